@@ -1,0 +1,70 @@
+"""How minibert speaks to its user. Every room but `model` may import this."""
+
+import importlib
+import math
+import numbers
+import os
+import sys
+import warnings
+from collections.abc import Collection
+from types import ModuleType
+
+
+class MinibertError(ValueError):
+    """A problem that the user can mend. The message is one line: the cause, then the remedy."""
+
+
+class MinibertWarning(UserWarning):
+    """Something that may change a result, but does not stop the work."""
+
+
+def is_first_process() -> bool:
+    """Under torchrun every process runs the same code, and only this one speaks and writes."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def warn(message: str) -> None:
+    if is_first_process():
+        warnings.warn(message, MinibertWarning, stacklevel=3)
+
+
+def tell(message: str, quiet: bool) -> None:
+    if not quiet and is_first_process():
+        print(message, file=sys.stderr)
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+def some(items: Collection[object], limit: int = 8) -> str:
+    """A list short enough for a message: "a, b, c and 12 more"."""
+    shown = ", ".join(str(item)[:60] for item in list(items)[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MinibertError(f'this needs {module}: run pip install ".[{extra}]" in a clone of minibert') from error
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise MinibertError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_count(name: str, value: object, minimum: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
+        raise MinibertError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+
+
+def check_positive(name: str, value: object) -> None:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise MinibertError(f"{name} must be a number above 0, not {value!r}")
+
+
+def check_share(name: str, value: object) -> None:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < 1:
+        raise MinibertError(f"{name} must be at least 0 and below 1, not {value!r}")

@@ -1,0 +1,90 @@
+"""What sits on the encoder: BERT's two pre-training tasks, and a classifier."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .batch import Batch
+from .config import Config
+from .encoder import Encoder
+
+POOLINGS = ("cls", "sep", "mean", "max")
+
+
+def pool(encoder: Encoder, batch: Batch, pooling: str) -> Tensor:
+    """Encode a batch into one vector per sequence: [sequences, hidden]."""
+    if pooling in ("cls", "sep"):
+        return encoder(batch, batch.first_rows if pooling == "cls" else batch.last_rows)
+    x = encoder(batch)  # [tokens, hidden]
+    pooled = x.new_zeros(len(batch.offsets) - 1, x.shape[1])
+    reduction = "mean" if pooling == "mean" else "amax"
+    return pooled.scatter_reduce(0, batch.owners[:, None].expand_as(x), x, reduction, include_self=False)
+
+
+class Pooler(nn.Module):
+    """The paper leaves this layer out, but Google's checkpoints trained it with NSP."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.dense = nn.Linear(config.hidden_size, config.hidden_size)
+
+    def forward(self, x: Tensor) -> Tensor:  # x: [sequences, hidden]
+        return self.dense(x).tanh()
+
+
+class MaskedLanguageHead(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.dense = nn.Linear(config.hidden_size, config.hidden_size)
+        self.norm = nn.LayerNorm(config.hidden_size, config.norm_epsilon)
+        self.bias = nn.Parameter(torch.zeros(config.vocab_size))
+
+    def forward(self, x: Tensor, word_embeddings: Tensor) -> Tensor:  # x: [rows, hidden]
+        # The output matrix is the input embedding: a word scores high where x points its way.
+        return F.linear(self.norm(F.gelu(self.dense(x))), word_embeddings, self.bias)  # [rows, vocab]
+
+
+class PretrainingModel(nn.Module):
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.encoder = Encoder(config)
+        self.pooler = Pooler(config)
+        self.mlm = MaskedLanguageHead(config)
+        self.nsp = nn.Linear(config.hidden_size, 2)  # class 0 means "B follows A"
+
+    def forward(self, batch: Batch, masked_rows: Tensor) -> tuple[Tensor, Tensor]:
+        """MLM logits [masked_rows, vocab] and NSP logits [sequences, 2]."""
+        x = self.encoder(batch, torch.cat([masked_rows, batch.first_rows]))
+        masked, first = x[: len(masked_rows)], x[len(masked_rows) :]
+        return self.mlm(masked, self.encoder.embeddings.word.weight), self.nsp(self.pooler(first))
+
+
+class ClassifierModel(nn.Module):
+    def __init__(self, config: Config, outputs: int, pooling: str = "cls") -> None:
+        super().__init__()
+        self.config = config
+        self.pooling = pooling
+        self.encoder = Encoder(config)
+        self.pooler = Pooler(config)
+        self.dropout = nn.Dropout(config.hidden_dropout)
+        self.classifier = nn.Linear(config.hidden_size, outputs)
+
+    def forward(self, batch: Batch, windows: Tensor | None = None) -> Tensor:
+        """Logits [sequences, outputs]; or [documents, outputs], if `windows` lists each document's sequences."""
+        x = self.pooler(pool(self.encoder, batch, self.pooling))  # [sequences, hidden]
+        if windows is not None:  # [documents, windows]
+            x = x[windows].amax(dim=1)  # a maximum, so that evidence in one window is not diluted by the rest
+        return self.classifier(self.dropout(x))
+
+
+Model = PretrainingModel | ClassifierModel
+
+
+def initialize(part: nn.Module) -> None:
+    """Google's starting values, for a part that no checkpoint provides."""
+    for name, parameter in part.named_parameters():
+        if parameter.dim() > 1:
+            nn.init.trunc_normal_(parameter, std=0.02, a=-0.04, b=0.04)
+        else:
+            nn.init.constant_(parameter, 0.0 if name.endswith("bias") else 1.0)

@@ -1,0 +1,35 @@
+from setuptools import find_packages, setup
+
+EXTRAS = {
+    "plots": ["matplotlib>=3.8"],
+    "baselines": ["scikit-learn>=1.6"],
+    "parquet": ["pyarrow>=15"],
+    "excel": ["openpyxl>=3.1"],
+    "sentences": ["pysbd>=0.3.4"],
+}
+EVERY_FEATURE = [package for packages in EXTRAS.values() for package in packages]
+REFERENCE = ["transformers>=5.17,<6"]  # for tests and benchmarks; the package never imports it
+
+setup(
+    name="minibert",
+    version="0.1.0",
+    description="BERT from scratch in PyTorch: easy to read, fast to fine-tune",
+    python_requires=">=3.10",
+    packages=find_packages(include=["minibert", "minibert.*"]),
+    package_data={"minibert": ["py.typed", "data/*.csv", "study/assets/*"]},
+    install_requires=[
+        "torch>=2.11",
+        "numpy>=1.26",
+        "safetensors>=0.5",
+        "huggingface_hub>=1,<3",
+        "tokenizers>=0.22",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        **EXTRAS,
+        "all": EVERY_FEATURE,
+        "test": [*EVERY_FEATURE, *REFERENCE, "pytest", "hypothesis", "pandas", "playwright", "ruff", "mypy"],
+        "benchmark": [*EXTRAS["plots"], *REFERENCE, "onnx", "onnxruntime", "openvino"],
+    },
+    entry_points={"console_scripts": ["minibert = minibert.cli.main:main"]},
+)
