@@ -1,0 +1,1 @@
+"""Strings to token ids. Knows nothing of the network or of files."""

@@ -1,0 +1,61 @@
+"""BERT's tokenizer written out for study: normalise, split into words, split each word into pieces.
+
+A property test holds it to the same ids as `wordpiece.py`.
+"""
+
+import string
+import unicodedata
+from collections.abc import Container
+
+from .wordpiece import MAX_WORD_LENGTH, Normalization
+
+# The CJK ideographs. Japanese kana and Korean hangul are not among them.
+CHINESE = (
+    (0x3400, 0x4DBF),
+    (0x4E00, 0x9FFF),
+    (0xF900, 0xFAFF),
+    (0x20000, 0x2A6DF),
+    (0x2A700, 0x2B81F),
+    (0x2B920, 0x2CEAF),
+    (0x2F800, 0x2FA1F),
+)
+
+
+def normalize(text: str, rules: Normalization) -> str:
+    kept = []
+    for char in text:
+        if char in "\t\n\r" or unicodedata.category(char).startswith("Z"):
+            kept.append(" ")
+        elif char == "\ufffd" or unicodedata.category(char) in ("Cc", "Cf", "Co", "Cs"):
+            continue  # invisible or broken
+        elif rules.split_chinese and any(low <= ord(char) <= high for low, high in CHINESE):
+            kept.append(f" {char} ")  # Chinese has no spaces, so each character counts as a word
+        else:
+            kept.append(char)
+    text = "".join(kept)
+    if rules.strip_accents:  # NFD writes "é" as "e" and a separate mark
+        text = "".join(char for char in unicodedata.normalize("NFD", text) if unicodedata.category(char) != "Mn")
+    return "".join(char.lower() for char in text) if rules.lowercase else text
+
+
+def split_words(text: str) -> list[str]:
+    """Split at spaces, with each punctuation mark a word of its own."""
+    return "".join(
+        f" {char} " if char in string.punctuation or unicodedata.category(char).startswith("P") else char
+        for char in text
+    ).split()
+
+
+def split_pieces(word: str, vocabulary: Container[str]) -> list[str]:
+    """Take the longest start of the word that is in the vocabulary, and go on with the rest."""
+    if len(word) > MAX_WORD_LENGTH:
+        return ["[UNK]"]
+    pieces: list[str] = []
+    while word:
+        prefix = "##" if pieces else ""  # marks a piece that continues a word
+        length = next((n for n in range(len(word), 0, -1) if prefix + word[:n] in vocabulary), 0)
+        if length == 0:
+            return ["[UNK]"]  # the whole word, even if its start was found
+        pieces.append(prefix + word[:length])
+        word = word[length:]
+    return pieces

@@ -1,0 +1,49 @@
+"""The word pieces of many texts in one array: two bytes a token, where lists take about forty."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from .wordpiece import Tokenizer
+
+Item = TypeVar("Item", str, tuple[str, str], "str | tuple[str, str]")
+CHUNK_TEXTS = 4096
+CHUNK_CHARACTERS = 2_000_000
+
+
+def chunks(texts: Iterable[Item]) -> Iterator[list[Item]]:
+    """Runs of texts, each small enough to tokenize and sort in bounded memory."""
+    chunk: list[Item] = []
+    size = 0
+    for text in texts:
+        chunk.append(text)
+        size += len(text) if isinstance(text, str) else len(text[0]) + len(text[1])
+        if len(chunk) == CHUNK_TEXTS or size >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+class TokenStore:
+    def __init__(self, tokenizer: Tokenizer, texts: Iterable[str]) -> None:
+        ids = array("H" if len(tokenizer.vocabulary) <= 2**16 else "I")
+        offsets = array("q", [0])
+        for chunk in chunks(texts):
+            for pieces in tokenizer.encode_many(chunk):
+                ids.extend(pieces)
+                offsets.append(len(ids))
+        self.ids = np.frombuffer(ids, dtype=ids.typecode)  # [tokens]
+        self.offsets = np.frombuffer(offsets, dtype=np.int64)  # [texts + 1]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return self.ids[self.offsets[index] : self.offsets[index + 1]]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
