@@ -1,0 +1,1 @@
+"""Running a model: devices, the training loop, batched inference, and every speed trick."""
