@@ -1,0 +1,88 @@
+"""The datasets that can be named in place of a file, split as the papers split them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..errors import MinibertError, check_choice, first_line
+from . import corpora
+from .tables import Split
+
+SPLIT_SEED = 2019
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    train: Split
+    dev: Split
+    test: Split
+    multi_label: bool
+    label_words: dict[str, str]  # for auxiliary sentences, where a label's name is not natural words
+    is_subset: bool  # the local copy has fewer rows than the real dataset
+
+
+@dataclass(frozen=True)
+class Entry:
+    read: Callable[[bool], corpora.Splits]
+    rows: int  # in the whole dataset
+    classes: int
+    # The shares of the official training rows that become a split which the dataset lacks.
+    dev: float = 0.0
+    test: float = 0.0
+    multi_label: bool = False
+    label_words: dict[str, str] = field(default_factory=dict)
+
+
+TREC_WORDS = {
+    "ABBR": "abbreviation",
+    "DESC": "description",
+    "ENTY": "entity",
+    "HUM": "human",
+    "LOC": "location",
+    "NUM": "number",
+}
+DBPEDIA_WORDS = {name: re.sub(r"(?<=.)(?=[A-Z])", " ", name).lower() for name in corpora.DBPEDIA_CLASSES}
+DATASETS = {
+    "rt": Entry(corpora.rt, 10_662, 2, dev=853 / 10_662, test=2133 / 10_662),
+    "sst2": Entry(corpora.sst2, 70_042, 2),
+    "imdb": Entry(corpora.imdb, 50_000, 2, dev=0.1),
+    "sst5": Entry(corpora.sst5, 10_744, 5, dev=854 / 8534),
+    "trec": Entry(corpora.trec, 5952, 6, dev=546 / 5452, label_words=TREC_WORDS),
+    "agnews": Entry(corpora.agnews, 127_600, 4, dev=1 / 12, label_words={"Sci/Tech": "science and technology"}),
+    "dbpedia": Entry(corpora.dbpedia, 630_000, 14, dev=1 / 56, label_words=DBPEDIA_WORDS),
+    "scaledata": Entry(corpora.scaledata, 5006, 3, dev=0.1, test=0.1),
+    "reuters": Entry(corpora.reuters, 10_788, 90, dev=1943 / 7769, multi_label=True),  # the size of DocBERT's dev set
+    "aapd": Entry(corpora.aapd, 55_840, 54, multi_label=True),
+    "imdb10": Entry(corpora.imdb10, 135_669, 10),
+    "yelp2014": Entry(corpora.yelp2014, 1_125_386, 5),
+    "demo": Entry(corpora.demo, 200, 4, dev=0.1, test=0.2),
+}
+
+
+def load_dataset(name: str, *, quiet: bool = False) -> Dataset:
+    """One of the papers' datasets, from `$MINIBERT_DATA/<name>/` or else downloaded. Splits are the same every time."""
+    check_choice("the dataset", name, DATASETS)
+    entry = DATASETS[name]
+    try:
+        splits = entry.read(quiet)
+        source = splits["train"]
+        order = np.random.RandomState(SPLIT_SEED).permutation(len(source.texts))  # a generator that NumPy has frozen
+        test, dev, train = np.split(order, np.cumsum([round(share * len(order)) for share in (entry.test, entry.dev)]))
+        for part, rows in (("train", train), ("dev", dev), ("test", test)):
+            if len(rows):
+                splits[part] = Split(*([column[row] for row in np.sort(rows)] for column in source))
+        parts = [splits["train"], splits["dev"], splits["test"]]
+    except MinibertError:
+        raise
+    except (LookupError, ValueError) as error:
+        raise MinibertError(f"the files of {name} are not in its original format ({first_line(error)})") from error
+
+    rows_of_labels = (row if entry.multi_label else [row] for split in parts for row in split.labels)
+    classes = len({label for row in rows_of_labels for label in row})
+    is_subset = sum(len(split.texts) for split in parts) < entry.rows
+    if classes > entry.classes or classes < entry.classes and not is_subset:
+        raise MinibertError(f"the files of {name} have {classes} classes, but the dataset has {entry.classes}")
+    return Dataset(name, parts[0], parts[1], parts[2], entry.multi_label, dict(entry.label_words), is_subset)

@@ -1,0 +1,128 @@
+"""Labels are matched by name, however they are spelled, and given back as they came."""
+
+import functools
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import MinibertError, some, warn
+
+MAX_LABELS = 10_000
+NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+Encoded = list[tuple[int, ...]]  # the indices of each row's labels
+
+
+def is_blank(label: Any) -> bool:
+    if isinstance(label, str):
+        return not label.strip()
+    return label is None or isinstance(label, float) and math.isnan(label) or type(label).__name__ == "NAType"
+
+
+@functools.lru_cache(maxsize=4 * MAX_LABELS, typed=True)
+def label_key(label: Any) -> str:
+    """What is the same for "Bug " and "bug", and for 2, "2" and "2.0"."""
+    key = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    return re.sub(r"\.0+$", "", key) if NUMBER.fullmatch(key) else key
+
+
+def labels_of(row: Any, multi_label: bool) -> list[Any]:
+    """One row's labels as plain Python values."""
+    if isinstance(row, list | tuple | set | frozenset | np.ndarray):
+        if not multi_label and len(row) > 1:
+            raise MinibertError("a row has several labels: use multi_label=True (--multi-label)")
+        labels = list(row)
+    elif multi_label and isinstance(row, str):
+        listed = re.fullmatch(r"\s*\[(.*)\]\s*", row)  # pandas writes a list into a cell as ['a', 'b']
+        labels = [part.strip().strip("'\"") for part in listed[1].split(",")] if listed else row.split(",")
+    else:
+        labels = [row]
+    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    labels = [label for label in labels if not is_blank(label)]
+    for label in labels:
+        if not isinstance(label, str | int | float):
+            raise MinibertError(f"a label must be a string or a number, not a {type(label).__name__}")
+    return labels
+
+
+@dataclass(frozen=True)
+class Labels:
+    classes: list[Any]
+    multi_label: bool = False
+    matrix: bool = False  # the user gave a 0/1 matrix, and gets one back
+
+    @staticmethod
+    def discover(rows: Iterable[Any], multi_label: bool) -> "Labels":
+        spellings: dict[str, Counter] = defaultdict(Counter)
+        for row in rows:
+            for label in labels_of(row, multi_label):
+                spellings[label_key(label)][label] += 1
+            if len(spellings) > MAX_LABELS:
+                raise MinibertError(f"there are more than {MAX_LABELS:,} labels: is --label-column the right column?")
+        if len(spellings) < (1 if multi_label else 2):
+            raise MinibertError(f"the training data have {len(spellings)} label(s), and a classifier needs two or more")
+        if merged := [" = ".join(map(repr, counts)) for counts in spellings.values() if len(counts) > 1]:
+            warn(f"spellings of a label were merged: {some(merged)}")
+        is_numeric = all(NUMBER.fullmatch(key) for key in spellings)
+        keys = sorted(spellings, key=float) if is_numeric else sorted(spellings)
+        return Labels([_usual_spelling(key, spellings[key]) for key in keys], multi_label)
+
+    @property
+    def names(self) -> list[str]:
+        return [str(label) for label in self.classes]
+
+    @functools.cached_property
+    def indices(self) -> dict[str, int]:
+        return {label_key(label): index for index, label in enumerate(self.classes)}
+
+    def index(self, label: Any) -> int:
+        if label_key(label) not in self.indices:
+            raise MinibertError(f"{label!r} is not one of the labels: {some(self.names, 20)}")
+        return self.indices[label_key(label)]
+
+    def encode(self, rows: Iterable[Any]) -> tuple[Encoded, list[str]]:
+        """Each row's indices, and the names of unknown labels, which are numbered on from the known ones."""
+        if self.matrix:
+            rows = np.asarray(list(rows))
+            if rows.shape[1:] != (len(self.classes),):
+                raise MinibertError(f"this model takes its labels as a 0/1 matrix of {len(self.classes)} columns")
+            return [tuple(np.flatnonzero(row).tolist()) for row in rows], []
+        indices, unseen, encoded = dict(self.indices), [], []
+        shared: dict[tuple[int, ...], tuple[int, ...]] = {}  # equal rows share one tuple
+        for row in rows:
+            labels = labels_of(row, self.multi_label)
+            for label in labels:
+                if label_key(label) not in indices:
+                    indices[label_key(label)] = len(self.classes) + len(unseen)
+                    unseen.append(str(label).strip())
+            if len(unseen) > MAX_LABELS:
+                raise MinibertError(f"more than {MAX_LABELS:,} labels are unknown: is --label-column the right column?")
+            found = tuple(sorted({indices[label_key(label)] for label in labels}))
+            encoded.append(shared.setdefault(found, found))
+        return encoded, unseen
+
+    def decode(self, chosen: np.ndarray) -> list[Any]:  # chosen: [rows, classes] of bool
+        if self.matrix:
+            return chosen.astype(int).tolist()
+        if self.multi_label:
+            return [[self.classes[index] for index in np.flatnonzero(row)] for row in chosen]
+        return [self.classes[index] for index in chosen.argmax(axis=1)]
+
+
+def to_matrix(encoded: Sequence[tuple[int, ...]], width: int) -> np.ndarray:
+    matrix = np.zeros((len(encoded), width), dtype=bool)
+    for row, indices in enumerate(encoded):
+        matrix[row, list(indices)] = True
+    return matrix
+
+
+def _usual_spelling(key: str, counts: Counter) -> Any:
+    label = counts.most_common(1)[0][0]
+    if not isinstance(label, str):
+        return label
+    return key if len(counts) > 1 and NUMBER.fullmatch(key) else label.strip()
