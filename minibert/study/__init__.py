@@ -1,0 +1,1 @@
+"""Look inside a model, and change it. All of this works through hooks on the plain encoder."""
