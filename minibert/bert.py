@@ -82,7 +82,9 @@ class Bert(Loaded):
 
     def _need(self, *parts: str) -> None:
         if missing := [part for part in parts if part in self._absent]:
-            raise MinibertError(f"{self._name} has no {missing[-1]} weights: use a pretrained model, as {DEFAULT_MODEL}")
+            raise MinibertError(
+                f"{self._name} has no {missing[-1]} weights: use a pretrained model, as {DEFAULT_MODEL}"
+            )
 
     def _sequence(self, first: list[int], second: list[int] | None = None) -> Tokens:
         tokens, limit = join(self._tokenizer, first, second), self._network.config.max_positions

@@ -226,7 +226,9 @@ class Classifier(Loaded):
 
     def _labelled(self, texts: Any, labels: Any, label_words: LabelWords) -> Labelled:
         fitted = self._fitted
-        return Labelled.prepare(as_split(texts, labels), fitted.labels, lambda t: fitted.inputs(t, label_words), "given")
+        return Labelled.prepare(
+            as_split(texts, labels), fitted.labels, lambda t: fitted.inputs(t, label_words), "given"
+        )
 
     def _evaluate(self, data: Labelled, threshold: Threshold) -> dict[str, Any]:
         decider = self._fitted.decider.with_threshold(threshold)

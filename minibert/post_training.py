@@ -55,7 +55,9 @@ def post_train(
     check_run_folder(out, resume, overwrite)
     checkpoint = Checkpoint(model)
     if max_length > checkpoint.config.max_positions:
-        raise MinibertError(f"--max-length is {max_length}, but {model} reads {checkpoint.config.max_positions} at most")
+        raise MinibertError(
+            f"--max-length is {max_length}, but {model} reads {checkpoint.config.max_positions} at most"
+        )
     documents = as_texts(texts)
     if not all(isinstance(document, str) for document in documents):
         raise MinibertError("post-training takes single texts, not pairs")

@@ -119,4 +119,6 @@ class Checkpoint:
             if not lowercase:
                 warn(f"{self.name} has no tokenizer settings; its vocabulary has capitals, so text is not lower-cased")
         strip_accents = lowercase if settings.get("strip_accents") is None else settings["strip_accents"]
-        return Tokenizer(vocabulary, Normalization(lowercase, strip_accents, settings.get("tokenize_chinese_chars", True)))
+        return Tokenizer(
+            vocabulary, Normalization(lowercase, strip_accents, settings.get("tokenize_chinese_chars", True))
+        )

@@ -23,13 +23,17 @@ TREC_FILES = {
     "train": Download(
         "trec", UPENN + "train_5500.label", "9e4c8bdcaffb96ed61041bd64b564183d52793a8e91d84fc3a8646885f466ec3"
     ),
-    "test": Download("trec", UPENN + "TREC_10.label", "033f22c028c2bbba9ca682f68ffe204dc1aa6e1cf35dd6207f2d4ca67f0d0e8e"),
+    "test": Download(
+        "trec", UPENN + "TREC_10.label", "033f22c028c2bbba9ca682f68ffe204dc1aa6e1cf35dd6207f2d4ca67f0d0e8e"
+    ),
 }
 AG_NEWS_FILES = {
     "train": Download(
         "agnews", AG_NEWS + "train.csv", "76a0a2d2f92b286371fe4d4044640910a04a803fdd2538e0f3f29a5c6f6b672e"
     ),
-    "test": Download("agnews", AG_NEWS + "test.csv", "521465c2428ed7f02f8d6db6ffdd4b5447c1c701962353eb2c40d548c3c85699"),
+    "test": Download(
+        "agnews", AG_NEWS + "test.csv", "521465c2428ed7f02f8d6db6ffdd4b5447c1c701962353eb2c40d548c3c85699"
+    ),
 }
 TREEBANK = Download(
     "sst5",

@@ -15,7 +15,7 @@ class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         weight, scale = quantize(linear.weight.detach())
-        self.weight, self.weight_scale = weight.T, scale.T  # [inputs, outputs], [1, outputs]
+        self.weight, self.weight_scale = weight.T.contiguous(), scale.T  # [inputs, outputs], [1, outputs]
         self.bias = linear.bias.detach()
 
     def forward(self, x: Tensor) -> Tensor:  # x: [tokens, inputs]

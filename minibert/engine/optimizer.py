@@ -35,6 +35,7 @@ class Weight:
     square: Tensor  # and of its square
     steps: Tensor
     gradient: Tensor | None = None
+    wide_gradient: Tensor | None = None  # room for a half-precision weight's gradient in fp32
 
 
 class Optimizer:
@@ -60,6 +61,14 @@ class Optimizer:
             decays = master.dim() > 1  # biases and LayerNorm do not
             groups.setdefault((name.startswith("classifier."), decays, alone), []).append(weight)
         self.groups = groups
+
+        # Groups are updated one after another, so they can all widen their gradients into the same memory.
+        halves = [[weight for weight in group if weight.working.dtype != torch.float32] for group in groups.values()]
+        sizes = [[weight.master.numel() for weight in group] for group in halves]
+        room = torch.empty(max(map(sum, sizes)), device=runtime.device)
+        for group, numbers in zip(halves, sizes, strict=True):
+            for weight, part in zip(group, room[: sum(numbers)].split(numbers), strict=False):
+                weight.wide_gradient = part.view_as(weight.master)
 
     def set_rate(self, share: float) -> None:
         for rate, peak in zip(self.rates, self.peaks, strict=True):
@@ -113,22 +122,19 @@ class Optimizer:
         return torch.stack(norms).norm()
 
     def _update(self, group: list[Weight], rate: Tensor, decay: float, divisor: Tensor, is_bad: Tensor) -> None:
-        gradients: list[Any] = [weight.gradient for weight in group]
-        halves = [index for index, gradient in enumerate(gradients) if gradient.dtype != torch.float32]
+        halves = [weight for weight in group if weight.wide_gradient is not None]
         if halves:
-            wide = [torch.empty_like(group[index].master) for index in halves]
-            torch._foreach_copy_(wide, [gradients[index] for index in halves])
-            for index, gradient in zip(halves, wide, strict=True):
-                gradients[index] = gradient
+            torch._foreach_copy_(_each(halves, "wide_gradient"), _each(halves, "gradient"))
+        gradients: list[Any] = [each.gradient if each.wide_gradient is None else each.wide_gradient for each in group]
         if not self.runtime.is_cuda:
             torch._foreach_div_(gradients, float(divisor))
         adamw(
-            [weight.master for weight in group],
+            _each(group, "master"),
             gradients,
-            [weight.mean for weight in group],
-            [weight.square for weight in group],
+            _each(group, "mean"),
+            _each(group, "square"),
             [],
-            [weight.steps for weight in group],
+            _each(group, "steps"),
             fused=True,
             grad_scale=divisor if self.runtime.is_cuda else None,
             found_inf=is_bad if self.runtime.is_cuda else None,
@@ -140,8 +146,12 @@ class Optimizer:
             amsgrad=False,
             maximize=False,
         )
-        if copies := [weight for weight in group if weight.working.dtype != torch.float32]:
-            torch._foreach_copy_([weight.working for weight in copies], [weight.master for weight in copies])
+        if halves:
+            torch._foreach_copy_(_each(halves, "working"), _each(halves, "master"))
 
     def _scalar(self, value: float) -> Tensor:
         return torch.tensor(float(value), device=self.runtime.device)
+
+
+def _each(weights: list[Weight], name: str) -> list[Tensor]:
+    return [getattr(weight, name) for weight in weights]

@@ -109,7 +109,7 @@ def _fastest_dtype(device: torch.device) -> torch.dtype:
 def _keep_freed_memory() -> None:
     """glibc gives large freed blocks back to the system, and every step would fault them in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 2**31 - 1)
-        libc.mallopt(mmap_threshold, 2**25)  # the most that it accepts
+        libc.mallopt(mmap_max, 0)
