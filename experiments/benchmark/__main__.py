@@ -1,0 +1,100 @@
+"""`make benchmark`: minibert and its peers, in alternation, on short and on long texts."""
+
+import argparse
+import json
+import sys
+import tempfile
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tokenizers import BertWordPieceTokenizer
+
+from minibert import Classifier, MinibertError
+
+from ..machine import commit, hardware
+from . import prediction, report, training
+from .measure import compare, in_fresh_process, matrix_rate
+from .workloads import Workload, made_up_texts, real_texts, write_random_model
+
+DATASETS = {"short": "sst5", "long": "imdb"}
+
+
+def write_base_classifier(folder: Path) -> str:
+    """BERT-base with a head, as a folder that every contender opens. One update is enough: only speed is measured."""
+    Classifier(epochs=1, dev_share=0, device="cpu", quiet=True).fit(["good", "bad"], [1, 0], out=folder)
+    return str(folder)
+
+
+def training_entries(model: str, device: str, kind: str) -> dict[str, Any]:
+    if device == "cuda":  # the warm-up is long enough to record the common shapes
+        work = Workload(model, device, *made_up_texts(kind, 6000), batch_size=24, warm_up=100, steps=200)
+        brief = replace(work, warm_up=10, steps=20)
+        works = {"minibert": work, "minibert compiled": work}
+    else:
+        batch_size, steps = (24, 6) if kind == "short" else (8, 3)
+        work = Workload(model, device, *real_texts(DATASETS[kind], "train"), batch_size, warm_up=2, steps=steps)
+        brief = replace(work, warm_up=1, steps=steps // 3)  # fp32 takes up to a minute a step
+        works = {"minibert": work, "minibert fp32": brief}
+    works |= {"transformers defaults": brief, "transformers bf16": work, "transformers tuned": work}
+    return {name: (training.CONTENDERS[name], each) for name, each in works.items()}
+
+
+def prediction_entries(model: str, kind: str) -> dict[str, Any]:
+    """Whole batches taken evenly from the sorted test set, so that peers pad as little as they would on all of it."""
+    batch_size, batches = (32, 8) if kind == "short" else (8, 4)
+    texts = real_texts(DATASETS[kind], "test")[0]
+    order = np.argsort([len(text) for text in BertWordPieceTokenizer(f"{model}/vocab.txt").encode_batch(texts)])
+    starts = ((np.arange(batches) + 0.5) / batches * (len(texts) - batch_size)).astype(int)
+    chosen = [texts[row] for start in starts for row in order[start : start + batch_size]]
+    work = Workload(model, "cpu", chosen, [], batch_size, warm_up=batch_size)
+    return {name: (contender, work) for name, contender in prediction.CONTENDERS.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m experiments.benchmark", description=__doc__)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--only", choices=("training", "prediction"))
+    parser.add_argument("--texts", choices=DATASETS, nargs="+", default=list(DATASETS))
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
+    args = parser.parse_args()
+    args.out.mkdir(parents=True, exist_ok=True)
+    on_cpu = args.device == "cpu"
+
+    precisions = ("fp32", "bf16", "int8") if on_cpu else ("fp32", "bf16")
+    peers = ("torch", "transformers", "onnxruntime", "openvino") if on_cpu else ("torch", "transformers")
+    record: dict[str, Any] = {
+        "format_version": 1,
+        "hardware": hardware(args.device),
+        "commit": commit(),
+        "versions": {name: version(name) for name in peers},
+        "matrix_rates": {precision: round(matrix_rate(args.device, precision), -9) for precision in precisions},
+        "results": [],
+    }
+    torch.cuda.empty_cache()
+
+    def run(title: str, entries: dict[str, Any]) -> None:
+        record["results"] += compare(title, entries, args.rounds, record["matrix_rates"])
+        (args.out / f"benchmark-{args.device}.json").write_text(json.dumps(record, indent=1) + "\n")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        model = in_fresh_process(write_base_classifier if on_cpu else write_random_model, Path(scratch))
+        for kind in args.texts if args.only != "prediction" else ():
+            run(f"Fine-tuning, {kind} texts", training_entries(model, args.device, kind))
+        if on_cpu and args.only != "training":
+            in_fresh_process(prediction.export, model)
+            for kind in args.texts:
+                run(f"Prediction, {kind} texts", prediction_entries(model, kind))
+    print(report.tables(record))
+    report.chart(record, args.out / f"benchmark-{args.device}.svg")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except MinibertError as error:
+        sys.exit(f"error: {error}")
