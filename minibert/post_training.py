@@ -11,6 +11,7 @@ from .checkpoint.hub import DEFAULT_MODEL
 from .checkpoint.reading import Checkpoint
 from .checkpoint.writing import write_model
 from .data.arrays import as_texts
+from .data.overlap import without
 from .engine.runtime import Runtime
 from .engine.task import Recipe
 from .engine.training import train
@@ -28,6 +29,7 @@ def post_train(
     *,
     model: str | Path = DEFAULT_MODEL,
     objective: str = "mlm",
+    exclude: Any = (),
     epochs: int = 3,
     batch_size: int = 24,
     lr: float = 5e-5,
@@ -45,7 +47,8 @@ def post_train(
 ) -> dict[str, Any]:
     """Post-train on documents, and save to `out`, which then serves as a `model`.
 
-    Returns `documents`, `examples`, `held_out`, and the held-out `mlm_loss_before` and `mlm_loss_after`.
+    Documents that are among the texts in `exclude`, such as a test set, are left out.
+    Returns `documents`, `excluded`, `examples`, `held_out`, and the held-out `mlm_loss_before` and `mlm_loss_after`.
     """
     out = Path(out).expanduser()
     check_choice("objective", objective, OBJECTIVES)
@@ -62,6 +65,10 @@ def post_train(
     if not all(isinstance(document, str) for document in documents):
         raise MinibertError("post-training takes single texts, not pairs")
 
+    given, documents = len(documents), without(documents, as_texts(exclude))
+    if excluded := given - len(documents):
+        tell(f"left out {excluded:,} documents that are among the excluded texts", quiet)
+
     corpus = Corpus(documents, checkpoint.tokenizer)
     task, held_out = corpus.split(objective == "mlm-nsp", max_length, seed)
     settings = {"model": str(model), "objective": objective, "max_length": max_length, **asdict(recipe)}
@@ -70,7 +77,12 @@ def post_train(
     if finished:
         tell(f"the run in {out} has ended already", quiet)
         return finished.ours["training"]["report"]
-    report: dict[str, Any] = {"documents": len(documents), "examples": task.size, "held_out": held_out.size}
+    report: dict[str, Any] = {
+        "documents": len(documents),
+        "excluded": excluded,
+        "examples": task.size,
+        "held_out": held_out.size,
+    }
     tell(f"{len(documents):,} documents: {task.size:,} examples, and {held_out.size:,} sentences held out", quiet)
     if cut := int((corpus.store.lengths > max_length - 2).sum()):
         warn(f"{cut:,} of {len(corpus.sentences):,} sentences are cut to {max_length} tokens")

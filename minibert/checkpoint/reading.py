@@ -40,6 +40,10 @@ class Checkpoint:
             raise MinibertError(f"cannot open {self.name}: {error}") from error
         self.tokenizer = self._read_tokenizer()
 
+    @property
+    def is_multi_label(self) -> bool:
+        return self.ours.get("labels", {}).get("multi_label", bool(self.head and self.head[1]))
+
     def load(self, build: Callable[[], AnyModel], *, fresh: tuple[str, ...] = ()) -> tuple[AnyModel, list[str]]:
         """Build a model and fill it. Returns it with the names of the parts that the checkpoint lacks.
 

@@ -4,7 +4,7 @@ import csv
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -26,14 +26,16 @@ def write_jsonl(file: TextIO, predictions: Iterable[dict[str, Any]]) -> None:
         print(json.dumps({key: value for key, value in prediction.items() if key != "text"}, default=str), file=file)
 
 
-def write_table(file: TextIO, predictions: Iterable[dict[str, Any]], names: Sequence[str], separator: str) -> None:
+def write_table(file: TextIO, predictions: Iterable[dict[str, Any]], separator: str) -> None:
     """The columns are row, id (empty if the input has none), label or labels, a score per label, and text."""
     writer = csv.writer(file, delimiter=separator)
     for prediction in predictions:
         key = "label" if "label" in prediction else "labels"
         texts = [prediction["text"]] if isinstance(prediction["text"], str) else prediction["text"]
         if prediction["row"] == 1:
-            writer.writerow(["row", "id", key, *(f"score_{name}" for name in names), *["text", "pair"][: len(texts)]])
+            writer.writerow(
+                ["row", "id", key, *(f"score_{name}" for name in prediction["scores"]), *["text", "pair"][: len(texts)]]
+            )
         label = prediction["label"] if key == "label" else ", ".join(map(str, prediction["labels"]))
         cells = [as_cell(value) for value in (prediction["row"], prediction.get("id"), label)]
         writer.writerow([*cells, *prediction["scores"].values(), *map(as_cell, texts)])

@@ -1,0 +1,156 @@
+"""One function per command."""
+
+import itertools
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from .. import post_training
+from ..bert import Bert
+from ..checkpoint.reading import Checkpoint
+from ..classifier import Classifier
+from ..data import predictions
+from ..data.datasets import DATASETS
+from ..data.tables import Row
+from ..errors import MinibertError, is_first_process
+from ..tasks.runs import check_run_folder
+from ..text import by_hand
+from . import display, sources
+
+
+def train(args: Namespace) -> None:
+    check_run_folder(Path(args.out), args.resume, args.overwrite)
+    options = _options_for(Classifier, args) | {"label_words": dict(args.label_words or ())}
+    splits: dict[str, Any] = {}
+    if dataset := sources.dataset(args.data, args):
+        splits = {"train": dataset.train, "test": dataset.test} | ({} if "dev_share" in args else {"dev": dataset.dev})
+        options["label_words"] = dataset.label_words | options["label_words"]
+        options.setdefault("multi_label", dataset.multi_label)
+    for split, name in (("train", None if dataset else args.data), ("dev", args.dev), ("test", args.test)):
+        if name:
+            splits[split] = sources.labelled(name, args, options.get("multi_label", False), split)
+    classifier = Classifier(**options)
+    classifier.fit(*splits.pop("train"), **splits, out=args.out, resume=args.resume, overwrite=args.overwrite)
+    result = {"out": args.out, "history": classifier.history_, "dev": classifier.dev_scores_}
+    _show(args, result | {"test": classifier.test_scores_}, display.training)
+
+
+def evaluate(args: Namespace) -> None:
+    data = sources.labelled(args.data, args, Checkpoint(args.folder).is_multi_label)
+    scores = _classifier(args).evaluate(*data, threshold=args.threshold, label_words=dict(args.label_words or ()))
+    _show(args, scores, display.evaluation)
+
+
+def predict(args: Namespace) -> None:
+    if args.text and args.data or not (args.text or args.data) and sys.stdin.isatty():
+        raise MinibertError("give either DATA, or - for standard input, or --text")
+    suffix = Path(args.out or "").suffix.lower()
+    if args.out:
+        predictions.check_new_file(Path(args.out), args.overwrite)
+        if suffix not in (".csv", ".tsv", ".jsonl") and not args.json:
+            raise MinibertError(f"cannot tell what to write in {args.out}: end its name in .csv, .tsv or .jsonl")
+    rows = (
+        (Row(0, text, None, None) for text in args.text) if args.text else sources.rows(args.data or "-", args, "test")
+    )
+    first = list(itertools.islice(rows, 1))  # a file that cannot be read is refused before the model loads
+    classifier = _classifier(args)
+    results = _predictions(classifier, itertools.chain(first, rows), args)
+    if args.out and is_first_process():
+        with predictions.new_file(Path(args.out)) as file:
+            if suffix in (".csv", ".tsv"):
+                predictions.write_table(file, results, "," if suffix == ".csv" else "\t")
+            else:
+                predictions.write_jsonl(file, results)
+    elif args.json:
+        predictions.write_jsonl(sys.stdout, results)
+    else:
+        for result in results:
+            print(display.prediction(result))
+
+
+def post_train(args: Namespace) -> None:
+    check_run_folder(Path(args.out), args.resume, args.overwrite)
+    texts = [row.text for row in sources.rows(args.data, args, "train", "dev")]
+    # A dataset's own test split is never read, and its repeats in the other splits go too.
+    targets = [name for name in (args.exclude, args.data if args.data in DATASETS else None) if name]
+    exclude = [row.text for name in targets for row in sources.rows(name, args, "test")]
+    report = post_training.post_train(texts, **_options_for(post_training.post_train, args) | {"exclude": exclude})
+    _show(args, report | {"out": args.out}, display.post_training)
+
+
+def tokenize(args: Namespace) -> None:
+    tokenizer = Checkpoint(args.model).tokenizer
+    ids = [tokenizer.cls, *tokenizer.encode(args.text), tokenizer.sep]
+    normalized = by_hand.normalize(args.text, tokenizer.normalization)
+    words = [(word, by_hand.split_pieces(word, tokenizer.ids)) for word in by_hand.split_words(normalized)]
+    result = {"tokens": [tokenizer.vocabulary[index] for index in ids], "ids": ids}
+    _show(args, result, lambda result: display.tokenization(args.text, normalized, words, result))
+
+
+def fill_mask(args: Namespace) -> None:
+    masks = _bert(args).fill_mask(args.text, top=args.top)
+    _show(args, {"masks": [[guess._asdict() for guess in guesses] for guesses in masks]}, display.guesses)
+
+
+def next_sentence(args: Namespace) -> None:
+    result = {"is_next": _bert(args).next_sentence(args.first, args.second)}
+    _show(args, result, lambda result: f"probability that B follows A: {result['is_next']:.4f}")
+
+
+def inspect(args: Namespace) -> None:
+    predictions.check_new_file(Path(args.out), args.overwrite)
+    is_classifier = Checkpoint(args.model).head is not None
+    model = Classifier.load(args.model, **_machine(args)) if is_classifier else _bert(args)
+    model.inspect(args.text, args.pair).save(args.out, overwrite=args.overwrite)
+    _show(args, {"out": args.out}, lambda result: f"wrote {result['out']}: open it in a browser")
+
+
+def explain(args: Namespace) -> None:
+    explanation = _classifier(args).explain(args.text, args.pair, label=args.label)
+    _show(args, asdict(explanation), display.explanation)
+
+
+def heads(args: Namespace) -> None:
+    data = sources.labelled(args.data, args, Checkpoint(args.folder).is_multi_label)
+    _show(args, {"importance": _classifier(args).head_importance(*data).tolist()}, display.importance)
+
+
+def _predictions(classifier: Classifier, rows: Iterator[Row], args: Namespace) -> Iterator[dict[str, Any]]:
+    rows, ahead = itertools.tee(rows)
+    results = classifier._stream((row.text for row in ahead), args.threshold, dict(args.label_words or ()))
+    labels = classifier._fitted.labels
+    for number, ((label, scores), row) in enumerate(zip(results, rows, strict=True), 1):
+        chosen = [index for index, present in enumerate(label) if present] if labels.matrix else label
+        yield {
+            "row": number,
+            **({} if row.id is None else {"id": row.id}),
+            "labels" if labels.multi_label else "label": chosen,
+            "scores": dict(zip(labels.names, scores.tolist(), strict=True)),
+            "text": row.text,
+        }
+
+
+def _options_for(function: Callable, args: Namespace) -> dict[str, Any]:
+    parameters = signature(function).parameters
+    return {name: value for name, value in vars(args).items() if name in parameters and value is not None}
+
+
+def _machine(args: Namespace) -> dict[str, Any]:
+    return {"device": args.device} | ({"precision": args.precision} if args.precision else {})
+
+
+def _bert(args: Namespace) -> Bert:
+    return Bert.load(args.model, **_machine(args))
+
+
+def _classifier(args: Namespace) -> Classifier:
+    return Classifier.load(args.folder, quiet=args.quiet, **_machine(args))
+
+
+def _show(args: Namespace, result: dict[str, Any], as_text: Callable[[dict[str, Any]], str]) -> None:
+    print(json.dumps(result) if args.json else as_text(result))

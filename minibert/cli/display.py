@@ -1,0 +1,114 @@
+"""Results as text for a person."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+MAX_CONFUSION_LABELS = 20  # a wider matrix fits no terminal; --json has it
+SCORES = {
+    "accuracy": "accuracy",
+    "majority_baseline": "majority baseline",
+    "macro_f1": "macro F1",
+    "macro_precision": "macro precision",
+    "micro_f1": "micro F1",
+    "pair_accuracy": "accuracy per (text, label) pair",
+    "pair_macro_f1": "macro F1 per pair",
+    "pair_macro_precision": "macro precision per pair",
+}
+Result = dict[str, Any]
+
+
+def plain(text: object) -> str:
+    """Users' text with nothing in it that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text))
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """The first column is set left, and the others right."""
+    cells = [[f"{cell:.4f}" if isinstance(cell, float) else plain(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells)
+
+
+def evaluation(scores: Result) -> str:
+    names = list(scores["per_label"])
+    per_label = [[name, *each.values()] for name, each in scores["per_label"].items()]
+    parts = [
+        table([["rows", scores["rows"]], *([title, scores[key]] for key, title in SCORES.items() if key in scores)]),
+        table([["label", "precision", "recall", "F1", "rows"], *per_label]),
+    ]
+    if "confusion" in scores and len(names) <= MAX_CONFUSION_LABELS:
+        counts = [[name, *row] for name, row in zip(names, scores["confusion"], strict=True)]
+        parts.append(table([["confusion: true \\ predicted", *(name[:14] for name in names)], *counts]))
+    return "\n\n".join(parts)
+
+
+def training(result: Result) -> str:
+    lines = []
+    if result["test"]:
+        lines += ["On the test rows:", evaluation(result["test"]), ""]
+    if dev := result["dev"]:
+        key = "accuracy" if "majority_baseline" in dev else "micro_f1"
+        lines.append(f"dev {SCORES[key]} {dev[key]:.4f}, on {dev['rows']:,} rows")
+    return "\n".join([*lines, f"saved the model in {result['out']}"])
+
+
+def post_training(result: Result) -> str:
+    losses = f"held-out MLM loss {result['mlm_loss_before']:.4f} before, and {result['mlm_loss_after']:.4f} after"
+    return f"{losses}\nsaved the model in {result['out']}"
+
+
+def prediction(result: Result) -> str:
+    """One line, with tabs between its id or row, its label, that label's score, and the text."""
+    labels = result["labels"] if "labels" in result else [result["label"]]
+    scores = ", ".join(f"{result['scores'][str(label)]:.3f}" for label in labels)
+    text = result["text"] if isinstance(result["text"], str) else " | ".join(result["text"])
+    cells = (result.get("id", result["row"]), ", ".join(map(str, labels)), scores, text[:99] + "…" * (len(text) > 99))
+    return "\t".join(map(plain, cells))
+
+
+def tokenization(text: str, normalized: str, words: list[tuple[str, list[str]]], result: Result) -> str:
+    lines = [f"text        {plain(text)}", f"normalised  {normalized}", "words       " + " ".join(w for w, _ in words)]
+    for word, pieces in words:
+        if pieces == ["[UNK]"]:
+            lines.append(f"  {word}: no run of pieces spells it, so it is [UNK]")
+        for piece in pieces if len(pieces) > 1 else ():
+            rest = word[len(piece.removeprefix("##")) :]
+            lines.append(f"  the longest piece that begins {word!r} is {piece}")
+            word = rest
+    return "\n".join([*lines, "", table([["token", "id"], *zip(result["tokens"], result["ids"], strict=True)])])
+
+
+def guesses(result: Result) -> str:
+    return "\n\n".join(
+        table([[f"mask {number}", "probability"], *(list(guess.values()) for guess in mask)])
+        for number, mask in enumerate(result["masks"], 1)
+    )
+
+
+def explanation(result: Result) -> str:
+    label, words = result["label"], result["words"]
+    lines = [
+        f"{plain(label)}: score {result['scores'][str(label)]:.3f}, logit {result['logit']:.2f} "
+        f"({result['baseline_logit']:.2f} with every word masked)"
+    ]
+    if (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")) and not os.environ.get("NO_COLOR"):
+        largest = max((abs(word["attribution"]) for word in words), default=0) or 1
+        lines += ["", " ".join(_coloured(word["text"], word["attribution"] / largest) for word in words)]
+    strongest = sorted(words, key=lambda word: -abs(word["attribution"]))[:12]
+    rows = [[word["text"], f"{word['attribution']:+.3f}"] for word in strongest]
+    return "\n".join([*lines, "", table([["word", "attribution"], *rows])])
+
+
+def importance(result: Result) -> str:
+    layers = result["importance"]
+    return table([["layer \\ head", *range(len(layers[0]))], *([number, *row] for number, row in enumerate(layers))])
+
+
+def _coloured(word: str, strength: float) -> str:
+    """Black on blue for the label, and on orange against it."""
+    full = (96, 165, 250) if strength > 0 else (251, 146, 60)
+    red, green, blue = (round(255 + abs(strength) * (channel - 255)) for channel in full)
+    return f"\x1b[30;48;2;{red};{green};{blue}m{plain(word)}\x1b[0m"
