@@ -13,20 +13,14 @@ import numpy as np
 import torch
 from tokenizers import BertWordPieceTokenizer
 
-from minibert import Classifier, MinibertError
+from minibert import MinibertError
 
 from ..machine import commit, hardware
 from . import prediction, report, training
 from .measure import compare, in_fresh_process, matrix_rate
-from .workloads import Workload, made_up_texts, real_texts, write_random_model
+from .workloads import Workload, made_up_texts, real_texts, write_base_classifier, write_random_model
 
 DATASETS = {"short": "sst5", "long": "imdb"}
-
-
-def write_base_classifier(folder: Path) -> str:
-    """BERT-base with a head, as a folder that every contender opens. One update is enough: only speed is measured."""
-    Classifier(epochs=1, dev_share=0, device="cpu", quiet=True).fit(["good", "bad"], [1, 0], out=folder)
-    return str(folder)
 
 
 def training_entries(model: str, device: str, kind: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from minibert import load_dataset
+from minibert import Classifier, load_dataset
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ def made_up_texts(kind: str, count: int) -> tuple[list[str], list[int]]:
     lengths = rng.gamma(4.5, 5.1, count) if kind == "short" else rng.lognormal(np.log(230), 0.65, count)
     texts = [" ".join(f"w{word}" for word in rng.integers(5, 30522, max(1, int(n)))) for n in lengths.clip(1, 510)]
     return texts, rng.integers(2, size=count).tolist()
+
+
+def write_base_classifier(folder: Path) -> str:
+    """BERT-base with a head, as a folder that every contender opens. One update is enough: only speed is measured."""
+    Classifier(epochs=1, dev_share=0, device="cpu", quiet=True).fit(["good", "bad"], [1, 0], out=folder)
+    return str(folder)
 
 
 def write_random_model(folder: Path, **sizes: float) -> str:
