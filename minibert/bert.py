@@ -24,7 +24,7 @@ from .text.sequences import Tokens, join
 
 
 class Bert(Loaded):
-    """Make one with `Bert.load`. "[MASK]" is the mask token in every method but `embed` and `next_sentence`."""
+    """Make one with `Bert.load`. "[MASK]" is the mask token, but plain text to `tokenize`, `embed` and `next_sentence`."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
         self.device, self.precision = device, precision
@@ -37,6 +37,10 @@ class Bert(Loaded):
         """`model` is a short name, a hub id or a folder. Traces are in fp32 whatever the `precision`."""
         Runtime.choose(device, precision)
         return cls(Checkpoint(model), device, precision)
+
+    def tokenize(self, text: str) -> list[str]:
+        """A text's word pieces, without [CLS] and [SEP]."""
+        return [self._tokenizer.vocabulary[index] for index in self._tokenizer.encode(text)]
 
     def fill_mask(self, text: str, *, top: int = 5) -> list[list[Guess]]:
         """For each [MASK] in turn, the `top` likeliest (token, probability)."""

@@ -1,0 +1,80 @@
+# Every target sets up what it needs in .venv. Variables go after the target: make reproduce-table8 SCALE=quick
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+TORCH ?= torch==2.13.0
+TABLES := $(addprefix reproduce-table,2 3 4 5 6 7 8 9 10 11)
+option = $(if $($(1)),--$(2) "$($(1))")
+REPRODUCE = $(BIN)/python -m experiments.reproduce $(call option,SCALE,scale) $(call option,DATASETS,datasets) \
+	$(call option,SEEDS,seeds) $(call option,MODEL,model) $(call option,RUNS,runs) $(call option,EPOCHS,epochs) \
+	$(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records) $(if $(PLAN),--plan)
+
+.PHONY: help install demo test lint parity weights $(TABLES) reproduce-docbert reproduce-docbert-heads \
+	reproduce-docbert-defaults benchmark benchmark-scale gpu-check pages
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z$$].*## / { sub(/\$$\(TABLES\)/, "reproduce-table2 … 11", $$1); printf "  %-28s %s\n", $$1, $$2 }' Makefile
+
+install: $(VENV)/.has-all ## create .venv, with minibert and its optional features
+
+demo: $(VENV)/.has-all ## fine-tune BERT-base on the bundled examples, and try it
+	@echo "The examples are 200 support messages, written for minibert and model-labelled."
+	$(BIN)/minibert train demo --out runs/demo --overwrite --epochs 5 --batch-size 16 --lr 5e-5 $(call option,MODEL,model)
+	$(BIN)/minibert predict runs/demo --text "You have billed me twice this month." "Where has my parcel got to?" \
+		"I can't sign in with my new password." "The app freezes when I open a photo."
+
+test: $(VENV)/.has-test ## run all the tests, parity among them
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.has-test ## ruff on all the code, mypy on the source
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+parity: $(VENV)/.has-test ## compare with the reference values; MODELS=all adds cased and large
+	MINIBERT_PARITY_MODELS="$(MODELS)" $(BIN)/python -m pytest tests/test_parity.py
+
+weights: $(VENV)/.has-all ## copy checkpoints into weights/; MODELS= names others, or all
+	$(BIN)/python weights/fetch.py $(or $(MODELS),bert-base-uncased bert-tiny)
+
+$(TABLES): reproduce-%: $(VENV)/.has-all ## a table of BERT4TC, such as reproduce-table8; SCALE=quick takes minutes
+	$(REPRODUCE) $*
+
+reproduce-docbert: $(VENV)/.has-all ## DocBERT's Tables 1 and 2, and Figure 2
+	$(REPRODUCE) docbert-table1 docbert-table2 docbert-figure2
+
+reproduce-docbert-heads: $(VENV)/.has-all ## how the multi-label defaults were chosen
+	$(REPRODUCE) docbert-heads
+
+reproduce-docbert-defaults: $(VENV)/.has-all ## Reuters with those defaults and BERT-base
+	$(REPRODUCE) docbert-defaults
+
+benchmark: $(VENV)/.has-benchmark ## speed on the CPU, beside transformers, ONNX Runtime and OpenVINO
+	$(BIN)/python -m experiments.benchmark $(call option,ROUNDS,rounds) $(call option,OUT,out)
+
+benchmark-scale: $(VENV)/.has-all ## time and memory at a million rows
+	$(BIN)/python -m experiments.scale $(call option,OUT,out)
+
+# A GPU machine may have no network, so its own Python is used if that has all that is needed.
+GPU_PYTHON = $(if $(shell $(PYTHON) -c "import torch, transformers, matplotlib" 2>/dev/null && echo yes),$(PYTHON),$(BIN)/python)
+gpu-check: ## check the CUDA path, and time it beside transformers
+	@[ "$(GPU_PYTHON)" = "$(PYTHON)" ] || $(MAKE) $(VENV)/.has-benchmark
+	$(GPU_PYTHON) -m experiments.gpu_check
+	$(GPU_PYTHON) -m experiments.benchmark --device cuda --rounds 1 $(call option,OUT,out)
+
+pages: $(VENV)/.has-all ## write the figures in experiments/results into the README and the manual
+	$(BIN)/python -m experiments.pages
+
+# On Linux, PyPI's torch brings gigabytes of CUDA. With no NVIDIA GPU, a CPU build is tried first:
+# one that pip already knows of, then PyTorch's own index.
+$(VENV)/.has-torch:
+	$(PYTHON) -m venv $(VENV)
+	[ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null && \
+		{ $(BIN)/pip install -q "$(TORCH)+cpu" 2>/dev/null || \
+		  $(BIN)/pip install -q --retries 1 "$(TORCH)" --index-url https://download.pytorch.org/whl/cpu; } || \
+		$(BIN)/pip install -q "$(TORCH)"
+	@touch $@
+
+$(addprefix $(VENV)/.has-,all test benchmark): $(VENV)/.has-%: setup.py $(VENV)/.has-torch
+	$(BIN)/pip install -q -e ".[$*]"
+	@touch $@

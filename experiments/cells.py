@@ -1,0 +1,69 @@
+"""A cell is one run that a table asks for. Tables that ask for the same run share it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+BASELINES = ("LR", "SVM")
+# A quick run shows that every cell works. Its scores say nothing about the papers.
+QUICK_MODEL = "bert-tiny"
+QUICK_LR_FACTOR = 15  # BERT tiny hardly moves at BERT-base's rates
+
+
+@dataclass(frozen=True)
+class Cell:
+    dataset: str
+    options: dict[str, Any] = field(default_factory=dict)  # for `Classifier`, or for `post_train`
+    model: str = "bert-base-uncased"
+    corpus: "Cell | None" = None  # the post-training that comes first
+    exclude: tuple[str, ...] = ()  # for post-training: the datasets whose test texts are left out
+    seed: int = 0
+    scale: str = "paper"
+
+    @property
+    def is_post_training(self) -> bool:
+        return "objective" in self.options
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        corpus = {"corpus": {"dataset": self.corpus.dataset, **self.corpus.settings}} if self.corpus else {}
+        return {**self.options, **corpus, **({"exclude": list(self.exclude)} if self.exclude else {})}
+
+    def at(self, scale: str, seed: int, model: str | None = None, epochs: int | None = None) -> "Cell":
+        """The cell as it is really run."""
+        if self.model in BASELINES:
+            return replace(self, scale=scale, seed=seed)
+        options = dict(self.options)
+        if scale == "quick":
+            options["lr"] = round(options["lr"] * QUICK_LR_FACTOR, 10)
+            options["epochs"] = min(options["epochs"], 3 if options.get("multi_label") else 2)
+            # In three epochs the paper's multi-label head learns only to say no.
+            options = {name: value for name, value in options.items() if name not in ("head_lr", "prior_bias")}
+        options["epochs"] = epochs or options["epochs"]
+        corpus = self.corpus and self.corpus.at(scale, seed, model)
+        model = model or (QUICK_MODEL if scale == "quick" else self.model)
+        return replace(self, options=options, model=model, corpus=corpus, seed=seed, scale=scale)
+
+    def cap(self, split: str) -> int | None:
+        """The most rows of a split that are used."""
+        if self.scale == "paper":
+            return None
+        if self.model in BASELINES:
+            return 10_000  # they are cheap, and so see the whole of Reuters
+        train = {"imdb": 200, "imdb10": 200, "scaledata": 60, "reuters": 1000, "aapd": 1000}.get(self.dataset, 600)
+        return {"train": train, "dev": train // 6, "test": train // 2}[split]
+
+
+@dataclass(frozen=True)
+class Line:
+    """One line of a table."""
+
+    title: str
+    cell: Cell
+    paper: dict[str, float] = field(default_factory=dict)  # its figures, under our names for the metrics
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    lines: list[Line]
+    quoted: list[list[str]] = field(default_factory=list)  # the paper's figures for models that are not run here
