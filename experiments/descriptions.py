@@ -43,7 +43,9 @@ def describe(name: str, wanted: list[str] | None, scale: str) -> list[list[str]]
             rows.append([key, *(f"– ({figure:,})" for figure in paper[key]), f"not run: {error}"])
             continue
         splits = (data.train, data.dev, data.test)
-        classes = len({label for split in splits for row in split.labels for label in (row if data.multi_label else [row])})
+        classes = len(
+            {label for split in splits for row in split.labels for label in (row if data.multi_label else [row])}
+        )
         sizes = [len(split.texts) for split in splits]
         texts = data.train.texts[:: 1 + sizes[0] // QUICK_SAMPLE if scale == "quick" else 1]
         words = [len(text.split()) for text in texts]

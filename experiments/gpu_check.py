@@ -27,8 +27,8 @@ def report(name: str, passed: bool, detail: str) -> bool:
 
 def keyword_task(count: int) -> tuple[list[str], list[int]]:
     """The first rows of one fixed set of texts: random words, one of which gives the label away."""
-    texts, labels = (column[:count] for column in made_up_texts("short", 3500))
-    return [f"{text} w{5 + int(label)}" for text, label in zip(texts, labels, strict=True)], labels
+    texts, labels = made_up_texts("short", 3500)
+    return [f"{text} w{5 + label}" for text, label in zip(texts, labels, strict=True)][:count], labels[:count]
 
 
 def fit(model: str, rows: int, on_step: Any = None, **options: Any) -> Classifier:

@@ -16,7 +16,8 @@ def hardware(device: str = "auto") -> str:
         return "Apple GPU (MPS)"
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{name[1] if name else platform.processor() or platform.machine()}, {torch.get_num_threads()} cores"
+    cores = torch.get_num_threads()
+    return f"{name[1] if name else platform.processor() or platform.machine()}, {cores} core{'s' * (cores > 1)}"
 
 
 def commit() -> str:

@@ -25,7 +25,9 @@ class Outcome:
     why_not: str = ""
 
     def mean(self, name: str) -> float | None:
-        return statistics.fmean(each[name] for each in self.records) if self.records and name in self.records[0] else None
+        return (
+            statistics.fmean(each[name] for each in self.records) if self.records and name in self.records[0] else None
+        )
 
     @property
     def note(self) -> str:
@@ -57,7 +59,10 @@ def difference(ours: float | None, paper: float | None) -> str:
 
 def rows(outcomes: Sequence[Outcome]) -> list[list[str]]:
     """A header and a row per outcome, without the columns that are empty throughout."""
-    cells = [{"Dataset": each.line.cell.dataset, "Run": each.line.title, **_cells(each), "Note": each.note} for each in outcomes]
+    cells = [
+        {"Dataset": each.line.cell.dataset, "Run": each.line.title, **_cells(each), "Note": each.note}
+        for each in outcomes
+    ]
     columns = [name for name in cells[0] if any(row[name] for row in cells)]
     return [columns, *([row[name] for name in columns] for row in cells)]
 
@@ -92,9 +97,11 @@ def _cells(outcome: Outcome) -> dict[str, str]:
 
 def write(stem: Path, title: str, ours: list[list[str]], quoted: list[list[str]], legend: str = "") -> str:
     """Writes the Markdown and CSV files, and returns the Markdown."""
-    text = "\n\n".join(filter(None, [f"# {title}", table(ours), legend, quoted and table(quoted)])) + "\n"
+    text = "\n\n".join(filter(None, [f"# {title}", table(ours), legend, table(quoted) if quoted else ""])) + "\n"
     stem.with_suffix(".md").write_text(text, encoding="utf-8")
     with stem.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
         # A note may begin with a model's name, which must not become a formula.
-        csv.writer(file).writerows([*row[:-1], f"'{row[-1]}" if row[-1][:1] in tuple("=+-@") else row[-1]] for row in ours)
+        csv.writer(file).writerows(
+            [*row[:-1], f"'{row[-1]}" if row[-1][:1] in tuple("=+-@") else row[-1]] for row in ours
+        )
     return text

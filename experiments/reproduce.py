@@ -103,7 +103,9 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     parser.add_argument("tables", nargs="+", choices=[*descriptions.TITLES, *TABLES])
     parser.add_argument("--scale", choices=("paper", "quick"), default="paper")
     parser.add_argument("--datasets", type=words, help="only these")
-    parser.add_argument("--runs", type=lambda text: text.split(","), help="only the lines with these titles, as in S,AA")
+    parser.add_argument(
+        "--runs", type=lambda text: text.split(","), help="only the lines with these titles, as in S,AA"
+    )
     parser.add_argument("--seeds", type=lambda text: [int(seed) for seed in words(text)], default=[0])
     parser.add_argument("--model", help="in place of the paper's")
     parser.add_argument("--epochs", type=int, help="in place of the paper's")

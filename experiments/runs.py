@@ -51,7 +51,9 @@ def _post_train(cell: Cell, work: Path, device: str) -> dict[str, Any]:
             print(f"warning: {name} is missing, so its test texts cannot be left out", file=sys.stderr)
     # If the texts to leave out have changed, so has the run; `overwrite` then starts it again.
     folder = _folder(cell, work)
-    return post_train(texts, folder, model=cell.model, exclude=exclude, resume=True, overwrite=True, **_shared(cell, device))
+    return post_train(
+        texts, folder, model=cell.model, exclude=exclude, resume=True, overwrite=True, **_shared(cell, device)
+    )
 
 
 def _fine_tune(cell: Cell, work: Path, device: str) -> dict[str, Any]:
@@ -62,7 +64,9 @@ def _fine_tune(cell: Cell, work: Path, device: str) -> dict[str, Any]:
     texts, labels = sample(cell, "train")
     words = {label: word for label, word in dataset(cell.dataset).label_words.items() if label in labels}
     classifier = Classifier(model, label_words=words, **_shared(cell, device))
-    classifier.fit(texts, labels, dev=sample(cell, "dev"), test=sample(cell, "test"), out=_folder(cell, work), resume=True)
+    classifier.fit(
+        texts, labels, dev=sample(cell, "dev"), test=sample(cell, "test"), out=_folder(cell, work), resume=True
+    )
     assert classifier.test_scores_ and classifier.dev_scores_
     return {
         **{name: value for name, value in classifier.test_scores_.items() if isinstance(value, int | float)},

@@ -25,7 +25,9 @@ def write_rows(path: Path, count: int) -> None:
     texts, labels = load_dataset("trec").train
     rows = np.random.default_rng(0).integers(len(texts), size=count)
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("text", "label"), *((f"{texts[row]} {n}", labels[row]) for n, row in enumerate(rows))])
+        csv.writer(file).writerows(
+            [("text", "label"), *((f"{texts[row]} {n}", labels[row]) for n, row in enumerate(rows))]
+        )
 
 
 def prepare(path: Path) -> tuple[float, float]:

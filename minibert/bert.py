@@ -24,7 +24,7 @@ from .text.sequences import Tokens, join
 
 
 class Bert(Loaded):
-    """Make one with `Bert.load`. "[MASK]" is the mask token, but plain text to `tokenize`, `embed` and `next_sentence`."""
+    """Made by `Bert.load`. "[MASK]" is the mask token, but plain text to `tokenize`, `embed` and `next_sentence`."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
         self.device, self.precision = device, precision

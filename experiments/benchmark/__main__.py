@@ -51,7 +51,7 @@ def prediction_entries(model: str, kind: str) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m experiments.benchmark", description=__doc__)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=2, help="on short texts; long ones get half as many")
     parser.add_argument("--only", choices=("training", "prediction"))
     parser.add_argument("--texts", choices=DATASETS, nargs="+", default=list(DATASETS))
     parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
@@ -72,7 +72,8 @@ def main() -> None:
     torch.cuda.empty_cache()
 
     def run(title: str, entries: dict[str, Any]) -> None:
-        record["results"] += compare(title, entries, args.rounds, record["matrix_rates"])
+        rounds = args.rounds if "short" in title else max(1, args.rounds // 2)
+        record["results"] += compare(title, entries, rounds, record["matrix_rates"])
         (args.out / f"benchmark-{args.device}.json").write_text(json.dumps(record, indent=1) + "\n")
 
     with tempfile.TemporaryDirectory() as scratch:

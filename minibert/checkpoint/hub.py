@@ -32,6 +32,7 @@ class Source:
     def __init__(self, name: str | Path) -> None:
         self.name = str(name)
         self.folder: Path | None = None
+        self.revision: str | None
         self.repository, self.revision = SHORT_NAMES.get(self.name, (self.name, None))
         if self.revision and not current(Path(name), "config.json"):
             if current(WEIGHTS / self.name, "config.json"):

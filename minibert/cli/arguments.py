@@ -153,8 +153,9 @@ def _options(parser: argparse.ArgumentParser, title: str, function: Callable) ->
     def add(flag: str, summary: str, **settings: Any) -> None:
         default = parameters[flag[2:].replace("-", "_")].default
         shown = "" if default is None or default is False else f" (default: {default})"
-        metavar = {"metavar": {int: "N", float: "X"}[settings["type"]]} if settings.get("type") in (int, float) else {}
-        group.add_argument(flag, default=argparse.SUPPRESS, help=summary + shown, **settings, **metavar)
+        if settings.get("type") in (int, float):
+            settings["metavar"] = "N" if settings["type"] is int else "X"
+        group.add_argument(flag, default=argparse.SUPPRESS, help=summary + shown, **settings)
 
     return add
 

@@ -25,7 +25,8 @@ from . import display, sources
 
 def train(args: Namespace) -> None:
     check_run_folder(Path(args.out), args.resume, args.overwrite)
-    options = _options_for(Classifier, args) | {"label_words": dict(args.label_words or ())}
+    options = _options_for(Classifier, args)
+    options["label_words"] = dict(args.label_words or ())
     splits: dict[str, Any] = {}
     if dataset := sources.dataset(args.data, args):
         splits = {"train": dataset.train, "test": dataset.test} | ({} if "dev_share" in args else {"dev": dataset.dev})
@@ -78,8 +79,9 @@ def post_train(args: Namespace) -> None:
     texts = [row.text for row in sources.rows(args.data, args, "train", "dev")]
     # A dataset's own test split is never read, and its repeats in the other splits go too.
     targets = [name for name in (args.exclude, args.data if args.data in DATASETS else None) if name]
-    exclude = [row.text for name in targets for row in sources.rows(name, args, "test")]
-    report = post_training.post_train(texts, **_options_for(post_training.post_train, args) | {"exclude": exclude})
+    options = _options_for(post_training.post_train, args)
+    options["exclude"] = [row.text for name in targets for row in sources.rows(name, args, "test")]
+    report = post_training.post_train(texts, **options)
     _show(args, report | {"out": args.out}, display.post_training)
 
 

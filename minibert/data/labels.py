@@ -92,7 +92,8 @@ class Labels:
             if rows.shape[1:] != (len(self.classes),):
                 raise MinibertError(f"this model takes its labels as a 0/1 matrix of {len(self.classes)} columns")
             return [tuple(np.flatnonzero(row).tolist()) for row in rows], []
-        indices, unseen, encoded = dict(self.indices), [], []
+        indices, encoded = dict(self.indices), []
+        unseen: list[str] = []
         shared: dict[tuple[int, ...], tuple[int, ...]] = {}  # equal rows share one tuple
         for row in rows:
             labels = labels_of(row, self.multi_label)

@@ -92,7 +92,7 @@ def _choose_device(name: str) -> torch.device:
     kind, _, number = str(name).partition(":")
     if kind not in ("cpu", "cuda", "mps") or number and not number.isdecimal():
         raise MinibertError(f"device must be auto, cpu, mps, cuda or cuda:N, not {name!r}")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))  # under torchrun, one GPU per process
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))  # under torchrun, one GPU per process
     if kind == "cuda" and index >= torch.cuda.device_count() or kind == "mps" and not torch.backends.mps.is_available():
         raise MinibertError(f"PyTorch finds no device {name} on this machine: use --device auto")
     return torch.device(kind, index) if kind == "cuda" else torch.device(kind)

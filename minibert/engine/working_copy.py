@@ -12,14 +12,14 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ..model.attention import Attention, Kernel, fused
-from ..model.heads import ClassifierModel, PretrainingModel
+from ..model.heads import Model
 from .cpu_attention import by_length, grouped
 from .cpu_layers import CheapDropout, OneDnnLinear, PackedLinear, has_onednn
 from .flash import checked_flash
 from .int8 import Int8Linear
 from .runtime import Runtime
 
-AnyModel = TypeVar("AnyModel", bound=PretrainingModel | ClassifierModel)
+AnyModel = TypeVar("AnyModel", bound=Model)
 
 
 class HalfLinear(nn.Module):
@@ -53,7 +53,8 @@ class UsedRows(nn.Module):
 
 def for_training(model: AnyModel, runtime: Runtime, used_ids: np.ndarray | None, checkpointing: bool) -> AnyModel:
     """Parameters keep their names and order. Those left in fp32 are shared with `model`."""
-    working = _share(model, _choose_kernel(model, runtime, grouped)).train()
+    working = _share(model, _choose_kernel(model, runtime, grouped))
+    working.train()
     for name, linear in _linears(working):
         if runtime.dtype != torch.float32:
             _swap(working, name, HalfLinear(linear, runtime.dtype))
@@ -72,9 +73,10 @@ def for_training(model: AnyModel, runtime: Runtime, used_ids: np.ndarray | None,
 
 
 def for_prediction(model: AnyModel, runtime: Runtime) -> AnyModel:
-    working = _share(model, _choose_kernel(model, runtime, by_length)).eval()
-    can_pack = runtime.is_cpu and has_onednn()
-    can_pack &= runtime.dtype == torch.float32 or can_pack and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    working = _share(model, _choose_kernel(model, runtime, by_length))
+    working.eval()
+    is_full = runtime.dtype == torch.float32
+    can_pack = runtime.is_cpu and has_onednn() and (is_full or torch.ops.mkldnn._is_mkldnn_bf16_supported())
     for name, linear in _linears(working):
         if runtime.int8:
             _swap(working, name, Int8Linear(linear))
@@ -82,12 +84,12 @@ def for_prediction(model: AnyModel, runtime: Runtime) -> AnyModel:
             _swap(working, name, PackedLinear(linear, runtime.dtype, gelu=name.endswith("expand")))
             if name.endswith("expand"):
                 _swap(working, name.replace("expand", "activation"), nn.Identity())
-        elif runtime.dtype != torch.float32:
+        elif not is_full:
             _swap(working, name, HalfLinear(linear, runtime.dtype))
     return working
 
 
-def _choose_kernel(model: AnyModel, runtime: Runtime, on_cpu: Kernel) -> Kernel:
+def _choose_kernel(model: Model, runtime: Runtime, on_cpu: Kernel) -> Kernel:
     if runtime.is_cuda and runtime.dtype != torch.float32:
         return checked_flash(runtime.device, runtime.dtype, model.config.hidden_size // model.config.heads)
     return on_cpu if runtime.is_cpu else fused
@@ -102,7 +104,7 @@ def _share(model: AnyModel, kernel: Kernel) -> AnyModel:
     return working
 
 
-def _linears(model: AnyModel) -> Iterator[tuple[str, nn.Linear]]:
+def _linears(model: Model) -> Iterator[tuple[str, nn.Linear]]:
     modules = list(model.encoder.named_modules(prefix="encoder"))
     return ((name, module) for name, module in modules if isinstance(module, nn.Linear))
 

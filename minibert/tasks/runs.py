@@ -35,7 +35,7 @@ def check_run_folder(out: Path | None, resume: bool, overwrite: bool) -> None:
 def describe_run(settings: Mapping[str, Any], runtime: Runtime, data: Iterable[np.ndarray]) -> dict[str, Any]:
     digest = hashlib.sha256()
     for array in data:
-        digest.update(np.ascontiguousarray(array))
+        digest.update(array.tobytes())
     run = {name: _plain(value) for name, value in settings.items() if name not in FREE_SETTINGS}
     return {**run, "device": runtime.device.type, "precision": runtime.precision, "data": digest.hexdigest()}
 

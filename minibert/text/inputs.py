@@ -118,6 +118,6 @@ class Inputs:
     def used_ids(self) -> np.ndarray:
         """Every id that a sequence can hold, in order. Id 0 is among them, as the engine fills batches with it."""
         used = np.zeros(len(self.tokenizer.vocabulary), dtype=bool)
-        for ids in (self.first.ids, self.second.ids, *self.auxiliary, [0, self.tokenizer.cls, self.tokenizer.sep]):
-            used[ids] = True
+        used[self.first.ids] = used[self.second.ids] = True
+        used[[0, self.tokenizer.cls, self.tokenizer.sep, *(token for ids in self.auxiliary for token in ids)]] = True
         return np.flatnonzero(used)
