@@ -10,7 +10,7 @@ REPRODUCE = $(BIN)/python -m experiments.reproduce $(call option,SCALE,scale) $(
 	$(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records) $(if $(PLAN),--plan)
 
 .PHONY: help install demo test lint parity weights $(TABLES) reproduce-docbert reproduce-docbert-heads \
-	reproduce-docbert-defaults benchmark benchmark-scale gpu-check pages
+	reproduce-docbert-defaults benchmark benchmark-scale benchmark-int8 benchmark-large gpu-check pages
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z$$].*## / { sub(/\$$\(TABLES\)/, "reproduce-table2 … 11", $$1); printf "  %-28s %s\n", $$1, $$2 }' Makefile
@@ -32,7 +32,7 @@ lint: $(VENV)/.has-test ## ruff on all the code, mypy on the source
 	$(BIN)/mypy
 
 parity: $(VENV)/.has-test ## compare with the reference values; MODELS=all adds cased and large
-	MINIBERT_PARITY_MODELS="$(MODELS)" $(BIN)/python -m pytest tests/test_parity.py
+	MINIBERT_PARITY_MODELS="$(MODELS)" $(BIN)/python -m pytest -s tests/test_parity.py
 
 weights: $(VENV)/.has-all ## copy checkpoints into weights/; MODELS= names others, or all
 	$(BIN)/python weights/fetch.py $(or $(MODELS),bert-base-uncased bert-tiny)
@@ -53,7 +53,13 @@ benchmark: $(VENV)/.has-benchmark ## speed on the CPU, beside transformers, ONNX
 	$(BIN)/python -m experiments.benchmark $(call option,ROUNDS,rounds) $(call option,OUT,out)
 
 benchmark-scale: $(VENV)/.has-all ## time and memory at a million rows
-	$(BIN)/python -m experiments.scale $(call option,OUT,out)
+	$(BIN)/python -m experiments.benchmark.scale $(call option,OUT,out)
+
+benchmark-int8: $(VENV)/.has-all ## the accuracy that int8 loses on TREC and SST-5
+	$(BIN)/python -m experiments.benchmark.int8 $(call option,OUT,out)
+
+benchmark-large: $(VENV)/.has-all ## peak memory of BERT-large at length 512
+	$(BIN)/python -m experiments.benchmark.large $(call option,OUT,out)
 
 # A GPU machine may have no network, so its own Python is used if that has all that is needed.
 GPU_PYTHON = $(if $(shell $(PYTHON) -c "import torch, transformers, matplotlib" 2>/dev/null && echo yes),$(PYTHON),$(BIN)/python)

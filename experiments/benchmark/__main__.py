@@ -1,7 +1,6 @@
 """`make benchmark`: minibert and its peers, in alternation, on short and on long texts."""
 
 import argparse
-import json
 import sys
 import tempfile
 from dataclasses import replace
@@ -15,9 +14,8 @@ from tokenizers import BertWordPieceTokenizer
 
 from minibert import MinibertError
 
-from ..machine import commit, hardware
 from . import prediction, report, training
-from .measure import compare, in_fresh_process, matrix_rate
+from .measure import compare, in_fresh_process, matrix_rate, save
 from .workloads import Workload, made_up_texts, real_texts, write_base_classifier, write_random_model
 
 DATASETS = {"short": "sst5", "long": "imdb"}
@@ -62,9 +60,6 @@ def main() -> None:
     precisions = ("fp32", "bf16", "int8") if on_cpu else ("fp32", "bf16")
     peers = ("torch", "transformers", "onnxruntime", "openvino") if on_cpu else ("torch", "transformers")
     record: dict[str, Any] = {
-        "format_version": 1,
-        "hardware": hardware(args.device),
-        "commit": commit(),
         "versions": {name: version(name) for name in peers},
         "matrix_rates": {precision: round(matrix_rate(args.device, precision), -9) for precision in precisions},
         "results": [],
@@ -74,7 +69,7 @@ def main() -> None:
     def run(title: str, entries: dict[str, Any]) -> None:
         rounds = args.rounds if "short" in title else max(1, args.rounds // 2)
         record["results"] += compare(title, entries, rounds, record["matrix_rates"])
-        (args.out / f"benchmark-{args.device}.json").write_text(json.dumps(record, indent=1) + "\n")
+        record.update(save(args.out / f"benchmark-{args.device}.json", args.device, **record))
 
     with tempfile.TemporaryDirectory() as scratch:
         model = in_fresh_process(write_base_classifier if on_cpu else write_random_model, Path(scratch))

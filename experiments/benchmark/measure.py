@@ -1,5 +1,7 @@
 """Run contenders in turn, each in a fresh process, so that its peak memory is its own."""
 
+import argparse
+import json
 import multiprocessing
 import os
 import re
@@ -14,9 +16,24 @@ from typing import Any
 
 import torch
 
+from ..machine import commit, hardware
 from .workloads import Workload
 
 FLOPS_PER_TOKEN = 2 * 12 * 12 * 768**2  # BERT-base's linear layers, forward; training takes three times that
+
+
+def output_folder(description: str | None) -> Path:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
+    out = parser.parse_args().out
+    out.mkdir(parents=True, exist_ok=True)
+    return out
+
+
+def save(path: Path, device: str = "cpu", **results: Any) -> dict[str, Any]:
+    record = {"format_version": 1, "hardware": hardware(device), "commit": commit(), **results}
+    path.write_text(json.dumps(record, indent=1) + "\n")
+    return record
 
 
 def matrix_rate(device: str, precision: str) -> float:

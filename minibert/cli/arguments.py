@@ -173,7 +173,7 @@ def _training(parser: argparse.ArgumentParser, function: Callable) -> Callable[.
     add("--seed", "for every random choice", type=int)
     add("--accumulate", "batches per update", type=int)
     add("--gradient-checkpointing", "use less memory, and a third more time", action="store_true")
-    add("--compile", "use torch.compile on CUDA (default: in long runs)", action=SWITCH)
+    add("--compile", "use torch.compile on CUDA (default: in long runs); if not, no CUDA graphs either", action=SWITCH)
     return add
 
 

@@ -39,7 +39,8 @@ def labels_of(row: Any, multi_label: bool) -> list[Any]:
         labels = list(row)
     elif multi_label and isinstance(row, str):
         listed = re.fullmatch(r"\s*\[(.*)\]\s*", row)  # pandas writes a list into a cell as ['a', 'b']
-        labels = [part.strip().strip("'\"") for part in listed[1].split(",")] if listed else row.split(",")
+        parts = [part.strip() for part in (listed[1] if listed else row).split(",")]
+        labels = [part.strip("'\"") for part in parts] if listed else parts
     else:
         labels = [row]
     labels = [label.item() if isinstance(label, np.generic) else label for label in labels]

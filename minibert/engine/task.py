@@ -45,7 +45,7 @@ class Recipe:
     accumulate: int = 1  # batches per update
     patience: int | None = None  # epochs without a better dev score before training stops
     gradient_checkpointing: bool = False
-    compile: bool | None = None  # None: on CUDA, if the run is long enough to repay it
+    compile: bool | None = None  # on CUDA. None: if the run is long enough to repay it. False: no graphs either
 
     def __post_init__(self) -> None:
         check_count("epochs", self.epochs)

@@ -46,7 +46,7 @@ class Updater:
         # Checkpointing reads the generator's state, which cannot be recorded; and it is for runs that launches
         # do not limit.
         can_record = runtime.is_cuda and self.processes == 1 and not recipe.gradient_checkpointing
-        self.graphs = Graphs(self._whole_step, runtime.device) if can_record else None
+        self.graphs = Graphs(self._whole_step, runtime.device) if can_record and recipe.compile is not False else None
 
     def update(self, examples: list[Example], rate: float) -> None:
         """`examples` is the whole batch, the same in every process. `rate` is a share of the peak learning rate."""

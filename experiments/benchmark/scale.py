@@ -1,10 +1,8 @@
 """`make benchmark-scale`: time and memory at 100,000 and at 1,000,000 short texts, with BERT tiny."""
 
-import argparse
 import contextlib
 import csv
 import io
-import json
 import tempfile
 import time
 from pathlib import Path
@@ -14,10 +12,9 @@ import numpy as np
 import minibert.cli.main
 from minibert import Classifier, load_dataset
 
-from .benchmark.measure import in_fresh_process, peak_resident_gb
-from .benchmark.training import Enough
-from .machine import commit, hardware
-from .markdown import table
+from ..markdown import table
+from .measure import in_fresh_process, output_folder, peak_resident_gb, save
+from .training import Enough
 
 
 def write_rows(path: Path, count: int) -> None:
@@ -63,10 +60,7 @@ def as_table(record: dict) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
-    out = parser.parse_args().out
-    sizes = []
+    out, sizes = output_folder(__doc__), []
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch, "model")
         Classifier("bert-tiny", epochs=1, quiet=True).fit(*load_dataset("trec").dev, out=model)
@@ -75,10 +69,7 @@ def main() -> None:
             write_rows(path, count)
             sizes.append({"rows": count, "prepare": in_fresh_process(prepare, path)})
             sizes[-1]["predict"] = in_fresh_process(predict, model, path)
-    record = {"format_version": 1, "hardware": hardware(), "commit": commit(), "sizes": sizes}
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "scale.json").write_text(json.dumps(record, indent=1) + "\n")
-    print(as_table(record))
+    print(as_table(save(out / "scale.json", sizes=sizes)))
 
 
 if __name__ == "__main__":
