@@ -1,0 +1,175 @@
+"""The manual's figures, as Markdown, from the project's own records."""
+
+import functools
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from . import records, report
+from .benchmark import int8, scale
+from .benchmark import report as benchmark
+from .cells import BASELINES, Line
+from .estimate import duration
+from .markdown import table as aligned_table
+from .plots import by_dataset
+from .report import Outcome, percent, wilson
+from .reproduce import TABLES
+
+RESULTS = Path(__file__).with_name("results")
+COST = {"bert-base-uncased": 1.0, "bert-large-uncased": 24 * 1024**2 / (12 * 768**2), "bert-tiny": 1 / 30}
+# (task, our contender, the peer, the ratio aimed at)
+SPEED_TARGETS = [
+    ("Fine-tuning, short texts", "minibert", "transformers bf16", 2.5),
+    ("Fine-tuning, short texts", "minibert", "transformers tuned", 1.3),
+    ("Fine-tuning, long texts", "minibert", "transformers bf16", 3.0),
+    *(
+        (f"Prediction, {kind} texts", *contest)
+        for kind in ("short", "long")
+        for contest in (
+            ("minibert", "transformers bf16", 1.3),
+            ("minibert", "OpenVINO", 1.0),
+            ("minibert int8", "ONNX Runtime int8", 1.25),
+        )
+    ),
+]
+table = functools.partial(aligned_table, aligned=False)
+
+
+def measured(name: str) -> dict[str, Any]:
+    return json.loads((RESULTS / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def outcomes(name: str, scale: str = "paper") -> list[Outcome]:
+    """A cell that was run with fewer epochs than the paper's is shown until there is a whole run; its note says so."""
+    done = records.read(RESULTS / ("records.jsonl" if scale == "paper" else "quick.jsonl"))
+
+    def outcome(line: Line) -> Outcome:
+        for epochs in (None, 2, 1):
+            found = [records.find(done, line.cell.at(scale, seed, epochs=epochs)) for seed in range(3)]
+            if any(found):
+                return Outcome(line, [record for record in found if record])
+        return Outcome(line, [])
+
+    return [outcome(line) for line in TABLES[name].lines]
+
+
+def _run(name: str, scale: str = "paper") -> list[Outcome]:
+    return [each for each in outcomes(name, scale) if each.records]
+
+
+def table8_headline() -> str:
+    rows = [["BERT-base", "The paper's accuracy", "Ours per text", "Ours per pair", "Note"]]
+    for each in _run("table8"):
+        scores = [each.line.paper["accuracy"], each.mean("accuracy"), each.mean("pair_accuracy")]
+        rows.append([f"{each.line.cell.dataset}, {each.line.title}", *map(percent, scores), each.note])
+    return f"{table(rows)}\n\nThe other {len(outcomes('table8')) - len(rows) + 1} cells are not run with BERT-base."
+
+
+def table8() -> str:
+    return table(report.rows(_run("table8")))
+
+
+def auxiliary_effect() -> str:
+    rows = [["Dataset", "Form", "Accuracy per text, less S", "95% interval", "Tokens per epoch, over S", "Note"]]
+    for dataset, (plain, *others) in by_dataset(outcomes("table8")).items():
+        for other in (each for each in others if each.records and plain.records):
+            a, b = other.mean("accuracy") or 0, plain.mean("accuracy") or 0
+            (a_low, a_high), (b_low, b_high) = (wilson(share, plain.records[0]["rows"]) for share in (a, b))
+            # Newcombe's interval for a difference.
+            low, high = a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)
+            ours, plains = (x.records[0]["training_tokens"] / len(x.records[0]["dev_by_epoch"]) for x in (other, plain))
+            interval = f"{100 * low:+.1f} to {100 * high:+.1f}"
+            rows.append(
+                [dataset, other.line.title, report.difference(a, b), interval, f"{ours / plains:.1f}×", other.note]
+            )
+    return table(rows)
+
+
+def docbert() -> str:
+    return table(report.rows(_run("docbert-table2")))
+
+
+def heads() -> str:
+    rows = [[each.line.title, percent(each.mean("dev_micro_f1"))] for each in _run("docbert-heads")]
+    return table([["BERT tiny, the whole of Reuters", "Dev micro F1"], *rows])
+
+
+def quick() -> str:
+    parts = []
+    for name, each in TABLES.items():
+        if ran := _run(name, "quick"):
+            # The paper's figures and the differences from them would invite a comparison that means nothing.
+            columns = [
+                column for column in zip(*report.rows(ran), strict=True) if column[0][:4] not in ("Pape", "Diff")
+            ]
+            parts.append(f"## {each.title}\n\n{table(list(zip(*columns, strict=True)))}")
+    return "\n\n".join(parts)
+
+
+def not_run() -> str:
+    tokens, timed = measured("tokens"), by_dataset(outcomes("table8"))["trec"][0].records[0]
+    rate = timed["training_tokens"] / timed["training_seconds"]
+    rows = [["Command", "Cells, and the estimated time of each"]]
+    for name in TABLES:
+        for dataset, group in by_dataset(outcomes(name)).items():
+            left = []
+            for each in group:
+                cell, cost = each.line.cell, tokens.get(f"{name}/{dataset}/{each.line.title}")
+                if not each.records or each.records[0]["settings"] != cell.settings:
+                    is_timed = cost and cell.model not in BASELINES
+                    left.append(
+                        each.line.title + (f" ({duration(cost * COST[cell.model] / rate)})" if is_timed else "")
+                    )
+            if left:
+                target = "docbert" if name in ("docbert-table2", "docbert-figure2") else name
+                figure = "Figure 2: " * (name == "docbert-figure2")
+                rows.append([f"`make reproduce-{target} DATASETS={dataset}`", figure + ", ".join(left)])
+    return f"Times are at the {rate:.0f} tokens a second of the TREC run ({timed['hardware']}).\n\n{table(rows)}"
+
+
+def _ratio(task: str, ours: str, peer: str, of: str = "tokens_per_second") -> float:
+    results = benchmark.by_task(measured("benchmark-cpu"))[task]
+    return results[ours][of] / results[peer][of]
+
+
+def speed_headline() -> str:
+    peers = ("transformers bf16", "transformers tuned")
+    rows = [[f"BERT-base, {measured('benchmark-cpu')['hardware']}", "Over `transformers` bf16", "Over its tuned form"]]
+    for task, results in benchmark.by_task(measured("benchmark-cpu")).items():
+        rows.append([task, *(f"{_ratio(task, 'minibert', peer):.2f}×" if peer in results else "" for peer in peers)])
+    return table(rows)
+
+
+def speed_targets() -> str:
+    rows = [["Task", "Against", "Target", "Measured", ""]]
+    for task, ours, peer, target in SPEED_TARGETS:
+        ratio = _ratio(task, ours, peer)
+        title = f"{task}, int8" if "int8" in ours else task
+        rows.append([title, peer, f"{target:g}×", f"{ratio:.2f}×", "met" if ratio >= target else "**missed**"])
+    memory = _ratio(*SPEED_TARGETS[2][:3], of="peak_gb")
+    verdict = "met" if memory <= 0.5 else "**missed**"
+    rows.append(["Fine-tuning, long texts: memory", SPEED_TARGETS[2][2], "at most 0.5×", f"{memory:.2f}×", verdict])
+    rows.append(["H100 fine-tuning, short texts", "transformers bf16", "4×", "not measured", ""])
+    rows.append(["H100 fine-tuning, length 512", "transformers compiled", "1.3×", "not measured", ""])
+    return table(rows)
+
+
+def speed() -> str:
+    return benchmark.tables(measured("benchmark-cpu"), aligned=False)
+
+
+def int8_accuracy() -> str:
+    return int8.as_table(measured("int8"))
+
+
+def million_rows() -> str:
+    return f"{measured('scale')['hardware']}:\n\n{scale.as_table(measured('scale'))}"
+
+
+def large_memory() -> str:
+    record = measured("large")
+    return (
+        f"{record['steps']} updates of BERT-large at length 512 and batch 16, with gradient checkpointing, and a "
+        f"prediction, peak at **{record['peak_gb']:.1f} GB** of resident memory ({record['hardware']})."
+    )

@@ -1,0 +1,171 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import huggingface_hub
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from minibert import Bert, Classifier, MinibertError, MinibertWarning
+from minibert.checkpoint import writing
+from minibert.checkpoint.hub import SHORT_NAMES, Source
+from tests.support import edit_json, examples, tiny
+
+TEXTS = ["The Café in Paris.", "a dog"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in ("config.json", "vocab.txt", "model.safetensors"):
+        shutil.copyfile(Source("bert-tiny").require(name), tmp_path / name)
+    return tmp_path
+
+
+def rewrite(folder, change):
+    tensors = {name: tensor.clone() for name, tensor in load_file(folder / "model.safetensors").items()}
+    save_file(change(tensors), folder / "model.safetensors")
+
+
+def renamed(rename):
+    return lambda folder: rewrite(folder, lambda tensors: {rename(name): value for name, value in tensors.items()})
+
+
+def pickled(folder):
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+
+
+def sharded(folder):
+    transformers.BertModel.from_pretrained(folder).save_pretrained(folder / "new", max_shard_size="1MB")
+    (folder / "model.safetensors").unlink()
+    shutil.copytree(folder / "new", folder, dirs_exist_ok=True)
+    assert len(list(folder.glob("*.safetensors"))) > 1
+
+
+FORMS = {
+    "gamma and beta": renamed(lambda name: name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")),
+    "no prefix": renamed(lambda name: name.removeprefix("bert.")),
+    "pickled": pickled,
+    "sharded": sharded,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_checkpoint_gives_the_same_model(bert, folder, form):
+    FORMS[form](folder)
+    assert np.array_equal(Bert.load(folder, device="cpu").embed(TEXTS), bert.embed(TEXTS))
+
+
+def test_a_hub_id(bert):
+    assert np.array_equal(Bert.load(SHORT_NAMES["bert-tiny"][0], device="cpu").embed(TEXTS), bert.embed(TEXTS))
+
+
+def config(**changes):
+    return lambda folder: edit_json(folder / "config.json", lambda content: content.update(changes))
+
+
+class NotATensor:
+    pass
+
+
+def with_an_object(folder):
+    (folder / "model.safetensors").unlink()
+    torch.save({"weight": NotATensor()}, folder / "pytorch_model.bin")
+
+
+KEY = "bert.encoder.layer.1.attention.self.key.bias"
+DAMAGE = {
+    f"lacks the tensor {KEY}": lambda folder: rewrite(folder, lambda all: {k: all[k] for k in all if k != KEY}),
+    f"{KEY} has shape": lambda folder: rewrite(folder, lambda all: all | {KEY: torch.zeros(3)}),
+    "model.safetensors is damaged": lambda folder: os.truncate(folder / "model.safetensors", 99_999),
+    "pytorch_model.bin is damaged": with_an_object,
+    "config.json is damaged": lambda folder: os.truncate(folder / "config.json", 20),
+    "cut short": lambda folder: os.truncate(folder / "vocab.txt", 9999),
+    "has no vocab.txt": lambda folder: (folder / "vocab.txt").unlink(),
+    "runs only BERT": config(model_type="roberta"),
+    "hidden_act is 'gelu_new'": config(hidden_act="gelu_new"),
+    "has no place": config(num_hidden_layers=1),
+    "format 2.*upgrade": config(minibert={"format_version": 2}),
+}
+
+
+@pytest.mark.parametrize("message", DAMAGE)
+def test_a_bad_folder_gets_one_clear_line(folder, message):
+    DAMAGE[message](folder)
+    with pytest.raises(MinibertError, match=message) as error:
+        Bert.load(folder)
+    assert "\n" not in str(error.value)
+
+
+def test_an_unknown_model_and_no_network(monkeypatch):
+    def unreachable(*_, **__):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", unreachable)
+    with pytest.raises(MinibertError, match="no model 'bert-huge'.*bert-base-uncased"):
+        Bert.load("bert-huge")
+    with pytest.raises(MinibertError, match="check the network"):
+        Bert.load("someone/never-cached")
+
+
+def test_a_cached_model_needs_no_network_and_no_reference_library(bert):
+    script = (
+        "import socket, sys; socket.socket.connect = socket.getaddrinfo = lambda *_: sys.exit('used the network')\n"
+        "from minibert import Bert; import minibert.cli.main; Bert.load('bert-tiny').fill_mask('a [MASK]')\n"
+        "assert not {'transformers', 'sklearn', 'matplotlib', 'pandas'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_cased_vocabulary_with_no_settings_is_not_lower_cased(folder):
+    (folder / "vocab.txt").write_bytes((folder / "vocab.txt").read_bytes().replace(b"\nparis\n", b"\nParis\n"))
+    with pytest.warns(MinibertWarning, match="not lower-cased"):
+        assert Bert.load(folder).tokenize("Paris") == ["Paris"]
+
+
+def test_a_part_that_starts_from_random_values_is_reported(folder):
+    rewrite(folder, lambda all: {name: all[name] for name in all if "pooler" not in name})
+    with pytest.warns(MinibertWarning, match="no pooler"):
+        tiny(epochs=1).set_params(model=folder).fit(["a", "b"], [0, 1])
+    with pytest.raises(MinibertError, match="no pooler weights"):
+        Bert.load(folder).next_sentence("a", "b")
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_classifiers_go_to_transformers_and_back(tmp_path, multi_label):
+    ours = tiny(epochs=1, multi_label=multi_label).fit(*examples(), out=tmp_path / "ours")
+    pipeline = transformers.pipeline("text-classification", str(tmp_path / "ours"), top_k=None, device="cpu")
+    theirs = [[each["score"] for each in sorted(row, key=lambda each: each["label"])] for row in pipeline(TEXTS)]
+    np.testing.assert_allclose(ours.predict_proba(TEXTS), theirs, atol=1e-5)
+
+    del pipeline.model.config.minibert
+    pipeline.save_pretrained(tmp_path / "theirs")
+    back = Classifier.load(tmp_path / "theirs", device="cpu", precision="fp32")
+    np.testing.assert_allclose(back.predict_proba(TEXTS), theirs, atol=1e-5)
+    assert back.predict(TEXTS) == ours.predict(TEXTS)
+
+
+def test_a_full_disk_leaves_the_previous_model_whole(classifier, tmp_path, monkeypatch):
+    classifier.save(tmp_path)
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+
+    def fill_disk(tensors, path, metadata):
+        path.write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(writing, "save_file", fill_disk)
+    with pytest.raises(MinibertError, match="No space left"):
+        classifier.save(tmp_path, overwrite=True)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_nothing_of_the_users_is_overwritten(classifier, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(MinibertError, match="--overwrite"):
+        classifier.save(tmp_path)
+    classifier.save(tmp_path, overwrite=True)
+    assert (tmp_path / "notes.txt").read_text() == "mine"

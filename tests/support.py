@@ -1,0 +1,64 @@
+"""What several test files need, and that is not a fixture."""
+
+import csv
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from minibert import Classifier
+from minibert.model.config import Config
+from minibert.model.heads import ClassifierModel
+from minibert.text.sequences import Tokens
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("MINIBERT_DATA", "no such folder"))
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="set MINIBERT_DATA to a folder with the papers' datasets")
+
+THINGS = {
+    "animal": ["dog", "cat", "horse", "rabbit", "sheep", "tiger", "mouse", "wolf"],
+    "city": ["paris", "london", "tokyo", "berlin", "madrid", "cairo", "sydney", "moscow"],
+    "food": ["bread", "cheese", "rice", "soup", "butter", "pasta", "cake", "salad"],
+}
+FRAMES = ["{}", "i thought about {} all day", "she wrote a long and careful letter about {} last week", "{} again"]
+
+
+def examples():
+    """96 texts of three labels, which BERT tiny learns in a second."""
+    rows = [(frame.format(word), label) for frame in FRAMES for label, words in THINGS.items() for word in words]
+    return [text for text, _ in rows], [label for _, label in rows]
+
+
+def tiny(**options):
+    usual = {"epochs": 4, "batch_size": 8, "lr": 1e-3, "device": "cpu", "precision": "fp32", "quiet": True}
+    return Classifier("bert-tiny", **usual | options)
+
+
+def write_csv(path, rows, **dialect):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file, **dialect).writerows(rows)
+    return path
+
+
+def edit_json(path, change):
+    content = json.loads(path.read_text())
+    change(content)
+    path.write_text(json.dumps(content))
+
+
+def small_model(pooling="cls", **sizes):
+    torch.manual_seed(0)
+    usual = {"vocab_size": 99, "hidden_size": 32, "layers": 2, "heads": 4, "feed_forward_size": 64}
+    return ClassifierModel(Config(**usual | sizes), 3, pooling).eval()
+
+
+def random_sequences(lengths):
+    rng = np.random.default_rng(0)
+    return [Tokens(rng.integers(1, 99, length), rng.integers(2, size=length)) for length in lengths]
+
+
+def flat_weights(classifier):
+    return torch.cat([tensor.flatten() for tensor in classifier._network.state_dict().values()])

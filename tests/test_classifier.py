@@ -1,0 +1,210 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import f1_score
+from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from minibert import Classifier, MinibertError, MinibertWarning, load_dataset
+from minibert.checkpoint.reading import Checkpoint
+from minibert.data.labels import Labels
+from minibert.model.heads import POOLINGS
+from minibert.tasks.classification import ClassificationTask, cut_dev
+from minibert.text.inputs import InputFormat, Inputs
+from tests.support import THINGS, examples, needs_data, tiny
+
+TEXTS, LABELS = examples()
+
+
+def mixtures():
+    """Texts that name things of any number of kinds."""
+    rng = np.random.default_rng(0)
+    labels = [[kind for kind in THINGS if rng.random() < 0.4] for _ in range(200)]
+    return [" and ".join(["this", *(rng.choice(THINGS[kind]) for kind in row)]) for row in labels], labels
+
+
+@needs_data
+def test_bert_tiny_learns_trec_in_the_default_precision():
+    data = load_dataset("trec")
+    assert tiny(epochs=1, batch_size=24, lr=5e-4, precision="auto").fit(*data.train).score(*data.test) > 0.8
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"aux": "aq", "question": "Which kind?", "pooling": "sep"},
+        {"aux": "aa", "label_words": {"city": "a large town"}, "pooling": "mean", "epochs": 6},
+        {"aux": "awa", "template": "{ it is {} }", "negatives": 1, "pooling": "max", "long": "tail", "epochs": 10},
+    ],
+)
+def test_each_form_learns_and_is_saved_whole(options, tmp_path):
+    trained = tiny(**options).fit(TEXTS, LABELS, out=tmp_path)
+    loaded = Classifier.load(tmp_path, device="cpu", precision="fp32")
+    scores = loaded.evaluate(TEXTS, LABELS)
+    assert scores["accuracy"] > 0.9 and ("pair_accuracy" in scores) == (options["aux"] != "aq")
+    assert np.array_equal(loaded.predict_proba(TEXTS), trained.predict_proba(TEXTS))
+    assert {name: loaded.get_params()[name] for name in options} == options
+
+
+def test_other_label_words_at_prediction(classifier):
+    model = tiny(aux="aa", epochs=1).fit(TEXTS, LABELS)
+    swapped = model.predict_proba(TEXTS[:9], label_words={"animal": "food", "food": "animal"})
+    np.testing.assert_allclose(swapped[:, ::-1], model.predict_proba(TEXTS[:9]), atol=1e-6)
+    with pytest.raises(MinibertError, match="only to a model trained with --aux"):
+        classifier.predict(TEXTS, label_words={"food": "dish"})
+
+
+def test_negatives_are_wrong_labels_drawn_afresh(bert):
+    labels = Labels(list("abcdefgh"))
+    inputs = Inputs(["text"] * 40, InputFormat(aux="aa"), bert._tokenizer, labels.names)
+    task = ClassificationTask(inputs, [(row % 8,) for row in range(40)], np.arange(40), labels, 2, None)
+    first, second = (set(task.epoch(np.random.default_rng(seed)).tolist()) for seed in (0, 1))
+    assert first != second and np.bincount([key // 8 for key in first]).tolist() == [3] * 40
+    assert sum(task.example(key, None).target[0] for key in first) == 40
+
+
+def test_pairs_of_texts():
+    pairs = [("look at", text) for text in TEXTS]
+    model = tiny().fit(pairs, LABELS)
+    assert model.score(pairs, LABELS) > 0.9
+    with pytest.raises(MinibertError, match="reads a pair"):
+        model.predict(TEXTS)
+
+
+@pytest.mark.parametrize("pooling", POOLINGS)
+def test_a_score_does_not_depend_on_the_batch(pooling):
+    model = tiny(pooling=pooling, epochs=1).fit(TEXTS, LABELS)
+    for precision, tolerance in (("fp32", 1e-6), ("bf16", 2e-3), ("int8", 2e-3)):
+        model.set_params(precision=precision)
+        beside = model.predict_proba(["word " * 200, "a cat in paris"])[1:]
+        np.testing.assert_allclose(beside, model.predict_proba(["a cat in paris"]), atol=tolerance)
+
+
+def test_scikit_learn_and_pandas():
+    model, numbers = tiny(), np.unique(LABELS, return_inverse=True)[1] * 5
+    assert is_classifier(model) and clone(model).get_params() == model.get_params()
+    assert cross_val_score(model, np.array(TEXTS), numbers, cv=2, error_score="raise").min() > 0.6
+    frame = pd.DataFrame({"text": TEXTS, "label": numbers}, index=range(500, 596))
+    predicted = model.fit(frame.text, frame.label).predict(frame.text)
+    assert predicted.dtype == numbers.dtype and model.classes_.tolist() == [0, 5, 10]
+    assert pickle.loads(pickle.dumps(model)).predict(TEXTS) == predicted.tolist()
+    assert model.predict([]) == [] and model.predict_proba([]).shape == (0, 3)
+
+
+def test_labels_are_matched_by_name(saved):
+    model = Classifier.load(saved)
+    assert model.evaluate(["soup", "dog"], ["FOOD", "animal"])["accuracy"] == 1
+    with pytest.warns(MinibertWarning) as caught:
+        scores = model.evaluate(["soup", "dog", "rose", "cat"], ["food", "animal", "plant", None])
+    assert (scores["rows"], scores["accuracy"], scores["unseen_labels"]) == (3, 2 / 3, ["plant"])
+    assert "blank label" in str(caught[0].message) and "plant" in str(caught[1].message)
+
+
+def test_the_dev_split_is_stratified_and_leaves_every_label_in_training():
+    truth = [(0,)] * 80 + [(1,)] * 19 + [(2,)]
+    train, dev = cut_dev(truth, 0.1, seed=0)
+    assert sorted([*train, *dev]) == list(range(100)) and 99 in train
+    assert np.bincount([truth[row][0] for row in dev]).tolist() == [8, 1]
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_class_weights_move_the_scores(multi_label):
+    texts, labels = ["the same"] * 40, ["common"] * 32 + ["rare"] * 8
+    models = [tiny(class_weights=w, dev_share=0, multi_label=multi_label) for w in (None, "balanced", {"rare": 20})]
+    plain, balanced, heavy = (model.fit(texts, labels).predict_proba(texts[:1])[0, 1] for model in models)
+    assert plain < 0.3 < balanced < 0.6 < heavy
+
+
+@pytest.mark.parametrize("threshold", [0.5, "tune", "per-label"])
+def test_multi_label_predict_and_evaluate_decide_alike(threshold, tmp_path):
+    texts, labels = mixtures()
+    trained = tiny(multi_label=True, threshold=threshold, epochs=3, dev_share=0.2).fit(texts, labels, out=tmp_path)
+    model, matrix = Classifier.load(tmp_path), MultiLabelBinarizer().fit(labels).transform
+    assert len(set(model.thresholds_)) == (3 if threshold == "per-label" else 1)
+    assert (model.thresholds_ == trained.thresholds_).all() and (model.thresholds_[0] == 0.5) == (threshold == 0.5)
+    assert model.score(texts, labels) > 0.95 and model.predict(["this"]) == [[]]
+    for override in (None, 0.001, 0.99, {"food": 1.0}):
+        expected = f1_score(matrix(labels), matrix(model.predict(texts, threshold=override)), average="micro")
+        assert model.evaluate(texts, labels, threshold=override)["micro_f1"] == pytest.approx(expected)
+    assert model.predict(["soup"], threshold=0) == [list(THINGS)]
+
+
+def test_multi_label_as_a_matrix_and_with_an_auxiliary_sentence():
+    texts, labels = mixtures()
+    matrix = MultiLabelBinarizer().fit_transform(labels)
+    assert (tiny(multi_label=True, epochs=3).fit(texts, matrix).predict(np.array(texts)) == matrix).mean() > 0.95
+    assert tiny(multi_label=True, aux="aa", batch_size=16, epochs=6).fit(texts, labels).score(texts, labels) > 0.9
+
+
+def test_the_multi_label_head_starts_at_each_labels_share():
+    texts, labels = TEXTS[:50], [["common"]] * 45 + [["rare"]] * 5
+    untrained = {"multi_label": True, "epochs": 1, "lr": 1e-30, "head_lr": 1e-30, "dev_share": 0}
+    for prior_bias, expected in ((None, [0.9, 0.1]), (False, [0.5, 0.5])):
+        scores = tiny(prior_bias=prior_bias, **untrained).fit(texts, labels).predict_proba(texts)
+        assert scores.mean(axis=0) == pytest.approx(expected, abs=0.08)
+
+
+def test_a_label_decided_after_token_600_is_learned_with_windows_only():
+    rng = np.random.default_rng(0)
+    starts = [" ".join(rng.choice(THINGS["city"], 620)) for _ in range(20)]
+    texts = [f"{start} the verdict is {word} ." for start in starts for word in ("wonderful", "terrible")]
+    labels, accuracy = ["good", "bad"] * 20, {}
+    for long in ("head", "windows"):
+        model = tiny(long=long, epochs=5, batch_size=4, dev_share=0, pooling="max").fit(texts[:28], labels[:28])
+        accuracy[long] = model.score(texts[28:], labels[28:])
+    assert accuracy == {"head": 0.5, "windows": 1.0}
+
+
+def test_windows_give_one_loss_and_one_prediction_per_document():
+    texts, steps = [f"{'and so on . ' * 300} it ends {end} ." for end in ("well", "badly")], []
+    model = tiny(long="windows", epochs=1, batch_size=1).fit(texts, [0, 1], on_step=lambda step, _: steps.append(step))
+    scores = model.predict_proba(texts)
+    assert steps == [1, 2] and scores.shape == (2, 2) and scores[0, 0] != scores[1, 0]
+    with pytest.warns(MinibertWarning, match="longer than 16 windows"):
+        model.predict(["word " * 9000])
+
+
+def test_truncation_is_reported(classifier):
+    with pytest.warns(MinibertWarning, match=r"1 of 4 texts \(25.0%\) were cut.*--long windows"):
+        classifier.predict(["word " * 600, "a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_length": 513}, "at most 512"),
+        ({"max_length": 16, "aux": "aq", "question": "why " * 20}, "no room for the text"),
+        ({"epochs": 0}, "epochs"),
+        ({"lr": float("nan")}, "lr"),
+        ({"pooling": "sum"}, "cls, sep, mean, max"),
+        ({"aux": "awa", "template": "no slot"}, "must hold {}"),
+        ({"negatives": 2}, "only with --aux"),
+        ({"threshold": 0.3}, "only with --multi-label"),
+        ({"class_weights": {"plant": 2}}, "'plant' is not one of the labels"),
+        ({"patience": 1, "dev_share": 0}, "need dev rows"),
+        ({"precision": "int8"}, "prediction only"),
+        ({"device": "cuda:99"}, "no device"),
+    ],
+)
+def test_options_are_refused_before_the_model_is_loaded(options, message, monkeypatch):
+    monkeypatch.delattr(Checkpoint, "load")
+    with pytest.raises(MinibertError, match=message):
+        tiny(**options).fit(TEXTS, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels", "message"),
+    [
+        ("one text", "ab", "must be a list"),
+        (["a", "b"], ["x"], "2 texts and 1 labels"),
+        (["a", None], ["x", "y"], "text 1 is None"),
+        (["a", "b"], ["x", "X"], "needs two or more"),
+        (["a", "b"], [["x", "y"], ["x"]], "multi_label=True"),
+    ],
+)
+def test_bad_data_are_refused(texts, labels, message):
+    with pytest.raises(MinibertError, match=message):
+        tiny().fit(texts, labels)

@@ -1,0 +1,67 @@
+"""The manual's examples run, its links lead somewhere, and its figures are those of the records."""
+
+import inspect
+import re
+import shlex
+
+import pytest
+
+from experiments import pages
+from minibert import Classifier
+from minibert.checkpoint.hub import DEFAULT_MODEL, SHORT_NAMES
+from minibert.study.taps import value_names
+from tests.support import ROOT
+
+PAGES = {path.name: path for path in pages.pages()}
+
+
+def text(name):
+    return PAGES[name].read_text(encoding="utf-8")
+
+
+def blocks(name, language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", text(name), re.DOTALL))
+
+
+@pytest.fixture
+def small_default(monkeypatch, tmp_path):
+    """BERT tiny stands in for BERT-base, which would train for minutes."""
+    monkeypatch.setitem(SHORT_NAMES, DEFAULT_MODEL, SHORT_NAMES["bert-tiny"])
+    monkeypatch.setattr("minibert.checkpoint.hub.WEIGHTS", tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "made"), [("README.md", "cat.html"), ("command-line.md", "answers.csv")])
+def test_the_commands(name, made, cli, small_default, tmp_path):
+    for program, *arguments in (shlex.split(line, comments=True) for line in blocks(name, "sh").splitlines()):
+        if program == "make":
+            assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text(encoding="utf-8")
+        else:
+            assert cli(*arguments).status == 0
+    assert (tmp_path / made).exists()
+
+
+@pytest.mark.parametrize(("name", "made"), [("README.md", "my-model"), ("python.md", "aa-model")])
+def test_the_python_examples(name, made, small_default):
+    exec(blocks(name, "python"), {})
+    assert Classifier.load(made).classes_.tolist() == ["account", "billing", "bug", "delivery"]
+
+
+def test_the_tour_with_bert_base():
+    names = {}
+    exec(blocks("tour.md", "python"), names)
+    assert names["to_next"].shape == (12, 12)
+
+
+def test_every_option_and_value_is_documented():
+    assert all(f"`{option}`" in text("python.md") for option in inspect.signature(Classifier).parameters)
+    assert all(f".{name.split('.')[-1]}`" in text("tour.md") for name in value_names(1))
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_figures_and_links(name):
+    assert text(name) == pages.filled(text(name)), "run make pages"
+    for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", text(name)):
+        target = PAGES[name].parent / (file or name)
+        assert target.exists()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text(encoding="utf-8").lower()

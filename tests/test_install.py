@@ -1,0 +1,43 @@
+"""Installed outside the checkout, minibert trains and predicts."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ROOT
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_copy(way, tmp_path):
+    source, site, pip = tmp_path / "source", tmp_path / "site", (sys.executable, "-m", "pip", "-q")
+    shutil.copytree(ROOT / "minibert", source / "minibert", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.py", "pyproject.toml", ".gitignore"):
+        shutil.copy(ROOT / name, source)
+    if way == "wheel":
+        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+        [package] = tmp_path.glob("*.whl")
+    else:
+        for command in ("init", "add .", "-c user.name=test -c user.email= commit --no-gpg-sign -m test"):
+            run("git", *command.split(), cwd=source)
+        package = f"git+{source.as_uri()}"
+    run(*pip, "install", "--no-deps", "--target", site, package)
+
+    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    run(
+        site / "bin" / "minibert", "train", "demo", "--out", "model", "--model", "bert-tiny", "--epochs", "1", **outside
+    )
+    script = (
+        "import minibert; model = minibert.Classifier.load('model'); model.inspect('late').save('page.html')\n"
+        "print(minibert.__file__, *model.predict(['late']), sep='\\n')"
+    )
+    file, label = run(sys.executable, "-c", script, **outside).splitlines()
+    assert file.startswith(str(site)) and label in ("account", "billing", "bug", "delivery")

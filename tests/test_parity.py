@@ -1,0 +1,124 @@
+"""Google's checkpoints give here what they give in transformers. `make parity` prints the errors."""
+
+import copy
+import os
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from minibert.checkpoint.names import stored_names
+from minibert.checkpoint.reading import Checkpoint
+from minibert.data.labels import Labels
+from minibert.engine.runtime import Runtime
+from minibert.engine.task import Recipe
+from minibert.engine.training import train
+from minibert.engine.working_copy import for_prediction
+from minibert.model.batch import Batch
+from minibert.model.heads import ClassifierModel, PretrainingModel
+from minibert.study.taps import tapped
+from minibert.tasks.classification import ClassificationTask
+from minibert.text.inputs import InputFormat, Inputs
+from tests.reference import cases
+
+HIDDEN_TOLERANCE, LOGIT_TOLERANCE = 1e-4, 2e-4
+WANTED = os.environ.get("MINIBERT_PARITY_MODELS", "").replace(",", " ").split()
+MODELS = cases.MODELS if WANTED == ["all"] else WANTED or cases.TRAINED_MODELS
+FP32 = Runtime.choose("cpu", "fp32")
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def setup(request):
+    checkpoint = Checkpoint(request.param)
+    model, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
+    assert not absent
+    with torch.device("meta"):
+        classifier = ClassifierModel(checkpoint.config, 3).eval()
+    classifier.encoder, classifier.pooler = model.encoder, model.pooler
+    weight, bias = cases.head(checkpoint.config.hidden_size)
+    classifier.classifier.load_state_dict({"weight": weight, "bias": bias}, assign=True)
+
+    def sequences(case):
+        rows = [(text if pair is None else (text, pair), pair is not None) for text, pair in cases.CASES[case]]
+        return [Inputs([row], InputFormat(pairs=pair), checkpoint.tokenizer, []).sequences(0)[0] for row, pair in rows]
+
+    reference = load_file(cases.path(request.param))
+    return SimpleNamespace(
+        name=request.param, model=model, classifier=classifier, sequences=sequences, reference=reference
+    )
+
+
+@torch.no_grad()
+def errors(setup, case):
+    """The largest error of the hidden states, and of the logits."""
+    batch, hidden = Batch.pack(setup.sequences(case)), []
+    names = ["embeddings.output", *(f"layers.{n}.output" for n in range(setup.model.config.layers))]
+    with tapped(setup.model.encoder, dict.fromkeys(names, lambda value: hidden.append(value) or value)):
+        mlm, nsp = setup.model(batch, torch.arange(len(batch.ids)))
+    ours = {"hidden": cases.sample(torch.stack(hidden)), "mlm": cases.sample(mlm), "nsp": nsp}
+    ours["classifier"] = setup.classifier(batch)
+    found = {key: float((value - setup.reference[f"{case}.{key}"]).abs().max()) for key, value in ours.items()}
+    return found.pop("hidden"), max(found.values())
+
+
+@pytest.mark.parametrize("case", cases.CASES)
+def test_ids_hidden_states_and_logits(setup, case):
+    batch = Batch.pack(setup.sequences(case))
+    assert batch.ids.tolist() == setup.reference[f"{case}.ids"].tolist()
+    assert batch.segments.tolist() == setup.reference[f"{case}.segments"].tolist()
+    assert (batch.longest == 512) == (case == "longest")
+    hidden, logits = errors(setup, case)
+    print(f"\n{setup.name}, {case}: hidden states within {hidden:.1e}, logits within {logits:.1e}", end=" ")
+    assert hidden < HIDDEN_TOLERANCE and logits < LOGIT_TOLERANCE
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@torch.no_grad()
+def test_the_fast_copy_that_predicts(setup, precision):
+    fast = for_prediction(setup.model, Runtime.choose("cpu", precision))
+    for case in cases.CASES:
+        batch, exact = Batch.pack(setup.sequences(case)), setup.reference[f"{case}.mlm"]
+        error = cases.sample(fast(batch, torch.arange(len(batch.ids)))[0]) - exact
+        if precision == "fp32":
+            assert error.abs().max() < LOGIT_TOLERANCE
+        else:
+            assert 0 < error.norm() <= 2 * (setup.reference[f"{case}.mlm_bf16"] - exact).norm()
+
+
+def test_a_model_with_tanh_gelu_fails(setup, monkeypatch):
+    for layer in setup.model.encoder.layers:
+        monkeypatch.setattr(layer.feed_forward.activation, "approximate", "tanh")
+    hidden, logits = errors(setup, "single")
+    assert hidden > HIDDEN_TOLERANCE and logits > LOGIT_TOLERANCE
+
+
+def test_gradients_and_five_updates(setup):
+    if setup.name not in cases.TRAINED_MODELS:
+        pytest.skip("updates are compared for BERT tiny and base")
+    model, sequences = copy.deepcopy(setup.classifier), setup.sequences("mixed")
+    batch = Batch.pack(sequences)
+
+    def sample(get):
+        tensors = {}
+        for name, weight in model.named_parameters():
+            theirs = stored_names(name)
+            tensors.update(zip(theirs, get(weight).chunk(len(theirs)), strict=True))
+        return cases.sample_weights(tensors, batch.ids.unique())
+
+    torch.nn.functional.cross_entropy(model(batch), torch.tensor(cases.TARGETS)).backward()
+    torch.testing.assert_close(sample(lambda weight: weight.grad), setup.reference["gradients"], atol=1e-5, rtol=1e-3)
+    model.zero_grad()
+
+    for layer in model.encoder.layers:
+        layer.dropout.p = layer.attention.dropout = 0.0
+    model.dropout.p = model.encoder.embeddings.dropout.p = 0.0
+    inputs = SimpleNamespace(
+        form=InputFormat(), sequences=lambda row, _: [sequences[row]], used_ids=lambda: np.union1d(batch.ids, [0])
+    )
+    task = ClassificationTask(inputs, [(n,) for n in cases.TARGETS], np.arange(3), Labels([0, 1, 2]), None, None)
+    before = sample(torch.Tensor.detach)
+    train(model, task, Recipe(epochs=5, batch_size=3, lr=cases.LR, head_lr=cases.LR), FP32, quiet=True)
+    ours, theirs = sample(torch.Tensor.detach) - before, setup.reference["trained"] - before
+    assert (ours - theirs).norm() < 2e-3 * theirs.norm()
