@@ -17,7 +17,8 @@ def hardware(device: str = "auto") -> str:
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     cores = torch.get_num_threads()
-    return f"{name[1] if name else platform.processor() or platform.machine()}, {cores} core{'s' * (cores > 1)}"
+    processor = name[1] if name else platform.processor() or platform.machine()
+    return f"{processor} ({torch.backends.cpu.get_cpu_capability()}), {cores} core{'s' * (cores > 1)}"
 
 
 def commit() -> str:

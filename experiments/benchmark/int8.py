@@ -1,4 +1,4 @@
-"""`make benchmark-int8`: the test accuracy of BERT-base classifiers in each precision, by the command line alone."""
+"""`make benchmark-int8`: the test accuracy of BERT-base classifiers in fp32 and in int8, by the command line alone."""
 
 import json
 import subprocess
@@ -9,7 +9,7 @@ from ..markdown import table
 from .measure import output_folder, save
 
 EPOCHS = {"trec": 3, "sst5": 1}
-PRECISIONS = ("fp32", "bf16", "int8")
+PRECISIONS = ("fp32", "int8")
 
 
 def minibert(*arguments: object) -> dict[str, Any]:

@@ -16,6 +16,8 @@ from typing import Any
 
 import torch
 
+from minibert.engine.int8 import Avx2Linear
+
 from ..machine import commit, hardware
 from .workloads import Workload
 
@@ -42,6 +44,9 @@ def matrix_rate(device: str, precision: str) -> float:
     dtype = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.int8}[precision]
     x, weight = ((torch.randn(size, inner, device=device) * 30).to(dtype) for size in (rows, columns))
     products = [lambda: (torch._int_mm if precision == "int8" else torch.mm)(x, weight.T)]
+    if precision == "int8" and not torch.cpu._is_vnni_supported():  # there it is a plain loop
+        layer, floats = Avx2Linear(torch.nn.Linear(inner, columns)), x.float()
+        products = [lambda: layer(floats)]
     if device == "cpu" and precision == "fp32" and torch.backends.mkldnn.is_available():
         products.append(lambda: torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], ""))
     seconds = []

@@ -29,7 +29,7 @@ class CheapDropout(nn.Dropout):
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None, then: str = "none") -> Tensor:
-    """x @ weight.T + bias through oneDNN. PyTorch's own choice for fp32, MKL, is slower on AMD processors."""
+    """x @ weight.T + bias through oneDNN. PyTorch's own choice for fp32, MKL, leaves AMD's AVX-512 unused."""
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, then, [], "none" if then == "gelu" else "")
 
 
@@ -46,7 +46,7 @@ class _OneDnnProduct(torch.autograd.Function):
 
 
 class OneDnnLinear(nn.Module):
-    """For training in fp32."""
+    """For training in fp32 with AVX-512. With AVX2 alone, MKL's backward products are the faster."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()

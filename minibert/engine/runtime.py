@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import torch
 
 from ..errors import MinibertError, check_choice
+from .cpu_layers import has_onednn
 
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 
@@ -29,6 +30,8 @@ class Runtime:
         chosen = _choose_device("cpu" if precision == "int8" and device == "auto" else device)
         if precision == "int8" and chosen.type != "cpu":
             raise MinibertError("int8 runs on the CPU only: use --device cpu, or --precision auto")
+        if precision == "int8" and not has_onednn():
+            raise MinibertError("PyTorch has fast int8 products on x86 processors only: use --precision auto")
         if precision == "fp16" and chosen.type == "cpu":
             raise MinibertError("fp16 needs a GPU: use --precision auto")
         named = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}

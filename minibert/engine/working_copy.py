@@ -16,7 +16,7 @@ from ..model.heads import Model
 from .cpu_attention import by_length, grouped
 from .cpu_layers import CheapDropout, OneDnnLinear, PackedLinear, has_onednn
 from .flash import checked_flash
-from .int8 import Int8Linear
+from .int8 import int8_linear
 from .runtime import Runtime
 
 AnyModel = TypeVar("AnyModel", bound=Model)
@@ -58,7 +58,7 @@ def for_training(model: AnyModel, runtime: Runtime, used_ids: np.ndarray | None,
     for name, linear in _linears(working):
         if runtime.dtype != torch.float32:
             _swap(working, name, HalfLinear(linear, runtime.dtype))
-        elif runtime.is_cpu and has_onednn():
+        elif runtime.is_cpu and has_onednn() and torch.cpu._is_avx512_supported():
             _swap(working, name, OneDnnLinear(linear))
     if runtime.is_cpu:
         for name, module in list(working.named_modules()):
@@ -79,7 +79,7 @@ def for_prediction(model: AnyModel, runtime: Runtime) -> AnyModel:
     can_pack = runtime.is_cpu and has_onednn() and (is_full or torch.ops.mkldnn._is_mkldnn_bf16_supported())
     for name, linear in _linears(working):
         if runtime.int8:
-            _swap(working, name, Int8Linear(linear))
+            _swap(working, name, int8_linear(linear))
         elif can_pack:
             _swap(working, name, PackedLinear(linear, runtime.dtype, gelu=name.endswith("expand")))
             if name.endswith("expand"):
