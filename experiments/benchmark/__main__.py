@@ -16,9 +16,15 @@ from minibert import MinibertError
 
 from . import prediction, report, training
 from .measure import compare, in_fresh_process, matrix_rate, save
-from .workloads import Workload, made_up_texts, real_texts, write_base_classifier, write_random_model
+from .workloads import Workload, best_precision, made_up_texts, real_texts, write_base_classifier, write_random_model
 
 DATASETS = {"short": "sst5", "long": "imdb"}
+
+
+def takes_part(name: str, device: str) -> bool:
+    if best_precision(device) == "bf16":
+        return name != "transformers fp32"
+    return name not in ("transformers bf16", "minibert fp32")  # the first is emulated, and the second is "minibert"
 
 
 def training_entries(model: str, device: str, kind: str) -> dict[str, Any]:
@@ -32,7 +38,7 @@ def training_entries(model: str, device: str, kind: str) -> dict[str, Any]:
         brief = replace(work, warm_up=1, steps=steps // 3)  # fp32 takes up to a minute a step
         works = {"minibert": work, "minibert fp32": brief}
     works |= {"transformers defaults": brief, "transformers bf16": work, "transformers tuned": work}
-    return {name: (training.CONTENDERS[name], each) for name, each in works.items()}
+    return {name: (training.CONTENDERS[name], each) for name, each in works.items() if takes_part(name, device)}
 
 
 def prediction_entries(model: str, kind: str) -> dict[str, Any]:
@@ -43,7 +49,7 @@ def prediction_entries(model: str, kind: str) -> dict[str, Any]:
     starts = ((np.arange(batches) + 0.5) / batches * (len(texts) - batch_size)).astype(int)
     chosen = [texts[row] for start in starts for row in order[start : start + batch_size]]
     work = Workload(model, "cpu", chosen, [], batch_size, warm_up=batch_size)
-    return {name: (contender, work) for name, contender in prediction.CONTENDERS.items()}
+    return {name: (contender, work) for name, contender in prediction.CONTENDERS.items() if takes_part(name, "cpu")}
 
 
 def main() -> None:
@@ -57,7 +63,7 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     on_cpu = args.device == "cpu"
 
-    precisions = ("fp32", "bf16", "int8") if on_cpu else ("fp32", "bf16")
+    precisions = dict.fromkeys(["fp32", best_precision(args.device), *["int8"] * on_cpu])
     peers = ("torch", "transformers", "onnxruntime", "openvino") if on_cpu else ("torch", "transformers")
     record: dict[str, Any] = {
         "versions": {name: version(name) for name in peers},

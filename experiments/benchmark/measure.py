@@ -71,10 +71,10 @@ def compare(
         for name, (contender, work) in entries.items():
             runs[name].append(in_fresh_process(with_peak_memory, contender, work))
             print(f"{title}: {name}: {runs[name][-1][0]:,.0f} tokens/s", file=sys.stderr, flush=True)
-    results = []
+    results, best = [], "bf16" if "bf16" in rates else "fp32"
     for name, measured in runs.items():
         speeds, peaks = zip(*measured, strict=True)
-        precision = "int8" if "int8" in name else "fp32" if "fp32" in name or "defaults" in name else "bf16"
+        precision = "int8" if "int8" in name else "fp32" if "fp32" in name or "defaults" in name else best
         flops = statistics.median(speeds) * FLOPS_PER_TOKEN * (3 if title.startswith("Fine-tuning") else 1)
         results.append(
             {

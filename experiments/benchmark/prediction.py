@@ -37,10 +37,10 @@ def minibert(work: Workload, precision: str) -> float:
     return _time(work, Classifier.load(work.model, device=work.device, precision=precision).predict_proba)
 
 
-def transformers(work: Workload) -> float:
+def transformers(work: Workload, dtype: torch.dtype) -> float:
     from transformers import BertForSequenceClassification
 
-    model = BertForSequenceClassification.from_pretrained(work.model, dtype=torch.bfloat16).eval()
+    model = BertForSequenceClassification.from_pretrained(work.model, dtype=dtype).eval()
     with torch.inference_mode():
         return _time_peer(
             work, lambda batch: model(**{k: torch.from_numpy(v) for k, v in batch.items()}).logits.float()
@@ -92,7 +92,8 @@ CONTENDERS: dict[str, Callable[[Workload], float]] = {
     "minibert": functools.partial(minibert, precision="auto"),
     "minibert int8": functools.partial(minibert, precision="int8"),
     "minibert fp32": functools.partial(minibert, precision="fp32"),
-    "transformers bf16": transformers,
+    "transformers bf16": functools.partial(transformers, dtype=torch.bfloat16),
+    "transformers fp32": functools.partial(transformers, dtype=torch.float32),
     "ONNX Runtime fp32": functools.partial(onnx_runtime, precision="fp32"),
     "ONNX Runtime int8": functools.partial(onnx_runtime, precision="int8"),
     "OpenVINO": openvino,

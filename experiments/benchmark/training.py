@@ -11,7 +11,7 @@ import torch
 
 from minibert import Classifier
 
-from .workloads import Workload
+from .workloads import Workload, best_precision
 
 
 class Enough(Exception):
@@ -44,7 +44,7 @@ def minibert(work: Workload, **options: Any) -> float:
     return watch.tokens_per_second
 
 
-def transformers(work: Workload, *, bf16: bool, tuned: bool = False) -> float:
+def transformers(work: Workload, *, fp32: bool = False, tuned: bool = False) -> float:
     """What `Trainer` does in a step, without its own overhead: SDPA, padding per batch, clipping and fused AdamW."""
     from transformers import BertForSequenceClassification, BertTokenizer
 
@@ -65,7 +65,9 @@ def transformers(work: Workload, *, bf16: bool, tuned: bool = False) -> float:
     watch = Stopwatch(work.device, work.warm_up, work.steps)
     with contextlib.suppress(Enough):
         for step, (batch, tokens) in enumerate(batches, 1):
-            with torch.autocast(work.device, torch.bfloat16, enabled=bf16):
+            with torch.autocast(
+                work.device, torch.bfloat16, enabled=not fp32 and best_precision(work.device) == "bf16"
+            ):
                 loss = forward(**batch).loss
             loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -91,7 +93,7 @@ CONTENDERS: dict[str, Callable[[Workload], float]] = {
     "minibert": minibert,
     "minibert compiled": functools.partial(minibert, compile=True),
     "minibert fp32": functools.partial(minibert, precision="fp32"),
-    "transformers defaults": functools.partial(transformers, bf16=False),
-    "transformers bf16": functools.partial(transformers, bf16=True),
-    "transformers tuned": functools.partial(transformers, bf16=True, tuned=True),
+    "transformers defaults": functools.partial(transformers, fp32=True),
+    "transformers bf16": transformers,
+    "transformers tuned": functools.partial(transformers, tuned=True),
 }

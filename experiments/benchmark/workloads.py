@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from minibert import Classifier, load_dataset
 
@@ -19,6 +20,11 @@ class Workload:
     max_length: int = 512
     warm_up: int = 1  # steps that are not timed
     steps: int = 1
+
+
+def best_precision(device: str) -> str:
+    """Where bf16 is emulated, it would be no peer's best setting."""
+    return "bf16" if device == "cuda" or torch.cpu._is_avx512_bf16_supported() else "fp32"
 
 
 def real_texts(dataset: str, split: str) -> tuple[list[str], list[int]]:
@@ -42,7 +48,6 @@ def write_base_classifier(folder: Path) -> str:
 
 def write_random_model(folder: Path, **sizes: float) -> str:
     """A BERT with random weights and the vocabulary of `made_up_texts`. Its size is base, unless `sizes` differ."""
-    import torch
     from transformers import BertConfig, BertModel
 
     torch.manual_seed(0)

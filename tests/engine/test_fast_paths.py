@@ -12,7 +12,8 @@ from minibert import MinibertWarning
 from minibert.engine import flash, inference
 from minibert.engine.batches import pack, pack_for_graph, window_table
 from minibert.engine.cpu_attention import by_length, grouped
-from minibert.engine.cpu_layers import CheapDropout
+from minibert.engine.cpu_layers import CheapDropout, OneDnnLinear, has_onednn
+from minibert.engine.int8 import Avx2Linear, VnniLinear
 from minibert.engine.runtime import Runtime
 from minibert.engine.working_copy import for_prediction, for_training
 from minibert.model.attention import explicit, fused
@@ -21,6 +22,7 @@ from minibert.model.heads import POOLINGS, pool
 from tests.support import random_sequences, small_model
 
 CPU = torch.device("cpu")
+needs_x86 = pytest.mark.skipif(not has_onednn(), reason="needs an x86 processor")
 KERNELS = [fused, by_length, grouped]
 LENGTHS = st.lists(st.integers(1, 8) | st.integers(1, 200), min_size=1, max_size=8)
 
@@ -110,6 +112,28 @@ def test_the_working_copy_has_the_plain_models_gradients(precision, checkpointin
     assert (ours - expected).norm() < tolerance * expected.norm()
 
 
+@needs_x86
+def test_the_onednn_layer_has_a_plain_ones_gradients():
+    torch.manual_seed(0)
+    linear, x = torch.nn.Linear(48, 20), torch.randn(16, 48, requires_grad=True)
+    inputs = (x, linear.weight, linear.bias)
+    ours, plain = (torch.autograd.grad(layer(x).square().sum(), inputs) for layer in (OneDnnLinear(linear), linear))
+    torch.testing.assert_close(ours, plain)
+
+
+@needs_x86
+@pytest.mark.parametrize("layer", [VnniLinear, Avx2Linear])
+@torch.no_grad()
+def test_an_int8_layer_rounds_little_and_cannot_overflow(layer):
+    torch.manual_seed(0)
+    linear, x = torch.nn.Linear(256, 20), torch.randn(16, 256)
+    assert (layer(linear)(x) - linear(x)).norm() < 0.02 * linear(x).norm()
+    linear.weight.copy_(torch.tensor([1.0, -1.0] * 10)[:, None])
+    extremes = torch.tensor([1.0, -1.0, 0.0])[:, None].repeat(1, 256)
+    torch.testing.assert_close(layer(linear)(extremes), linear(extremes))
+
+
+@needs_x86
 @torch.no_grad()
 def test_int8_is_close_to_fp32():
     model, batch = small_model(), pack(random_sequences([9, 40]), 8)
