@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import sys
 import warnings
 
@@ -120,7 +121,18 @@ def test_whatever_a_spreadsheet_writes_is_read_back(read, texts, separator, quot
     file = io.StringIO()
     writer = csv.writer(file, delimiter=separator, quoting=quoting)
     writer.writerows([("label", "text"), *(("x", text) for text in texts)])
-    assert read("any.csv", file.getvalue()).texts == texts
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        found = read("any.csv", file.getvalue()).texts
+    # Only a cell with a line break and then a tab can look exactly like two rows.
+    is_ambiguous = separator == "\t" and any(re.search("\n.*\t", text) for text in texts)
+    assert found == texts or is_ambiguous and "save the table as CSV" in str(caught[0].message)
+
+
+def test_a_tsv_cell_with_a_tab_and_a_line_break_and_a_quotation_over_two_rows(read):
+    assert read("cell.tsv", 'text\tlabel\n"a\tb\tc\nd"\tx\ne\ty\n') == (["a\tb\tc\nd", "e"], ["x", "y"])
+    with pytest.warns(MinibertWarning, match="lines 2 to 3: read as rows"):
+        assert read("rows.tsv", 'text\tlabel\n"One.\tx\nTwo."\ty\n') == (['"One.', 'Two."'], ["x", "y"])
 
 
 @given(st.lists(st.text(), min_size=1, max_size=5), st.booleans())
