@@ -55,7 +55,7 @@ FIGURE_2 = [
 HEADS = [
     Line(
         f"head lr {head_lr:g}, bias at {'log-odds' if prior_bias else 'zero'}",
-        cell("reuters", "bert-tiny", epochs=2, max_length=128, head_lr=head_lr, prior_bias=prior_bias),
+        cell("reuters", "bert-tiny", epochs=3, max_length=128, head_lr=head_lr, prior_bias=prior_bias),
     )
     for head_lr, prior_bias in ((2e-5, False), (2e-5, True), (1e-3, True), (1e-2, False), (1e-2, True), (5e-2, True))
 ]

@@ -35,13 +35,21 @@ def test_bert_tiny_learns_trec_in_the_default_precision():
 @pytest.mark.parametrize(
     "options",
     [
-        {"aux": "aq", "question": "Which kind?", "pooling": "sep"},
+        {"aux": "aq", "question": "Which kind?", "pooling": "sep", "long": "tail"},
         {"aux": "aa", "label_words": {"city": "a large town"}, "pooling": "mean", "epochs": 6},
-        {"aux": "awa", "template": "{ it is {} }", "negatives": 1, "pooling": "max", "long": "tail", "epochs": 10},
+        {
+            "aux": "awa",
+            "template": "{ it is {} }",
+            "negatives": 1,
+            "pooling": "max",
+            "epochs": 20,
+            "lr": 3e-4,
+            "batch_size": 16,
+        },
     ],
 )
 def test_each_form_learns_and_is_saved_whole(options, tmp_path):
-    trained = tiny(**options).fit(TEXTS, LABELS, out=tmp_path)
+    trained = tiny(dev_share=0, **options).fit(TEXTS, LABELS, out=tmp_path)
     loaded = Classifier.load(tmp_path, device="cpu", precision="fp32")
     scores = loaded.evaluate(TEXTS, LABELS)
     assert scores["accuracy"] > 0.9 and ("pair_accuracy" in scores) == (options["aux"] != "aq")

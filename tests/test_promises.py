@@ -92,7 +92,8 @@ def test_imports_point_one_way():
         room, ours, others = parts[0], set(), set()
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                ours.add((node.module or "__init__").split(".")[0])
+                targets = [node.module] if node.module else [name.name for name in node.names]
+                ours |= {target.split(".")[0] if target.split(".")[0] in level else "__init__" for target in targets}
             elif isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
                 others |= {(getattr(node, "module", None) or name.name).split(".")[0] for name in node.names}
         assert all(level[other] < level[room] for other in ours), path

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import MinibertError, check_choice, first_line
 from . import corpora
+from .labels import labels_of
 from .tables import Split
 
 SPLIT_SEED = 2019
@@ -70,6 +71,9 @@ def load_dataset(name: str, *, quiet: bool = False) -> Dataset:
         splits = entry.read(quiet)
         source = splits["train"]
         order = np.random.RandomState(SPLIT_SEED).permutation(len(source.texts))  # a generator that NumPy has frozen
+        # Each label's last row moves to the end, so that a rare label keeps a training row.
+        last_rows = {label: row for row in order for label in labels_of(source.labels[row], entry.multi_label)}
+        order = order[np.argsort(np.isin(order, list(last_rows.values())), kind="stable")]
         test, dev, train = np.split(order, np.cumsum([round(share * len(order)) for share in (entry.test, entry.dev)]))
         for part, rows in (("train", train), ("dev", dev), ("test", test)):
             if len(rows):
@@ -80,8 +84,7 @@ def load_dataset(name: str, *, quiet: bool = False) -> Dataset:
     except (LookupError, ValueError) as error:
         raise MinibertError(f"the files of {name} are not in its original format ({first_line(error)})") from error
 
-    rows_of_labels = (row if entry.multi_label else [row] for split in parts for row in split.labels)
-    classes = len({label for row in rows_of_labels for label in row})
+    classes = len({label for split in parts for row in split.labels for label in labels_of(row, entry.multi_label)})
     is_subset = sum(len(split.texts) for split in parts) < entry.rows
     if classes > entry.classes or classes < entry.classes and not is_subset:
         raise MinibertError(f"the files of {name} have {classes} classes, but the dataset has {entry.classes}")

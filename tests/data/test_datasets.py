@@ -40,13 +40,15 @@ def test_a_dataset_has_the_papers_sizes_or_is_called_a_subset(name, sizes):
     found = tuple(len(split.texts) for split in (data.train, data.dev, data.test))
     assert data.is_subset == (found != sizes)
     assert not data.is_subset or name in ("imdb", "agnews", "dbpedia")
-    assert not any(mark in text for text in data.train.texts for mark in ("<br />", "-LRB-", "&lt;", "\ufffd"))
+    marks = ["<br />", "-LRB-", "\ufffd"] + ["&lt;"] * (name != "agnews")  # whose escapes are part of the benchmark
+    assert not any(mark in text for text in data.train.texts for mark in marks)
 
 
 @needs_data
 def test_published_label_counts():
     trec = {"ABBR": 9, "DESC": 138, "ENTY": 94, "HUM": 65, "LOC": 81, "NUM": 113}
     assert Counter(load_dataset("trec").test.labels) == trec
+    assert len({label for row in load_dataset("reuters").train.labels for label in row}) == 90
     assert Counter(load_dataset("sst2").test.labels) == {"negative": 912, "positive": 909}
     assert Counter(load_dataset("sst5").test.labels)["very negative"] == 279
     reuters = Counter(label for row in load_dataset("reuters").test.labels for label in row)
