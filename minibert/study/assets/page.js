@@ -7,8 +7,10 @@ const { tokens, layers, heads } = data;
 const count = tokens.length;
 const bytes = atob(data.weights);
 const chosen = { head: 0, token: null }; // head counts through all the layers
-const ROW = Math.max(11, Math.min(28, Math.floor(370 / count))); // pixels per token
-const LABEL = 84; // pixels for a token's name
+const LABEL = 72; // pixels for a token's name
+const SPAN = 110; // pixels that the lines cross
+// Pixels per token: as many as let both views stand side by side, but enough to read.
+const ROW = Math.max(11, Math.min(32, Math.floor(($("views").clientWidth - 3 * LABEL - SPAN - 16) / count)));
 
 // The square root of an attention weight, which is what is stored, and what shades look even in.
 function shade(head, from, to) {
@@ -70,16 +72,26 @@ function showToken() {
   $("readout").textContent = `${tokens[from]} attends to: ${targets.join(" · ")}`;
 }
 
-function drawOverview() {
-  const colour = style("--accent").split(" ").map(Number);
-  headButtons.forEach((button, head) => {
-    const image = new ImageData(count, count);
-    for (let cell = 0; cell < count * count; cell++) {
-      image.data.set(colour, cell * 4);
-      image.data[cell * 4 + 3] = 255 * shade(head, Math.floor(cell / count), cell % count);
+// Where tokens share a pixel it shows their largest weight, so that a thin stripe survives in a thumbnail.
+function paint(canvas, head, size, colour) {
+  const image = new ImageData(size, size);
+  const pixel = (token) => Math.floor((token * size) / count);
+  for (let cell = 0; cell < size * size; cell++) image.data.set(colour, cell * 4);
+  for (let from = 0; from < count; from++) {
+    for (let to = 0; to < count; to++) {
+      const alpha = (pixel(from) * size + pixel(to)) * 4 + 3;
+      image.data[alpha] = Math.max(image.data[alpha], 255 * shade(head, from, to));
     }
-    button.firstChild.getContext("2d").putImageData(image, 0, 0);
-  });
+  }
+  Object.assign(canvas, { width: size, height: size }).getContext("2d").putImageData(image, 0, 0);
+  return canvas;
+}
+
+const accent = () => style("--accent").split(" ").map(Number);
+
+function drawOverview() {
+  const colour = accent();
+  headButtons.forEach((button, head) => paint(button.firstChild, head, Math.min(count, 24), colour));
 }
 
 function clearCanvas(canvas, width, height) {
@@ -107,7 +119,7 @@ function drawHeat() {
   const side = count * ROW;
   const pen = clearCanvas($("heat"), LABEL + side + 1, LABEL + side + 1);
   pen.imageSmoothingEnabled = false;
-  pen.drawImage(headButtons[chosen.head].firstChild, LABEL, LABEL, side, side);
+  pen.drawImage(paint(document.createElement("canvas"), chosen.head, count, accent()), LABEL, LABEL, side, side);
   pen.strokeStyle = style("--line");
   pen.strokeRect(LABEL, LABEL, side, side);
   pen.strokeStyle = style("--text");
@@ -118,10 +130,9 @@ function drawHeat() {
 }
 
 function drawLines() {
-  const span = 130;
-  const pen = clearCanvas($("lines"), 2 * LABEL + span, LABEL + count * ROW + 1);
+  const pen = clearCanvas($("lines"), 2 * LABEL + SPAN, LABEL + count * ROW + 1);
   drawNames(pen, LABEL - 6, "right", chosen.token);
-  drawNames(pen, LABEL + span + 6, "left", null);
+  drawNames(pen, LABEL + SPAN + 6, "left", null);
   pen.strokeStyle = `rgb(${style("--accent")})`;
   for (const from of chosen.token === null ? tokens.keys() : [chosen.token]) {
     for (let to = 0; to < count; to++) {
@@ -130,7 +141,7 @@ function drawLines() {
       pen.lineWidth = 1 + 2 * weight(from, to);
       pen.beginPath();
       pen.moveTo(LABEL, middle(from));
-      pen.lineTo(LABEL + span, middle(to));
+      pen.lineTo(LABEL + SPAN, middle(to));
       pen.stroke();
     }
   }
@@ -194,7 +205,7 @@ for (let head = 0; head < layers * heads; head++) {
   const button = add($("overview"), "button");
   button.title = button.ariaLabel = `Layer ${Math.floor(head / heads)}, head ${head % heads}`;
   button.onclick = button.onfocus = () => choose({ head });
-  Object.assign(add(button, "canvas"), { width: count, height: count });
+  add(button, "canvas");
   headButtons.push(button);
 }
 arrowKeys(tokenButtons, 1);
