@@ -103,8 +103,8 @@ class Classifier(Loaded):
                 if not isinstance(given, tuple | list) or len(given) != 2:
                     raise MinibertError(f"{name} must be (texts, labels)")
                 splits[name] = as_split(*given)
-        if self.multi_label and is_matrix(labels):
-            known = Labels(list(range(labels.shape[1])), multi_label=True, matrix=True)
+        if self.multi_label and is_matrix(splits["train"].labels):
+            known = Labels(list(range(len(splits["train"].labels[0]))), multi_label=True, matrix=True)
         else:
             known = Labels.discover(splits["train"].labels, bool(self.multi_label))
         tuning = FineTuning(plan, known, splits)

@@ -12,7 +12,7 @@ from minibert import Classifier, MinibertError, MinibertWarning, load_dataset
 from minibert.checkpoint.reading import Checkpoint
 from minibert.data.labels import Labels
 from minibert.model.heads import POOLINGS
-from minibert.tasks.classification import ClassificationTask, cut_dev
+from minibert.tasks.classification import ClassificationTask, cut_dev, label_weights
 from minibert.text.inputs import InputFormat, Inputs
 from tests.support import THINGS, examples, needs_data, tiny
 
@@ -122,8 +122,9 @@ def test_the_dev_split_is_stratified_and_leaves_every_label_in_training():
 def test_class_weights_move_the_scores(multi_label):
     texts, labels = ["the same"] * 40, ["common"] * 32 + ["rare"] * 8
     models = [tiny(class_weights=w, dev_share=0, multi_label=multi_label) for w in (None, "balanced", {"rare": 20})]
-    plain, balanced, heavy = (model.fit(texts, labels).predict_proba(texts[:1])[0, 1] for model in models)
-    assert plain < 0.3 < balanced < 0.6 < heavy
+    scores = [model.fit(texts, labels).predict_proba(texts[:1])[0, 1] for model in models]
+    best = [8 * weight / (8 * weight + 32) for weight in (1, 2 if multi_label else 4, 20)]  # where the loss is least
+    assert scores == pytest.approx(best, abs=0.06)
 
 
 @pytest.mark.parametrize("threshold", [0.5, "tune", "per-label"])
@@ -145,6 +146,18 @@ def test_multi_label_as_a_matrix_and_with_an_auxiliary_sentence():
     matrix = MultiLabelBinarizer().fit_transform(labels)
     assert (tiny(multi_label=True, epochs=3).fit(texts, matrix).predict(np.array(texts)) == matrix).mean() > 0.95
     assert tiny(multi_label=True, aux="aa", batch_size=16, epochs=6).fit(texts, labels).score(texts, labels) > 0.9
+
+
+def test_a_matrix_of_lists_is_not_taken_for_the_labels_0_and_1():
+    model = tiny(multi_label=True, epochs=1, dev_share=0)
+    assert model.fit(["a", "b"], [[0, 1, 0, 0], [1, 0, 1, 1]]).classes_.tolist() == [0, 1, 2, 3]
+    with pytest.raises(MinibertError, match="not a 0 or 1 for each"):
+        model.fit(["a", "b"], ["0,1,0", "1,0,1"])
+
+
+def test_balancing_never_weighs_a_label_below_its_absence():
+    weights = label_weights("balanced", Labels(list("abc"), multi_label=True), np.array([900, 100, 9]))
+    assert weights.tolist() == [1, 3, 10]
 
 
 def test_the_multi_label_head_starts_at_each_labels_share():

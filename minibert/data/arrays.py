@@ -38,6 +38,9 @@ def as_split(texts: Any, labels: Any) -> Split:
     return split
 
 
-def is_matrix(labels: Any) -> bool:
-    """Whether multi-label labels come as scikit-learn has them: an array with a 0/1 column per label."""
-    return getattr(labels, "ndim", 1) == 2 and bool(np.isin(as_list(labels, "labels"), (0, 1)).all())
+def is_matrix(rows: list[Any]) -> bool:
+    """Whether multi-label labels come as scikit-learn has them, with a 0/1 column per label."""
+    return all(
+        isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) > 1 and all(x in (0, 1) for x in row)
+        for row in rows
+    )

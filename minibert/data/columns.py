@@ -42,10 +42,20 @@ class Columns:
         # A column called just "text" or "label" settles the matter.
         return [index for index in found if plain(header[index]) == role] or found
 
-    def likeness(self, cells: Sequence[object]) -> tuple[bool, bool, bool]:
-        """How much a row looks like the header. A title may well be the one word "Review"."""
-        has_text = bool(self.matches("text", cells))
-        return has_text, has_text and bool(self.matches("label", cells)), has_text and sum(map(bool, cells)) > 1
+    def likeness(self, rows: Sequence[Sequence[object]]) -> list[tuple[bool, ...]]:
+        """How much each of a table's first rows looks like its header; () for not at all.
+
+        A title may well be the one word "Review", and a row of data may have the label "question".
+        """
+        result: list[tuple[bool, ...]] = []
+        widest = 0
+        for cells in rows:
+            width, has_label = sum(map(bool, cells)), bool(self.matches("label", cells))
+            is_named = bool(self.text or self.matches("id", cells)) or "text" in map(plain, cells)
+            is_data = 1 < width <= widest and not (has_label or is_named)
+            result.append((has_label, is_named, width > 1) if self.matches("text", cells) and not is_data else ())
+            widest = max(widest, width)
+        return result
 
 
 @functools.lru_cache(maxsize=64)  # JSON rows each bring their own header

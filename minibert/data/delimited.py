@@ -36,20 +36,23 @@ def read_cells(path: str, lines: Iterator[str], columns: Columns, usual: str) ->
 def _find_header(top: list[str], columns: Columns, usual: str) -> tuple[int, str]:
     """The index of the header's line, and the separator that makes it one."""
     first = next((index for index, line in enumerate(top) if line.strip()), 0)
-    splits = [
-        (index, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
-        for index, line in enumerate(top)
-        for separator in dict.fromkeys(usual + SEPARATORS)
-    ]
-    if not splits:
+    if not top:
         return 0, usual
+    tables = {
+        separator: [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in top]
+        for separator in usual + SEPARATORS
+    }
     if columns.names:
-        fits = [separator for index, separator, cells in splits if index == first and len(cells) == len(columns.names)]
+        fits = [separator for separator, rows in tables.items() if len(rows[first]) == len(columns.names)]
         return 0, NO_SEPARATOR if len(columns.names) == 1 else [*fits, usual][0]
-    index, separator, cells = max(splits, key=lambda split: columns.likeness(split[2]))
-    if not any(columns.likeness(cells)):  # no header; the error should still list the first row's cells
-        index, separator, cells = max(splits, key=lambda split: (split[0] == first, len(split[2]) > 1))
-    return index, separator if len(cells) > 1 else NO_SEPARATOR
+    likeness = {separator: columns.likeness(rows) for separator, rows in tables.items()}
+
+    def rank(candidate: tuple[int, str]) -> tuple:
+        index, separator = candidate  # with no header, the first row wins, so that the error lists its cells
+        return likeness[separator][index], index == first, len(tables[separator][index]) > 1
+
+    index, separator = max(itertools.product(range(len(top)), tables), key=rank)
+    return index, separator if len(tables[separator][index]) > 1 else NO_SEPARATOR
 
 
 def _csv_rows(path: str, lines: Iterator[tuple[int, str]], separator: str, skipped: int) -> Cells:

@@ -104,13 +104,14 @@ def _from_cells(path: str, rows: Cells, columns: Columns, *, ragged: bool = Fals
     if columns.names:
         start, line, header = 0, top[0][0], list(columns.names)
     else:
-        index = max(range(len(top)), key=lambda index: (columns.likeness(top[index][1]), any(top[index][1])))
+        likeness = columns.likeness([cells for _, cells in top])
+        index = max(range(len(top)), key=lambda index: (likeness[index], any(top[index][1])))
         start, (line, header) = index + 1, top[index]
     try:
         positions = locate(columns, tuple(header))
     except ColumnError as error:
         headerless = "; if the file has no header, name its columns, as in --columns text,label"
-        raise problem(path, line, f"{error}{'' if any(columns.likeness(header)) else headerless}") from None
+        raise problem(path, line, f"{error}{'' if columns.matches('text', header) else headerless}") from None
     if any(cells != [""] for _, cells in top[: max(0, start - 1)]):
         warn(f"{display_name(path)}: the header is on line {line}, and the text above it is left out")
 

@@ -48,6 +48,8 @@ def labels_of(row: Any, multi_label: bool) -> list[Any]:
     for label in labels:
         if not isinstance(label, str | int | float):
             raise MinibertError(f"a label must be a string or a number, not a {type(label).__name__}")
+    if len(labels) > 2 and {label_key(label) for label in labels} <= {"0", "1"}:
+        raise MinibertError(f"a row's labels are {some(labels)}: list the labels that it has, not a 0 or 1 for each")
     return labels
 
 

@@ -99,6 +99,15 @@ def test_a_named_encoding(read, encoding):
     assert read("other.csv", CLEAN.encode(encoding), encoding) == (TEXTS, LABELS)
 
 
+def test_a_row_with_a_label_like_a_column_name_is_not_the_header(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("subject,kind\nIt broke,bug\nHow do I pay,question\nThanks,praise\n")
+    with pytest.raises(MinibertError, match="line 1: no text column among 'subject', 'kind'"):
+        list(read_rows(str(path), Columns(labelled=False)))
+    path.write_text("text\nOne more thing, question\nBye\n")
+    assert [row.text for row in read_rows(str(path), Columns(labelled=False))] == ["One more thing, question", "Bye"]
+
+
 def test_named_columns(read):
     assert read("headless.tsv", "no\tsoup\nyes\tbread\n", names=("label", "text")) == (["soup", "bread"], ["no", "yes"])
     assert read("pairs.csv", "Q,A,ok\nwhy,so,1\n", text="q", pair="a", label="OK") == ([("why", "so")], ["1"])
