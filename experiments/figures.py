@@ -9,7 +9,7 @@ from typing import Any
 from . import records, report
 from .benchmark import int8, scale
 from .benchmark import report as benchmark
-from .cells import BASELINES, Line
+from .cells import Line
 from .estimate import duration
 from .markdown import table as aligned_table
 from .plots import by_dataset
@@ -117,10 +117,8 @@ def not_run() -> str:
             for each in group:
                 cell, cost = each.line.cell, tokens.get(f"{name}/{dataset}/{each.line.title}")
                 if not each.records or each.records[0]["settings"] != cell.settings:
-                    is_timed = cost and cell.model not in BASELINES
-                    left.append(
-                        each.line.title + (f" ({duration(cost * COST[cell.model] / rate)})" if is_timed else "")
-                    )
+                    time = f" ({duration(cost * COST[cell.model] / rate)})" if cost else ""
+                    left.append(each.line.title + time)
             if left:
                 target = "docbert" if name in ("docbert-table2", "docbert-figure2") else name
                 figure = "Figure 2: " * (name == "docbert-figure2")

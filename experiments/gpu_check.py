@@ -3,7 +3,9 @@
 import argparse
 import sys
 import tempfile
+import traceback
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,14 @@ HALVES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 def report(name: str, passed: bool, detail: str) -> bool:
     print(f"{'ok    ' if passed else 'FAILED'} {name}: {detail}", flush=True)
     return passed
+
+
+def attempt(check: Callable[..., list[bool]], *arguments: Any) -> list[bool]:
+    """A check that raises has failed, and the others still run."""
+    try:
+        return check(*arguments)
+    except Exception:
+        return [report(check.__name__, False, traceback.format_exc())]
 
 
 def keyword_task(count: int) -> tuple[list[str], list[int]]:
@@ -67,11 +77,12 @@ def check_updates(model: str) -> list[bool]:
         "bf16, accumulated": (0.05, {"precision": "bf16", "batch_size": 8, "accumulate": 3}),
         "bf16, checkpointed": (0.05, {"precision": "bf16", "gradient_checkpointing": True}),
     }
-    errors = {name: float((change(**options) - plain).norm() / plain.norm()) for name, (_, options) in paths.items()}
-    return [
-        report(f"updates in {name}", errors[name] < limit, f"within {errors[name]:.1e} of the CPU's in fp32")
-        for name, (limit, _) in paths.items()
-    ]
+
+    def check_path(name: str, limit: float, options: dict[str, Any]) -> list[bool]:
+        error = float((change(**options) - plain).norm() / plain.norm())
+        return [report(f"updates in {name}", error < limit, f"within {error:.1e} of the CPU's in fp32")]
+
+    return [passed for name, path in paths.items() for passed in attempt(check_path, name, *path)]
 
 
 def check_learning(model: str) -> list[bool]:
@@ -107,15 +118,13 @@ def check_large(folder: Path) -> list[bool]:
     sizes = {"hidden_size": 1024, "num_hidden_layers": 24, "num_attention_heads": 16, "intermediate_size": 4096}
     model = write_random_model(folder, **sizes)
     texts = [" ".join(f"w{word}" for word in row) for row in np.random.default_rng(0).integers(5, 30522, (48, 510))]
-    peaks = {}
-    for checkpointing in (True, False):
-        torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats()
-        options: dict[str, Any] = {"epochs": 1, "batch_size": 16, "dev_share": 0, "quiet": True}
-        Classifier(model, gradient_checkpointing=checkpointing, **options).fit(texts, [0, 1] * 24)
-        peaks[checkpointing] = torch.cuda.max_memory_reserved() / 1e9
-    detail = f"{peaks[True]:.1f} GB with gradient checkpointing, {peaks[False]:.1f} GB without"
-    return [report("BERT-large, length 512, batch 16", peaks[True] < 16, detail)]
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    Classifier(model, epochs=1, batch_size=16, dev_share=0, gradient_checkpointing=True, quiet=True).fit(
+        texts, [0, 1] * 24
+    )
+    peak = torch.cuda.max_memory_reserved() / 1e9
+    return [report("BERT-large, length 512, batch 16", peak < 16, f"{peak:.1f} GB with gradient checkpointing")]
 
 
 def main() -> int:
@@ -127,8 +136,10 @@ def main() -> int:
     warnings.filterwarnings("ignore", category=UserWarning, module="torch")
     with tempfile.TemporaryDirectory() as scratch:
         small = write_random_model(Path(scratch, "small"), **SMALL)
-        results = [*check_kernels(), *check_updates(small), *check_learning(small), *check_steps(small)]
-        results += check_large(Path(scratch, "large"))
+        results = check_kernels()
+        for check in (check_updates, check_learning, check_steps):
+            results += attempt(check, small)
+        results += attempt(check_large, Path(scratch, "large"))
     return 0 if all(results) else 1
 
 

@@ -1,8 +1,9 @@
 """Several processes under torchrun. With one process, every function here does nothing."""
 
 import atexit
+import functools
 import os
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -30,3 +31,17 @@ def gather(value: Value, processes: int) -> list[Value]:
     if processes > 1:
         dist.all_gather_object(values, value)
     return values
+
+
+def largest(number: int, processes: int) -> int:
+    """The largest of the processes' numbers. Cheap enough for every step, as it never waits for a GPU."""
+    if processes == 1:
+        return number
+    shared = torch.tensor(number)
+    dist.all_reduce(shared, dist.ReduceOp.MAX, _host_group())
+    return int(shared)
+
+
+@functools.cache
+def _host_group() -> Any:
+    return dist.new_group(backend="gloo")

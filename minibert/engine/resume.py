@@ -21,6 +21,10 @@ FORMAT_VERSION = 1
 FILE = "state.safetensors"
 
 
+class OtherRun(MinibertError):
+    """The folder holds a run with other data or settings."""
+
+
 @dataclass
 class Progress:
     """No generator's state is here: every random choice is seeded from the run's seed and the step."""
@@ -47,7 +51,7 @@ class ResumeState:
         for name, value in self.run.items():
             if saved.get(name, value) != value:
                 change = "other data" if name == "data" else f"{name} {saved[name]}, not {value}"
-                raise MinibertError(
+                raise OtherRun(
                     f"the run in {self.folder.parent} was started with {change}: "
                     "resume it as it was, or start again with --overwrite in place of --resume"
                 )

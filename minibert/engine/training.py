@@ -10,6 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from ..model.heads import Model
+from . import distributed
 from .meter import Meter, not_finite
 from .optimizer import schedule
 from .resume import Progress, ResumeState, deferred_signals
@@ -67,12 +68,14 @@ def train(
 
                 tokens = sum(example.length for example in examples)
                 meter.count(tokens)
-                if state and (signals or time.monotonic() > next_save):
+                stop = distributed.largest(max(signals, default=0), updater.processes)  # all stop at the same step
+                if state and (stop or time.monotonic() > next_save):
                     meter.look()
                     state.save(progress, updater.optimizer.state(), best)
                     next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
-                    if signals:
-                        raise KeyboardInterrupt(signal.Signals(signals[0]))
+                if stop:
+                    distributed.gather(None, updater.processes)  # none may leave before the state is written
+                    raise KeyboardInterrupt(signal.Signals(stop))
                 if on_step:
                     on_step(progress.step, tokens)
 

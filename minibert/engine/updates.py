@@ -10,11 +10,11 @@ from ..model.batch import Batch
 from ..model.heads import Model
 from . import distributed
 from .batches import move, pack, pack_for_graph
-from .graphs import Graphs, Inputs, compile_layers
+from .graphs import Graphs, Inputs, can_compile
 from .optimizer import Optimizer
 from .runtime import Runtime
 from .task import Example, Recipe, Task
-from .working_copy import UsedRows, for_training
+from .working_copy import UsedRows, for_training, wrap_layers
 
 STEPS_TO_REPAY_COMPILING = 20_000
 
@@ -34,26 +34,31 @@ class Updater:
     def __init__(self, model: Model, task: Task, recipe: Recipe, runtime: Runtime, steps: int) -> None:
         self.model, self.task, self.recipe, self.runtime = model, task, recipe, runtime
         self.rank, self.processes = distributed.join(runtime)
-        self.working = for_training(model, runtime, task.used_ids, recipe.gradient_checkpointing)
+        self.working = for_training(model, runtime, task.used_ids)
         self.optimizer = Optimizer(model, self.working, runtime, recipe.lr, recipe.head_lr)
         self.loss_sum = torch.zeros((), device=runtime.device)  # read seldom, because reading waits for the GPU
 
-        if runtime.is_cuda and (steps >= STEPS_TO_REPAY_COMPILING if recipe.compile is None else recipe.compile):
-            compile_layers(self.working.encoder.layers, runtime.device)
+        wanted = steps >= STEPS_TO_REPAY_COMPILING if recipe.compile is None else recipe.compile
+        compiled = runtime.is_cuda and wanted and can_compile(runtime.device)
+        wrap_layers(self.working, compiled=compiled, checkpointed=recipe.gradient_checkpointing)
         self.objective: nn.Module = Objective(self.working, task)
         if self.processes > 1:
             self.objective = nn.parallel.DistributedDataParallel(self.objective)
         # Checkpointing reads the generator's state, which cannot be recorded; and it is for runs that launches
         # do not limit.
         can_record = runtime.is_cuda and self.processes == 1 and not recipe.gradient_checkpointing
-        self.graphs = Graphs(self._whole_step, runtime.device) if can_record and recipe.compile is not False else None
+        self.graphs = Graphs(runtime.device) if can_record and recipe.compile is not False else None
 
     def update(self, examples: list[Example], rate: float) -> None:
         """`examples` is the whole batch, the same in every process. `rate` is a share of the peak learning rate."""
         self.optimizer.set_rate(rate)
-        passes = [self._inputs(part or examples[:1], bool(part) / len(examples)) for part in self._split(examples)]
+        # A process with nothing to do must still take part in the pass, so it runs one example at no weight.
+        passes = [
+            self._inputs(part, 1 / len(examples)) if part else self._inputs(examples[:1], 0.0)
+            for part in self._split(examples)
+        ]
         if self.graphs and len(passes) == 1:
-            self.graphs(passes[0])
+            self.graphs(self._whole_step, passes[0])
             return
         for inputs in passes:
             self._backward([move(value, self.runtime.device) for value in inputs])

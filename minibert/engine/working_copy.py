@@ -51,7 +51,7 @@ class UsedRows(nn.Module):
         return (self.initial * decay).index_copy_(0, self.used, self.weight.detach())
 
 
-def for_training(model: AnyModel, runtime: Runtime, used_ids: np.ndarray | None, checkpointing: bool) -> AnyModel:
+def for_training(model: AnyModel, runtime: Runtime, used_ids: np.ndarray | None) -> AnyModel:
     """Parameters keep their names and order. Those left in fp32 are shared with `model`."""
     working = _share(model, _choose_kernel(model, runtime, grouped))
     working.train()
@@ -66,10 +66,15 @@ def for_training(model: AnyModel, runtime: Runtime, used_ids: np.ndarray | None,
                 _swap(working, name, CheapDropout(module.p))
         if used_ids is not None:
             _swap(working, "encoder.embeddings.word", UsedRows(model.encoder.embeddings.word, used_ids))
-    if checkpointing:  # keep only each layer's input, and run the layer again during the backward pass
-        for layer in working.encoder.layers:
-            cast(Any, layer).forward = functools.partial(checkpoint, layer.forward, use_reentrant=False)
     return working
+
+
+def wrap_layers(working: Model, *, compiled: bool, checkpointed: bool) -> None:
+    for layer in cast(Any, working.encoder.layers):
+        if compiled:  # fuses dropout, sums, LayerNorm and casts; layers share one compilation, for any token count
+            layer.forward = torch.compile(layer.forward, dynamic=True)
+        if checkpointed:  # keeps only the layer's input, and runs the layer again during the backward pass
+            layer.forward = functools.partial(checkpoint, layer.forward, use_reentrant=False)
 
 
 def for_prediction(model: AnyModel, runtime: Runtime) -> AnyModel:

@@ -31,7 +31,7 @@ def intervene(
             _check_index("head", head, config.heads)
             changes.append((f"layers.{layer}.heads", _without_head(head)))
         changes += [(name, _constant(trace[name])) for name, trace in patch.items()]
-        undo.enter_context(tapped(encoder, {}))
+        undo.enter_context(tapped(encoder, {}))  # the last layer computes every row, as a skipped one must
         for name, change in [*changes, *replace.items()]:
             undo.enter_context(tapped(encoder, {name: _checked(name, change)}))
         yield

@@ -80,7 +80,10 @@ class ClassificationTask:
 
 
 def label_weights(given: str | Mapping[Any, float] | None, labels: Labels, counts: np.ndarray) -> np.ndarray:
-    """How much a true label counts in the loss. "balanced" gives every label the same total."""
+    """How much a true label counts in the loss. "balanced" gives rare labels more."""
+    if given == "balanced" and labels.multi_label:
+        # Against absent labels that count 1, a weight below 1 would keep a common label under the threshold.
+        return np.sqrt(counts.max() / counts.clip(1))
     if given == "balanced":
         return counts.sum() / len(counts) / counts.clip(1)
     weights = np.ones(len(counts))

@@ -120,12 +120,12 @@ class FineTuning:
         warn_of_cuts(self.train.inputs.count_cut(), len(self.train.inputs), self.form)
         fitted = Fitted(self._start(), plan.checkpoint.tokenizer, self.form, self.words, self.decider)
         metric = "micro_f1" if self.labels.multi_label else "accuracy"
-        rated: list[tuple[Decider, dict[str, Any]]] = []  # the epochs that this process has seen end
+        rated: list[tuple[Decider, dict[str, Any]]] = []  # the last epochs: a resumed run has not seen them all
 
         def score() -> float:
-            rated.append(self._rate(fitted))
-            fitted.decider = rated[-1][0]
-            return rated[-1][1][metric]
+            fitted.decider, scores = self._rate(fitted)
+            rated.append((fitted.decider, scores))
+            return scores[metric]
 
         def save() -> None:
             if out and is_first_process():
@@ -144,8 +144,8 @@ class FineTuning:
             quiet=quiet,
         )
         if self.dev:
-            age = len(progress.history) - progress.best_epoch
-            fitted.decider, self.dev_scores = rated[-1 - age] if age < len(rated) else self._rate(fitted)
+            by_epoch = dict(enumerate(rated, len(progress.history) - len(rated) + 1))
+            fitted.decider, self.dev_scores = by_epoch.get(progress.best_epoch) or self._rate(fitted)
             warn_of_collapse(self.dev_scores)
             self.dev_scores = {name: value for name, value in self.dev_scores.items() if isinstance(value, int | float)}
             tell(f"keeping epoch {progress.best_epoch}, the best on dev", quiet)

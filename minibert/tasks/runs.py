@@ -11,11 +11,11 @@ from ..checkpoint.atomic import current, finish_moving
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.writing import check_output
 from ..engine import distributed
-from ..engine.resume import ResumeState
+from ..engine.resume import OtherRun, ResumeState
 from ..engine.runtime import Runtime
 from ..errors import MinibertError, is_first_process
 
-# Settings that change no result beyond rounding, and so may differ when a run is resumed.
+# Not compared on resuming. The kind of device and the precision are, but as they were resolved and not as "auto".
 FREE_SETTINGS = ("device", "precision", "compile", "gradient_checkpointing", "quiet")
 
 
@@ -43,19 +43,22 @@ def describe_run(settings: Mapping[str, Any], runtime: Runtime, data: Iterable[n
 def open_run(
     out: Path, run: dict[str, Any], runtime: Runtime, resume: bool, overwrite: bool
 ) -> tuple[ResumeState, Checkpoint | None]:
-    """The run's state, and its model if it has ended already."""
+    """The run's state, and its model if it has ended already. With both switches, only another run starts again."""
     state, finished = ResumeState(out, run), None
-    if resume and state.exists():
-        state.read_progress()
-    elif resume and current(out, "config.json"):
-        checkpoint = Checkpoint(out)
-        training = checkpoint.ours.get("training", {})
-        if not overwrite:
+    try:
+        if resume and state.exists():
+            state.read_progress()
+        elif resume and current(out, "config.json"):
+            checkpoint = Checkpoint(out)
+            training = checkpoint.ours.get("training", {})
             if not training.get("finished"):
-                raise MinibertError(f"{out} holds a model but no run to resume: pass --overwrite to replace it")
+                raise OtherRun(f"{out} holds a model but no run to resume: pass --overwrite to replace it")
             state.check(training["run"])
-        if training.get("finished") and (not overwrite or training["run"] == state.run):
             finished = checkpoint
+    except OtherRun:
+        if not overwrite:
+            raise
+        resume = False
     # No process may change the folder until all have looked at it.
     processes = distributed.join(runtime)[1]
     distributed.gather(None, processes)

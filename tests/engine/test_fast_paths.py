@@ -1,6 +1,7 @@
 """Every speed trick against the plain path."""
 
 import copy
+import functools
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from minibert.engine.cpu_attention import by_length, grouped
 from minibert.engine.cpu_layers import CheapDropout, OneDnnLinear, has_onednn
 from minibert.engine.int8 import Avx2Linear, VnniLinear
 from minibert.engine.runtime import Runtime
-from minibert.engine.working_copy import for_prediction, for_training
+from minibert.engine.working_copy import for_prediction, for_training, wrap_layers
 from minibert.model.attention import explicit, fused
 from minibert.model.batch import Batch
 from minibert.model.heads import POOLINGS, pool
@@ -97,10 +98,8 @@ def test_short_batches_fall_into_few_shapes():
 )
 def test_the_working_copy_has_the_plain_models_gradients(precision, checkpointing, tolerance):
     plain, runtime = small_model(hidden_dropout=0.0, attention_dropout=0.0), Runtime.choose("cpu", precision)
-    working, batch = (
-        for_training(copy.deepcopy(plain), runtime, None, checkpointing),
-        pack(random_sequences([9, 40]), 16),
-    )
+    working, batch = for_training(copy.deepcopy(plain), runtime, None), pack(random_sequences([9, 40]), 16)
+    wrap_layers(working, compiled=False, checkpointed=checkpointing)
 
     def gradient(model, logits):
         parts = torch.autograd.grad(logits.float().square().sum(), list(model.parameters()))
@@ -163,10 +162,13 @@ def test_prediction_answers_in_order_and_reads_only_a_window_ahead(lengths):
     assert answers.ravel().tolist() == lengths and max(ahead) <= 8
 
 
-def test_layers_compile_once_for_any_token_count_with_no_graph_break():
-    model, graphs = small_model().train(), []
-    for layer in model.encoder.layers:
-        layer.compile(dynamic=True, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_layers_compile_once_for_any_token_count_with_no_graph_break(checkpointing, monkeypatch):
+    model, graphs = small_model(layers=3).train(), []
+    torch.compiler.reset()
+    counting = functools.partial(torch.compile, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
+    monkeypatch.setattr(torch, "compile", counting)
+    wrap_layers(model, compiled=True, checkpointed=checkpointing)
     for lengths in ([5, 9, 70], [30, 3, 100], [100, 90, 8]):
         model(pack_for_graph(random_sequences(lengths), 512)).sum().backward()
     assert len(graphs) == 2  # the last layer computes fewer rows than the others

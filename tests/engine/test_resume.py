@@ -85,6 +85,15 @@ def test_other_data_or_settings_are_refused_and_nothing_is_lost(tmp_path):
     assert (tmp_path / "resume" / "state.safetensors").exists() and Classifier.load(tmp_path).predict(["dog"])
 
 
+def test_with_overwrite_too_only_another_run_starts_again(tmp_path):
+    for lr, first_step in ((1e-3, 12), (2e-3, 1)):
+        stop(tmp_path / str(lr))
+        steps = []
+        switches = {"resume": True, "overwrite": True, "on_step": lambda step, _, steps=steps: steps.append(step)}
+        tiny(lr=lr).fit(*examples(), out=tmp_path / str(lr), **switches)
+        assert steps[0] == first_step
+
+
 def test_newer_state_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(resume, "FORMAT_VERSION", 2)

@@ -8,6 +8,7 @@ import torch
 
 from minibert import Classifier, MinibertError, MinibertWarning
 from minibert.engine.optimizer import Optimizer, schedule
+from minibert.engine.resume import ResumeState
 from minibert.engine.runtime import Runtime
 from minibert.tasks.classification import ClassificationTask
 from minibert.tasks.fine_tuning import FineTuning
@@ -138,6 +139,21 @@ def test_two_processes_give_the_result_of_one(tmp_path):
     for rank in (0, 1):
         scores = json.loads((tmp_path / f"two-{rank}.json").read_text())
         assert scores == [one.evaluate(texts[:rows], labels[:rows]) for rows in (5, 1)]
+
+
+def test_a_signal_to_one_process_stops_all_at_one_step_with_the_state_saved(tmp_path):
+    script = (
+        "import os, signal, sys\n"
+        "from tests.support import examples, tiny\n"
+        "def on_step(step, _):\n"
+        "    if step == 2 and os.environ['RANK'] == '1': signal.raise_signal(signal.SIGTERM)\n"
+        "try: tiny().fit(*examples(), out=sys.argv[1], on_step=on_step)\n"
+        "except KeyboardInterrupt: pass\n"
+    )
+    subprocess.run(
+        [*TORCHRUN, "--no-python", sys.executable, "-c", script, tmp_path], cwd=ROOT, check=True, timeout=180
+    )
+    assert ResumeState(tmp_path, {}).read_progress().step == 3
 
 
 def test_the_command_line_under_torchrun_speaks_once(table, tmp_path):
