@@ -57,7 +57,8 @@ HEADS = [
         f"head lr {head_lr:g}, bias at {'log-odds' if prior_bias else 'zero'}",
         cell("reuters", "bert-tiny", epochs=3, max_length=128, head_lr=head_lr, prior_bias=prior_bias),
     )
-    for head_lr, prior_bias in ((2e-5, False), (2e-5, True), (1e-3, True), (1e-2, False), (1e-2, True), (5e-2, True))
+    for prior_bias, rates in ((False, (2e-5, 1e-2)), (True, (2e-5, 1e-3, 1e-2, 5e-2, 0.2)))
+    for head_lr in rates
 ]
 DEFAULTS = Cell("reuters", {"multi_label": True, "epochs": 5, "lr": 2e-5, "max_length": 256})
 

@@ -188,6 +188,11 @@ def test_windows_give_one_loss_and_one_prediction_per_document():
         model.predict(["word " * 9000])
 
 
+def test_rows_with_no_text_are_reported_and_kept(classifier):
+    with pytest.warns(MinibertWarning, match="2 .* no text.*index 0, 2"):
+        assert classifier.evaluate(["", "soup", " "], ["food"] * 3)["rows"] == 3
+
+
 def test_truncation_is_reported(classifier):
     with pytest.warns(MinibertWarning, match=r"1 of 4 texts \(25.0%\) were cut.*--long windows"):
         classifier.predict(["word " * 600, "a", "b", "c"])

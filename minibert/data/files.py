@@ -44,8 +44,8 @@ def read_lines(path: str, encoding: str, *, limit: int = MAX_ROW_CHARACTERS) -> 
                 number += 1
                 if len(line) > limit + 1:
                     raise too_long(path, number)
-                if NOT_TEXT.search(line):
-                    raise problem(path, number, wrong_encoding)
+                if found := NOT_TEXT.search(line):
+                    raise problem(path, number, "there is a NUL character, so " * (found[0] == "\0") + wrong_encoding)
                 yield line
     except UnicodeError as error:
         raise problem(path, number + 1, wrong_encoding) from error

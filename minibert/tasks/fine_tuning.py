@@ -25,7 +25,8 @@ from .fitted import Fitted, words_for
 from .labelled import Labelled, summarize, warn_of_collapse, warn_of_cuts
 from .runs import describe_run, open_run
 
-MULTI_LABEL_HEAD_LR = 1e-2  # chosen on Reuters' dev split; see docs/results.md
+# Divided by the hidden size, since an Adam step moves a logit in proportion to the number of its inputs.
+MULTI_LABEL_HEAD_LR = 6.4  # chosen on Reuters' dev split; see docs/results.md
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,7 @@ class Plan:
     def check(options: dict[str, Any]) -> "Plan":
         runtime = Runtime.choose(options["device"], options["precision"], training=True)
         form = InputFormat(**{name: options[name] for name in ("long", "max_windows", "aux", "question", "template")})
-        head_lr = options["head_lr"]
-        if head_lr is None:
-            head_lr = MULTI_LABEL_HEAD_LR if options["multi_label"] and not form.per_label else options["lr"]
+        head_lr = options["lr"] if options["head_lr"] is None else options["head_lr"]
         recipe = Recipe(**{**{field.name: options[field.name] for field in fields(Recipe)}, "head_lr": head_lr})
         check_choice("pooling", options["pooling"], POOLINGS)
         check_share("dev_share", options["dev_share"])
@@ -62,6 +61,8 @@ class Plan:
             raise MinibertError("--threshold applies only with --multi-label")
 
         checkpoint = Checkpoint(options["model"])
+        if options["head_lr"] is None and options["multi_label"] and not form.per_label:
+            recipe = replace(recipe, head_lr=MULTI_LABEL_HEAD_LR / checkpoint.config.hidden_size)
         limit = checkpoint.config.max_positions
         form = replace(form, max_length=limit if options["max_length"] is None else options["max_length"])
         if form.max_length > limit:

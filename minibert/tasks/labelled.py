@@ -33,7 +33,10 @@ class Labelled:
             if not any(index < len(labels.classes) for row in truth for index in row):
                 raise MinibertError(f"{message}, and none that they have ({some(labels.names)})")
             warn(f"{message}; those count as wrong")
-        return Labelled(tokenize(split.texts), truth, unseen, np.flatnonzero(counts))
+        inputs = tokenize(split.texts)
+        if empty := np.flatnonzero(counts & (inputs.first.lengths == 0)).tolist():
+            warn(f"{len(empty):,} {name} row(s) have a label but no text, and are kept, at index {some(empty)}")
+        return Labelled(inputs, truth, unseen, np.flatnonzero(counts))
 
     def only(self, positions: np.ndarray) -> "Labelled":
         return replace(self, rows=self.rows[positions])

@@ -72,6 +72,7 @@ BROKEN = {
     "bare-comma.csv": ("text,label\nfine,yes\nsoup, cold,no\n", "line 3: 3 cell"),
     "short.csv": ("text,label\nfine,yes\nsoup\n", "line 3: 1 cell"),
     "latin.csv": (CLEAN.encode("cp1252"), "line 2: .*--encoding"),
+    "nul.csv": (b"text,label\ngood\0,pos\n", "line 2: there is a NUL character"),
     "wide.csv": (CLEAN.encode("utf-16"), "line 1: .*--encoding"),
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-9], "cannot read"),
     "empty.csv": ("", "no labelled rows"),
