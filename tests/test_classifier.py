@@ -121,10 +121,11 @@ def test_the_dev_split_is_stratified_and_leaves_every_label_in_training():
 @pytest.mark.parametrize("multi_label", [False, True])
 def test_class_weights_move_the_scores(multi_label):
     texts, labels = ["the same"] * 40, ["common"] * 32 + ["rare"] * 8
-    models = [tiny(class_weights=w, dev_share=0, multi_label=multi_label) for w in (None, "balanced", {"rare": 20})]
+    noiseless = {"batch_size": 40, "epochs": 60, "lr": 5e-4, "dropout": 0.0, "dev_share": 0}
+    models = [tiny(class_weights=w, multi_label=multi_label, **noiseless) for w in (None, "balanced", {"rare": 20})]
     scores = [model.fit(texts, labels).predict_proba(texts[:1])[0, 1] for model in models]
     best = [8 * weight / (8 * weight + 32) for weight in (1, 2 if multi_label else 4, 20)]  # where the loss is least
-    assert scores == pytest.approx(best, abs=0.06)
+    assert scores == pytest.approx(best, abs=0.02)
 
 
 @pytest.mark.parametrize("threshold", [0.5, "tune", "per-label"])
