@@ -68,6 +68,6 @@ TABLES = {
     "docbert-heads": Table("The multi-label head's start and learning rate", HEADS),
     "docbert-defaults": Table(
         "Reuters with minibert's defaults, beside the paper's 30 epochs",
-        [Line("5 epochs, length 256", DEFAULTS, TABLE_2[2].paper)],
+        [Line("length 256", DEFAULTS, TABLE_2[2].paper)],
     ),
 }

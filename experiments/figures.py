@@ -45,7 +45,7 @@ def outcomes(name: str, scale: str = "paper") -> list[Outcome]:
     done = records.read(RESULTS / ("records.jsonl" if scale == "paper" else "quick.jsonl"))
 
     def outcome(line: Line) -> Outcome:
-        for epochs in (None, 2, 1):
+        for epochs in (None, 4, 3, 2, 1):
             found = [records.find(done, line.cell.at(scale, seed, epochs=epochs)) for seed in range(3)]
             if any(found):
                 return Outcome(line, [record for record in found if record])
@@ -93,6 +93,10 @@ def docbert() -> str:
 def heads() -> str:
     rows = [[each.line.title, percent(each.mean("dev_micro_f1"))] for each in _run("docbert-heads")]
     return table([["BERT tiny, the whole of Reuters", "Dev micro F1"], *rows])
+
+
+def defaults() -> str:
+    return table(report.rows(outcomes("docbert-defaults")))
 
 
 def quick() -> str:
@@ -158,7 +162,7 @@ def speed() -> str:
 
 
 def int8_accuracy() -> str:
-    return int8.as_table(measured("int8"))
+    return f"{measured('int8')['hardware']}:\n\n{int8.as_table(measured('int8'))}"
 
 
 def million_rows() -> str:
