@@ -73,9 +73,8 @@ def post_train(
     task, held_out = corpus.split(objective == "mlm-nsp", max_length, seed)
     settings = {"model": str(model), "objective": objective, "max_length": max_length, **asdict(recipe)}
     description = describe_run(settings, runtime, [corpus.store.ids, corpus.store.offsets, corpus.documents])
-    state, finished = open_run(out, description, runtime, resume, overwrite)
+    state, finished = open_run(out, description, runtime, resume, overwrite, quiet)
     if finished:
-        tell(f"the run in {out} has ended already", quiet)
         return finished.ours["training"]["report"]
     report: dict[str, Any] = {
         "documents": len(documents),

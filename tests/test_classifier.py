@@ -190,7 +190,7 @@ def test_windows_give_one_loss_and_one_prediction_per_document():
 
 
 def test_rows_with_no_text_are_reported_and_kept(classifier):
-    with pytest.warns(MinibertWarning, match="2 .* no text.*index 0, 2"):
+    with pytest.warns(MinibertWarning, match="2 .* no text"):
         assert classifier.evaluate(["", "soup", " "], ["food"] * 3)["rows"] == 3
 
 

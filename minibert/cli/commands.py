@@ -17,7 +17,7 @@ from ..classifier import Classifier
 from ..data import predictions
 from ..data.datasets import DATASETS
 from ..data.tables import Row
-from ..errors import MinibertError, is_first_process
+from ..errors import MinibertError, is_first_process, tell
 from ..tasks.runs import check_run_folder
 from ..text import by_hand
 from . import display, sources
@@ -27,6 +27,8 @@ def train(args: Namespace) -> None:
     check_run_folder(Path(args.out), args.resume, args.overwrite)
     options = _options_for(Classifier, args)
     options["label_words"] = dict(args.label_words or ())
+    if args.label_words and options.get("aux") not in ("aa", "awa"):
+        raise MinibertError("--label-word applies only with --aux aa or awa")
     splits: dict[str, Any] = {}
     if dataset := sources.dataset(args.data, args):
         splits = {"train": dataset.train, "test": dataset.test} | ({} if "dev_share" in args else {"dev": dataset.dev})
@@ -53,6 +55,10 @@ def predict(args: Namespace) -> None:
     suffix = Path(args.out or "").suffix.lower()
     if args.out:
         predictions.check_new_file(Path(args.out), args.overwrite)
+        if args.data and Path(args.data).resolve() == Path(args.out).resolve():
+            raise MinibertError(
+                f"{args.out} is the input too, and its other columns would be lost: choose another name"
+            )
         if suffix not in (".csv", ".tsv", ".jsonl") and not args.json:
             raise MinibertError(f"cannot tell what to write in {args.out}: end its name in .csv, .tsv or .jsonl")
     rows = (
@@ -67,6 +73,7 @@ def predict(args: Namespace) -> None:
                 predictions.write_table(file, results, "," if suffix == ".csv" else "\t")
             else:
                 predictions.write_jsonl(file, results)
+        tell(f"wrote {args.out}", args.quiet)
     elif args.json:
         predictions.write_jsonl(sys.stdout, results)
     else:

@@ -52,12 +52,12 @@ def training(result: Result) -> str:
     if dev := result["dev"]:
         key = "accuracy" if "majority_baseline" in dev else "micro_f1"
         lines.append(f"dev {SCORES[key]} {dev[key]:.4f}, on {dev['rows']:,} rows")
-    return "\n".join([*lines, f"saved the model in {result['out']}"])
+    return "\n".join([*lines, f"the model is in {result['out']}"])
 
 
 def post_training(result: Result) -> str:
     losses = f"held-out MLM loss {result['mlm_loss_before']:.4f} before, and {result['mlm_loss_after']:.4f} after"
-    return f"{losses}\nsaved the model in {result['out']}"
+    return f"{losses}\nthe model is in {result['out']}"
 
 
 def prediction(result: Result) -> str:
@@ -99,7 +99,8 @@ def explanation(result: Result) -> str:
         lines += ["", " ".join(_coloured(word["text"], word["attribution"] / largest) for word in words)]
     strongest = sorted(words, key=lambda word: -abs(word["attribution"]))[:12]
     rows = [[word["text"], f"{word['attribution']:+.3f}"] for word in strongest]
-    return "\n".join([*lines, "", table([["word", "attribution"], *rows])])
+    title = "word" if len(rows) == len(words) else f"strongest {len(rows)} of {len(words):,} words"
+    return "\n".join([*lines, "", table([[title, "attribution"], *rows])])
 
 
 def importance(result: Result) -> str:

@@ -18,7 +18,8 @@ def dataset(name: str, args: Namespace) -> Dataset | None:
             warn(f"this copy of {name} is a subset, so its scores cannot be compared with published ones")
         return found
     if name != "-" and not Path(name).exists():
-        raise MinibertError(f"{name} is not a file, nor one of the datasets {', '.join(DATASETS)}")
+        hint = "; a text goes after --text" if "text" in args else ""
+        raise MinibertError(f"{name} is not a file, nor one of the datasets {', '.join(DATASETS)}{hint}")
     return None
 
 

@@ -39,7 +39,12 @@ def read_plain_lines(path: str, encoding: str, columns: Columns) -> Records:
     if columns.labelled or columns.pair:
         raise MinibertError(f"{display_name(path)} is read as one text per line: if it is a table, give its --format")
     # A blank line is a row too, so that line N of the output answers line N of the input.
-    return ((number, {"text": line.removesuffix("\n")}) for number, line in enumerate(read_lines(path, encoding), 1))
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        if number == 1 and len(cells := re.split("[,;\t]", line)) > 1 and columns.matches("text", cells):
+            warn(
+                f"{display_name(path)} is read as one text per line, but starts like a table: give --format csv or tsv"
+            )
+        yield number, {"text": line.removesuffix("\n")}
 
 
 def read_jsonl(path: str, encoding: str, columns: Columns) -> Records:

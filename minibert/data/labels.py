@@ -71,6 +71,7 @@ class Labels:
             raise MinibertError(f"the training data have {len(spellings)} label(s), and a classifier needs two or more")
         if merged := [" = ".join(map(repr, counts)) for counts in spellings.values() if len(counts) > 1]:
             warn(f"spellings of a label were merged: {some(merged)}")
+        _warn_of_odd_labels({key: counts.total() for key, counts in spellings.items()}, multi_label)
         is_numeric = all(NUMBER.fullmatch(key) for key in spellings)
         keys = sorted(spellings, key=float) if is_numeric else sorted(spellings)
         return Labels([_usual_spelling(key, spellings[key]) for key in keys], multi_label)
@@ -123,6 +124,18 @@ def to_matrix(encoded: Sequence[tuple[int, ...]], width: int) -> np.ndarray:
     for row, indices in enumerate(encoded):
         matrix[row, list(indices)] = True
     return matrix
+
+
+def _warn_of_odd_labels(counts: dict[str, int], multi_label: bool) -> None:
+    """Signs that the column holds something other than one label in each cell."""
+    for key in counts:
+        parts = [part.strip() for part in re.split("[,;|]", key)]
+        if len(parts) > 1 and all(part in counts for part in parts):
+            remedy = "separate labels by commas" + ", and use --multi-label" * (not multi_label)
+            warn(f"{key!r} is read as one label; if it is several, {remedy}")
+            break
+    if len(counts) > 20 and max(counts.values()) == 1:
+        warn(f"each of the {len(counts):,} labels has only one row: is --label-column the right column?")
 
 
 def _usual_spelling(key: str, counts: Counter) -> Any:

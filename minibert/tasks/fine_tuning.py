@@ -16,7 +16,7 @@ from ..engine.inference import Predictor
 from ..engine.runtime import Runtime
 from ..engine.task import Recipe
 from ..engine.training import train
-from ..errors import MinibertError, check_choice, check_count, check_share, is_first_process, tell, warn
+from ..errors import MinibertError, check_choice, check_count, check_share, is_first_process, some, tell, warn
 from ..model.heads import POOLINGS, ClassifierModel
 from ..text.inputs import InputFormat, Inputs
 from .classification import ClassificationTask, cut_dev
@@ -109,9 +109,8 @@ class FineTuning:
     def run(self, out: Path | None, resume: bool, overwrite: bool, on_step: Callable | None) -> Fitted:
         plan, quiet = self.plan, self.plan.options["quiet"]
         description = describe_run(plan.options, plan.runtime, self._data())
-        state, finished = open_run(out, description, plan.runtime, resume, overwrite) if out else (None, None)
+        state, finished = open_run(out, description, plan.runtime, resume, overwrite, quiet) if out else (None, None)
         if finished:
-            tell(f"the run in {out} has ended already", quiet)
             fitted = Fitted.load(finished)
             fitted.model.to(plan.runtime.device)
             self.dev_scores = fitted.training.get("dev")
@@ -150,6 +149,9 @@ class FineTuning:
             warn_of_collapse(self.dev_scores)
             self.dev_scores = {name: value for name, value in self.dev_scores.items() if isinstance(value, int | float)}
             tell(f"keeping epoch {progress.best_epoch}, the best on dev", quiet)
+            if self.tuning:
+                chosen = zip(self.labels.names, fitted.decider.thresholds, strict=True)
+                tell(f"thresholds chosen on dev: {some([f'{name} {value:.3f}' for name, value in chosen], 12)}", quiet)
         fitted.training = {
             "run": state.run if state else {**description, "model": str(description["model"])},
             "history": progress.history,

@@ -29,13 +29,13 @@ class Labelled:
         if not counts.any():
             raise MinibertError(f"none of the {name} rows has a label")
         if unseen:
-            message = f"the {name} rows have labels that the training data lack ({some(unseen)})"
+            message = f"the {name} rows have labels that the training data lack ({some(list(map(repr, unseen)))})"
             if not any(index < len(labels.classes) for row in truth for index in row):
                 raise MinibertError(f"{message}, and none that they have ({some(labels.names)})")
             warn(f"{message}; those count as wrong")
         inputs = tokenize(split.texts)
-        if empty := np.flatnonzero(counts & (inputs.first.lengths == 0)).tolist():
-            warn(f"{len(empty):,} {name} row(s) have a label but no text, and are kept, at index {some(empty)}")
+        if empty := np.count_nonzero(counts & (inputs.first.lengths == 0)):
+            warn(f"{empty:,} {name} row(s) have no text, and are kept")
         return Labelled(inputs, truth, unseen, np.flatnonzero(counts))
 
     def only(self, positions: np.ndarray) -> "Labelled":

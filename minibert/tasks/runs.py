@@ -13,7 +13,7 @@ from ..checkpoint.writing import check_output
 from ..engine import distributed
 from ..engine.resume import OtherRun, ResumeState
 from ..engine.runtime import Runtime
-from ..errors import MinibertError, is_first_process
+from ..errors import MinibertError, is_first_process, tell
 
 # Not compared on resuming. The kind of device and the precision are, but as they were resolved and not as "auto".
 FREE_SETTINGS = ("device", "precision", "compile", "gradient_checkpointing", "quiet")
@@ -41,7 +41,7 @@ def describe_run(settings: Mapping[str, Any], runtime: Runtime, data: Iterable[n
 
 
 def open_run(
-    out: Path, run: dict[str, Any], runtime: Runtime, resume: bool, overwrite: bool
+    out: Path, run: dict[str, Any], runtime: Runtime, resume: bool, overwrite: bool, quiet: bool
 ) -> tuple[ResumeState, Checkpoint | None]:
     """The run's state, and its model if it has ended already. With both switches, only another run starts again."""
     state, finished = ResumeState(out, run), None
@@ -55,6 +55,8 @@ def open_run(
                 raise OtherRun(f"{out} holds a model but no run to resume: pass --overwrite to replace it")
             state.check(training["run"])
             finished = checkpoint
+        elif resume:
+            tell(f"{out} holds no run to resume, so one starts from the beginning", quiet)
     except OtherRun:
         if not overwrite:
             raise
@@ -65,6 +67,7 @@ def open_run(
     if not resume:
         state.remove()
     if finished and is_first_process():
+        tell(f"the run in {out} has ended already", quiet)
         finish_moving(out)
     distributed.gather(None, processes)
     return state, finished

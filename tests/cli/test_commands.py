@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -78,6 +79,26 @@ def test_standard_input_and_texts(cli, saved, monkeypatch):
     assert out == cli("predict", saved, "--text", "soup", "dog", "--precision", "int8").out
 
 
+def test_a_table_on_standard_input_is_pointed_out(cli, saved, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"id,Message\n1,soup\n")))
+    assert "starts like a table" in cli("predict", saved, "-").err
+
+
+@pytest.mark.parametrize(
+    ("labels", "flags", "message"),
+    [
+        (["a", "b", "A, b"], [], "'a, b' is read as one label.*--multi-label"),
+        (["a", "b", "a; b"], ["--multi-label"], "'a; b' is read as one label.*commas\n"),
+        (range(21), [], "each of the 21 labels has only one row"),
+        (["a", "b"], ["--resume"], "no run to resume"),
+        (["a", "b"] * 10, ["--multi-label", "--threshold", "tune"], r"thresholds chosen on dev: a 0\.\d+, b"),
+    ],
+)
+def test_train_says_what_might_surprise(cli, tmp_path, labels, flags, message):
+    data = write_csv(tmp_path / "rows.csv", [("text", "label"), *(("soup", label) for label in labels)])
+    assert re.search(message, cli("train", data, "--out", tmp_path / "model", "--epochs", 1, *TINY, *flags).err)
+
+
 def test_a_closed_pipe_ends_quietly(saved, tmp_path):
     (tmp_path / "many.txt").write_text("dog\n" * 5000)
     command = [sys.executable, "-m", "minibert", "predict", saved, tmp_path / "many.txt", "--json"]
@@ -140,6 +161,9 @@ def test_explain_in_colour_and_inspect(cli, saved, tmp_path, monkeypatch):
         ("evaluate bert-tiny rows.csv", "not a trained classifier"),
         ("predict . rows.csv", "no config.json"),
         ("predict . rows.csv --out new.xlsx", "end its name in .csv"),
+        ("predict . rows.csv --out ./rows.csv --overwrite", "is the input too"),
+        ("predict . soup", "--text"),
+        ("train rows.csv --out new --label-word food=meal", "only with --aux"),
         ("post-train rows.csv --out new --model bert-tiny --objective mlm-nsp", "NSP needs"),
         ("nothing", "invalid choice"),
     ],
