@@ -64,4 +64,4 @@ def test_figures_and_links(name):
     for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", text(name)):
         target = PAGES[name].parent / (file or name)
         assert target.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text(encoding="utf-8").lower()
+        assert not anchor or f"#-{anchor}\n" in target.read_text(encoding="utf-8").lower().replace(" ", "-")
