@@ -66,6 +66,10 @@ def table8_headline() -> str:
     return f"{table(rows)}\n\nThe other {len(outcomes('table8')) - len(rows) + 1} cells are not run with BERT-base."
 
 
+def table7() -> str:
+    return table(report.rows(_run("table7")))
+
+
 def table8() -> str:
     return table(report.rows(_run("table8")))
 
