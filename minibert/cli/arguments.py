@@ -23,6 +23,13 @@ SWITCH = argparse.BooleanOptionalAction
 
 
 class Parser(argparse.ArgumentParser):
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Each command refuses what it does not know itself, so that the error points to the help with its flags."""
+        known, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        return known, unknown
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"minibert: error: {message} (see {self.prog} --help)\n")
 

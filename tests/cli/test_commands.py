@@ -122,6 +122,11 @@ def test_multi_label_in_every_command(cli, tmp_path):
     assert len(json.loads(cli("heads", model, data, *columns, "--json").out)["importance"]) == 2
 
 
+def test_an_unknown_flag_points_to_its_commands_help(cli):
+    result = cli("tokenize", "soup", "--modle", "bert-tiny")
+    assert result.status == 2 and "--modle bert-tiny (see minibert tokenize --help)" in result.err
+
+
 def test_tokenize(cli):
     result = json.loads(cli("tokenize", "Héllo snowboarder", *TINY, "--json").out)
     assert result["tokens"] == ["[CLS]", "hello", "snow", "##board", "##er", "[SEP]"] and result["ids"][:2] == [
