@@ -197,6 +197,8 @@ def test_rows_with_no_text_are_reported_and_kept(classifier):
 def test_truncation_is_reported(classifier):
     with pytest.warns(MinibertWarning, match=r"1 of 4 texts \(25.0%\) were cut.*--long windows"):
         classifier.predict(["word " * 600, "a", "b", "c"])
+    with pytest.warns(MinibertWarning, match=r"1 of 2,500 texts \(under 0.1%\) were cut"):
+        classifier.predict(["word " * 600] + ["a"] * 2499)
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,8 @@ def summarize(train: Labelled, others: dict[str, Labelled], counts: np.ndarray, 
         "rows:    " + ", ".join(f"{len(part.rows):,} {name}" for name, part in {"train": train, **others}.items()),
         f"labels:  {len(names):,} ({some(common, 12)})",
         f"tokens:  median {np.median(lengths):.0f}, 95% within {np.percentile(lengths, 95):.0f}, longest "
-        f"{lengths.max():,}; {inputs.count_cut() / len(inputs):.1%} of texts truncated; {unknown:.2%} unknown tokens",
+        f"{lengths.max():,}; {_percent(inputs.count_cut() / len(inputs))} of texts truncated; "
+        f"{unknown:.2%} unknown tokens",
     ]
     if unknown > 0.1:
         warn(f"{unknown:.0%} of the tokens are [UNK]: try --model bert-base-multilingual-cased")
@@ -74,7 +75,7 @@ def summarize(train: Labelled, others: dict[str, Labelled], counts: np.ndarray, 
 def warn_of_cuts(cut: int, rows: int, form: InputFormat) -> None:
     if not cut:
         return
-    share = f"{cut:,} of {rows:,} texts ({cut / rows:.1%})"
+    share = f"{cut:,} of {rows:,} texts ({_percent(cut / rows)})"
     if form.long == "windows":
         warn(f"{share} are longer than {form.max_windows} windows, and were read with gaps: raise --max-windows")
     else:
@@ -93,3 +94,7 @@ def warn_of_collapse(scores: dict[str, Any]) -> None:
             )
     elif scores["micro_f1"] == 0:
         warn("the model finds no label at all: try more --epochs, or --threshold tune")
+
+
+def _percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
