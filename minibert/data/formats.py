@@ -16,6 +16,7 @@ from .files import display_name, problem, read_lines
 Records = Iterator[tuple[int, dict[str, Any]]]
 HEDWIG_ROW = re.compile(r"([01]{2,})\t(.*)\n?")
 JSON_SPACE = re.compile(r"\s*")
+NO_HEADER = "; if the file has no header, name its columns, as in --columns text,label"
 
 
 def read_csv(path: str, encoding: str, columns: Columns) -> Records:
@@ -115,12 +116,13 @@ def _from_cells(path: str, rows: Cells, columns: Columns, *, ragged: bool = Fals
     try:
         positions = locate(columns, tuple(header))
     except ColumnError as error:
-        headerless = "; if the file has no header, name its columns, as in --columns text,label"
-        raise problem(path, line, f"{error}{'' if columns.matches('text', header) else headerless}") from None
+        raise problem(path, line, f"{error}{'' if columns.matches('text', header) else NO_HEADER}") from None
     if any(cells != [""] for _, cells in top[: max(0, start - 1)]):
         warn(f"{display_name(path)}: the header is on line {line}, and the text above it is left out")
 
     needed = max(positions.values()) + 1
+    # The header may be a row of data whose label is a word such as "question". Then that word comes again below it.
+    guessed = None if columns.names or columns.text else header[positions["text"]]
     for line, cells in itertools.chain(top[start:], rows):
         if cells == [""] and len(header) > 1:
             continue
@@ -132,6 +134,9 @@ def _from_cells(path: str, rows: Cells, columns: Columns, *, ragged: bool = Fals
         elif len(cells) < needed or any(cell.strip() for cell in cells[len(header) :]):
             cause = f"{len(cells)} cell(s) where the header has {len(header)}"
             raise problem(path, line, f"{cause}: put quotes around a text that holds the separator or a line break")
+        if guessed and cells[positions["text"]] == guessed:
+            warn(f"{display_name(path)}, line {line}: the text is {guessed!r}, which is its column's name{NO_HEADER}")
+            guessed = None
         yield line, {role: cells[position] for role, position in positions.items()}
 
 

@@ -109,6 +109,14 @@ def test_a_row_with_a_label_like_a_column_name_is_not_the_header(tmp_path):
     assert [row.text for row in read_rows(str(path), Columns(labelled=False))] == ["One more thing, question", "Bye"]
 
 
+def test_a_first_row_that_passes_for_a_header_is_pointed_out(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("How do I pay,question\nIt broke,bug\nWhere is it,question\nAnd when,question\n")
+    with pytest.warns(MinibertWarning, match="line 3: the text is 'question'.*no header.*--columns") as caught:
+        list(read_rows(str(path), Columns(labelled=False)))
+    assert len(caught) == 1
+
+
 def test_named_columns(read):
     assert read("headless.tsv", "no\tsoup\nyes\tbread\n", names=("label", "text")) == (["soup", "bread"], ["no", "yes"])
     assert read("pairs.csv", "Q,A,ok\nwhy,so,1\n", text="q", pair="a", label="OK") == ([("why", "so")], ["1"])
