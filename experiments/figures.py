@@ -75,19 +75,23 @@ def table8() -> str:
 
 
 def auxiliary_effect() -> str:
-    rows = [["Dataset", "Form", "Accuracy per text, less S", "95% interval", "Tokens per epoch, over S", "Note"]]
+    rows = [["Dataset", "Form", "Accuracy per text, less S", "95% interval", "Tokens, over S", "Time, over S", "Note"]]
     for dataset, (plain, *others) in by_dataset(outcomes("table8")).items():
         for other in (each for each in others if each.records and plain.records):
             a, b = other.mean("accuracy") or 0, plain.mean("accuracy") or 0
             (a_low, a_high), (b_low, b_high) = (wilson(share, plain.records[0]["rows"]) for share in (a, b))
             # Newcombe's interval for a difference.
             low, high = a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)
-            ours, plains = (x.records[0]["training_tokens"] / len(x.records[0]["dev_by_epoch"]) for x in (other, plain))
-            interval = f"{100 * low:+.1f} to {100 * high:+.1f}"
-            rows.append(
-                [dataset, other.line.title, report.difference(a, b), interval, f"{ours / plains:.1f}×", other.note]
-            )
+            gain = [report.difference(a, b), f"{100 * low:+.1f} to {100 * high:+.1f}"]
+            rows.append([dataset, other.line.title, *gain, *_costs(other.records[0], plain.records[0]), other.note])
     return table(rows)
+
+
+def _costs(run: records.Record, plain: records.Record) -> list[str]:
+    """The tokens and the time of one epoch, over the plain form's. Times compare only on the same hardware."""
+    epochs = len(run["dev_by_epoch"]) / len(plain["dev_by_epoch"])
+    tokens, time = (f"{run[name] / plain[name] / epochs:.1f}×" for name in ("training_tokens", "training_seconds"))
+    return [tokens, time if run["hardware"] == plain["hardware"] else ""]
 
 
 def docbert() -> str:
