@@ -9,8 +9,9 @@ REPRODUCE = $(BIN)/python -m experiments.reproduce $(call option,SCALE,scale) $(
 	$(call option,SEEDS,seeds) $(call option,MODEL,model) $(call option,RUNS,runs) $(call option,EPOCHS,epochs) \
 	$(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records) $(if $(PLAN),--plan)
 
-.PHONY: help install demo test lint parity weights $(TABLES) reproduce-docbert reproduce-docbert-heads \
-	reproduce-docbert-defaults benchmark benchmark-scale benchmark-int8 benchmark-large gpu-check pages
+.PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
+	reproduce-docbert-heads reproduce-docbert-defaults benchmark benchmark-scale benchmark-int8 benchmark-large \
+	gpu-check pages
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z$$].*## / { sub(/\$$\(TABLES\)/, "reproduce-table2 … 11", $$1); printf "  %-28s %s\n", $$1, $$2 }' Makefile
@@ -39,6 +40,9 @@ weights: $(VENV)/.has-all ## copy checkpoints into weights/; MODELS= names other
 
 $(TABLES): reproduce-%: $(VENV)/.has-all ## a table of BERT4TC, such as reproduce-table8; SCALE=quick takes minutes
 	$(REPRODUCE) $*
+
+reproduce-table11-part: $(VENV)/.has-all ## a row of Table 11, after post-training on a tenth of its corpus
+	$(REPRODUCE) table11-part
 
 reproduce-docbert: $(VENV)/.has-all ## DocBERT's Tables 1 and 2, and Figure 2
 	$(REPRODUCE) docbert-table1 docbert-table2 docbert-figure2

@@ -18,6 +18,7 @@ class Cell:
     exclude: tuple[str, ...] = ()  # for post-training: the datasets whose test texts are left out
     seed: int = 0
     scale: str = "paper"
+    part: int | None = None  # for post-training: only this many texts, drawn from the training split
 
     @property
     def is_post_training(self) -> bool:
@@ -25,8 +26,9 @@ class Cell:
 
     @property
     def settings(self) -> dict[str, Any]:
-        corpus = {"corpus": {"dataset": self.corpus.dataset, **self.corpus.settings}} if self.corpus else {}
-        return {**self.options, **corpus, **({"exclude": list(self.exclude)} if self.exclude else {})}
+        corpus = self.corpus and {"dataset": self.corpus.dataset, **self.corpus.settings}
+        more = {"corpus": corpus, "exclude": list(self.exclude), "part": self.part}
+        return self.options | {name: value for name, value in more.items() if value}
 
     def at(self, scale: str, seed: int, model: str | None = None, epochs: int | None = None) -> "Cell":
         """The cell as it is really run."""
@@ -45,6 +47,8 @@ class Cell:
 
     def cap(self, split: str) -> int | None:
         """The most rows of a split that are used."""
+        if self.part:
+            return self.part if split == "train" else 0
         if self.scale == "paper":
             return None
         if self.model in BASELINES:

@@ -23,8 +23,7 @@ def sample(cell: Cell, split: str) -> tuple[list[str], list[Any]]:
 
 
 def row_counts(cell: Cell) -> dict[str, int]:
-    sizes = {split: len(getattr(dataset(cell.dataset), split).texts) for split in SPLITS}
-    return {f"{split}_rows": min(size, cell.cap(split) or size) for split, size in sizes.items()}
+    return {f"{split}_rows": len(sample(cell, split)[0]) for split in SPLITS}
 
 
 def is_subset(cell: Cell) -> bool:

@@ -90,6 +90,16 @@ def test_post_training_comes_first_in_table_11(run):
 
 
 @needs_data
+def test_a_part_of_a_corpus_is_never_taken_for_the_whole():
+    cells = {line.title: line.cell for line in bert4tc.TABLE_11_PART}
+    part = cells["S after scaledata_mlm (500 reviews)"]
+    whole = next(line.cell for line in bert4tc.TABLE_11 if line.title == "S after scaledata_mlm")
+    assert len(cells) == 4 and samples.row_counts(part) == samples.row_counts(whole)
+    assert sum(samples.row_counts(part.corpus).values()) == len(samples.sample(part.corpus, "train")[0]) == 500
+    assert records.find([records.identity(part)], part) and not records.find([records.identity(part)], whole)
+
+
+@needs_data
 def test_the_svm_reaches_docberts_figure_on_the_whole_of_reuters(run):
     out, _, [record] = run("docbert-table2", "--datasets", "reuters", "--runs", "SVM")
     assert record["rows"] == 3019 and record["micro_f1"] == pytest.approx(0.861, abs=0.015)
