@@ -13,6 +13,12 @@ def has_onednn() -> bool:
     return torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
 
 
+def trains_faster_with_onednn() -> bool:
+    """PyTorch multiplies fp32 matrices with Intel's MKL, which leaves AMD's AVX-512 unused. Elsewhere MKL wins."""
+    cpu = torch.cpu.get_capabilities()
+    return has_onednn() and cpu["avx512_f"] and cpu["sse4a"]  # only AMD's processors have SSE4a
+
+
 def dropout_mask(like: Tensor, rate: float) -> Tensor:
     """1 to keep, 0 to drop. PyTorch draws 64 random bits per element; 16 set the rate to within 0.00001."""
     words = torch.empty(round_up(like.numel(), 4) // 4, dtype=torch.int64).random_(-(2**63), None)
@@ -29,7 +35,7 @@ class CheapDropout(nn.Dropout):
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None, then: str = "none") -> Tensor:
-    """x @ weight.T + bias through oneDNN. PyTorch's own choice for fp32, MKL, leaves AMD's AVX-512 unused."""
+    """x @ weight.T + bias through oneDNN."""
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, then, [], "none" if then == "gelu" else "")
 
 
@@ -46,7 +52,7 @@ class _OneDnnProduct(torch.autograd.Function):
 
 
 class OneDnnLinear(nn.Module):
-    """For training in fp32 with AVX-512. With AVX2 alone, MKL's backward products are the faster."""
+    """For training in fp32."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()

@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from ..model.attention import Attention, Kernel, fused
 from ..model.heads import Model
 from .cpu_attention import by_length, grouped
-from .cpu_layers import CheapDropout, OneDnnLinear, PackedLinear, has_onednn
+from .cpu_layers import CheapDropout, OneDnnLinear, PackedLinear, has_onednn, trains_faster_with_onednn
 from .flash import checked_flash
 from .int8 import int8_linear
 from .runtime import Runtime
@@ -58,7 +58,7 @@ def for_training(model: AnyModel, runtime: Runtime, used_ids: np.ndarray | None)
     for name, linear in _linears(working):
         if runtime.dtype != torch.float32:
             _swap(working, name, HalfLinear(linear, runtime.dtype))
-        elif runtime.is_cpu and has_onednn() and torch.cpu._is_avx512_supported():
+        elif runtime.is_cpu and trains_faster_with_onednn():
             _swap(working, name, OneDnnLinear(linear))
     if runtime.is_cpu:
         for name, module in list(working.named_modules()):
