@@ -13,8 +13,8 @@ from .records import Record
 
 SCORES = ("accuracy", "macro_f1", "macro_precision")
 LEGEND = (
-    "Scores are in percent, on the test split. The interval is Wilson's, at 95%, for the number of test texts. "
-    "A difference is our accuracy less the paper's."
+    "Scores are in percent, on the test split unless they say dev. An interval is Wilson's, at 95%, for the number of "
+    "test texts. A difference is our accuracy less the paper's, or our micro F1 where texts have several labels."
 )
 
 
