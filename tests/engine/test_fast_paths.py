@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch.nn import Linear
 
 from minibert import MinibertWarning
 from minibert.engine import flash, inference
@@ -114,10 +115,20 @@ def test_the_working_copy_has_the_plain_models_gradients(precision, checkpointin
 @needs_x86
 def test_the_onednn_layer_has_a_plain_ones_gradients():
     torch.manual_seed(0)
-    linear, x = torch.nn.Linear(48, 20), torch.randn(16, 48, requires_grad=True)
+    linear, x = Linear(48, 20), torch.randn(16, 48, requires_grad=True)
     inputs = (x, linear.weight, linear.bias)
     ours, plain = (torch.autograd.grad(layer(x).square().sum(), inputs) for layer in (OneDnnLinear(linear), linear))
     torch.testing.assert_close(ours, plain)
+
+
+@needs_x86
+@pytest.mark.parametrize(
+    ("avx512", "amd", "layer"), [(True, True, OneDnnLinear), (True, False, Linear), (False, True, Linear)]
+)
+def test_fp32_training_leaves_mkl_only_for_amds_avx512(avx512, amd, layer, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_f": avx512, "sse4a": amd})
+    working = for_training(small_model(), Runtime.choose("cpu", "fp32"), None)
+    assert type(working.encoder.layers[0].attention.qkv) is layer
 
 
 @needs_x86
@@ -125,7 +136,7 @@ def test_the_onednn_layer_has_a_plain_ones_gradients():
 @torch.no_grad()
 def test_an_int8_layer_rounds_little_and_cannot_overflow(layer):
     torch.manual_seed(0)
-    linear, x = torch.nn.Linear(256, 20), torch.randn(16, 256)
+    linear, x = Linear(256, 20), torch.randn(16, 256)
     assert (layer(linear)(x) - linear(x)).norm() < 0.02 * linear(x).norm()
     linear.weight.copy_(torch.tensor([1.0, -1.0] * 10)[:, None])
     extremes = torch.tensor([1.0, -1.0, 0.0])[:, None].repeat(1, 256)
