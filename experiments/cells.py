@@ -48,7 +48,8 @@ class Cell:
     def cap(self, split: str) -> int | None:
         """The most rows of a split that are used."""
         if self.part:
-            return self.part if split == "train" else 0
+            whole = replace(self, part=None).cap(split)
+            return min(self.part, whole or self.part) if split == "train" else 0
         if self.scale == "paper":
             return None
         if self.model in BASELINES:

@@ -96,6 +96,7 @@ def test_a_part_of_a_corpus_is_never_taken_for_the_whole():
     whole = next(line.cell for line in bert4tc.TABLE_11 if line.title == "S after scaledata_mlm")
     assert len(cells) == 4 and samples.row_counts(part) == samples.row_counts(whole)
     assert sum(samples.row_counts(part.corpus).values()) == len(samples.sample(part.corpus, "train")[0]) == 500
+    assert sum(samples.row_counts(part.at("quick", 0).corpus).values()) == 60
     assert records.find([records.identity(part)], part) and not records.find([records.identity(part)], whole)
 
 
