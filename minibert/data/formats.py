@@ -122,7 +122,8 @@ def _from_cells(path: str, rows: Cells, columns: Columns, *, ragged: bool = Fals
 
     needed = max(positions.values()) + 1
     # The header may be a row of data whose label is a word such as "question". Then that word comes again below it.
-    guessed = None if columns.names or columns.text else header[positions["text"]]
+    is_sure = columns.names or columns.text or columns.matches("label", header)
+    guessed = None if is_sure else header[positions["text"]]
     for line, cells in itertools.chain(top[start:], rows):
         if cells == [""] and len(header) > 1:
             continue

@@ -117,6 +117,13 @@ def test_a_first_row_that_passes_for_a_header_is_pointed_out(tmp_path):
     assert len(caught) == 1
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_text_may_be_its_columns_name_under_a_whole_header(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("text,label\ntext,spam\nhello,ham\n")
+    assert [row.text for row in read_rows(str(path), Columns(labelled=False))] == ["text", "hello"]
+
+
 def test_named_columns(read):
     assert read("headless.tsv", "no\tsoup\nyes\tbread\n", names=("label", "text")) == (["soup", "bread"], ["no", "yes"])
     assert read("pairs.csv", "Q,A,ok\nwhy,so,1\n", text="q", pair="a", label="OK") == ([("why", "so")], ["1"])
