@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import statistics
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,8 @@ def table8_headline() -> str:
 
 
 def table7() -> str:
-    return table(report.rows(_run("table7")))
+    compared = [group for group in by_dataset(_run("table7")).values() if len(group) > 1]  # cls alone is in Table 8
+    return table(report.rows([each for group in compared for each in group]))
 
 
 def table8() -> str:
@@ -110,7 +112,8 @@ def defaults() -> str:
 def quick() -> str:
     parts = []
     for name, each in TABLES.items():
-        if ran := _run(name, "quick"):
+        # At this scale these two would only repeat other tables' runs, under titles that no longer fit.
+        if name not in ("table11-part", "docbert-heads") and (ran := _run(name, "quick")):
             # The paper's figures and the differences from them would invite a comparison that means nothing.
             columns = [
                 column for column in zip(*report.rows(ran), strict=True) if column[0][:4] not in ("Pape", "Diff")
@@ -120,8 +123,10 @@ def quick() -> str:
 
 
 def not_run() -> str:
-    tokens, timed = measured("tokens"), by_dataset(outcomes("table8"))["trec"][0].records[0]
-    rate = timed["training_tokens"] / timed["training_seconds"]
+    tokens, done = measured("tokens"), records.read(RESULTS / "records.jsonl")
+    timed = [run for run in done if run["model"] == "bert-base-uncased" and "training_tokens" in run]
+    rates = [run["training_tokens"] / run["training_seconds"] for run in timed]
+    rate = statistics.median(rates)
     rows = [["Command", "Cells, and the estimated time of each"]]
     for name in TABLES:
         for dataset, group in by_dataset(outcomes(name)).items():
@@ -130,12 +135,13 @@ def not_run() -> str:
                 cell, cost = each.line.cell, tokens.get(f"{name}/{dataset}/{each.line.title}")
                 if not each.records or each.records[0]["settings"] != cell.settings:
                     time = f" ({duration(cost * COST[cell.model] / rate)})" if cost else ""
-                    left.append(each.line.title + time)
+                    left.append(each.line.title + time + (f" [run for {each.note} only]" if each.records else ""))
             if left:
                 target = "docbert" if name in ("docbert-table2", "docbert-figure2") else name
                 figure = "Figure 2: " * (name == "docbert-figure2")
                 rows.append([f"`make reproduce-{target} DATASETS={dataset}`", figure + ", ".join(left)])
-    return f"Times are at the {rate:.0f} tokens a second of the TREC run ({timed['hardware']}).\n\n{table(rows)}"
+    spread = f"which range from {min(rates):.0f} to {max(rates):.0f}"
+    return f"Times are at {rate:.0f} tokens a second, the median of our BERT-base runs, {spread}.\n\n{table(rows)}"
 
 
 def _ratio(task: str, ours: str, peer: str, of: str = "tokens_per_second") -> float:

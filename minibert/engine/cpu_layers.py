@@ -14,7 +14,7 @@ def has_onednn() -> bool:
 
 
 def trains_faster_with_onednn() -> bool:
-    """PyTorch multiplies fp32 matrices with Intel's MKL, which leaves AMD's AVX-512 unused. Elsewhere MKL wins."""
+    """PyTorch multiplies fp32 matrices with Intel's MKL, which uses AVX-512 only on Intel's processors."""
     cpu = torch.cpu.get_capabilities()
     return has_onednn() and cpu["avx512_f"] and cpu["sse4a"]  # only AMD's processors have SSE4a
 
