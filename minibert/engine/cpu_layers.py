@@ -52,7 +52,7 @@ class _OneDnnProduct(torch.autograd.Function):
 
 
 class OneDnnLinear(nn.Module):
-    """For training in fp32."""
+    """For training in fp32 with AMD's AVX-512. With AVX2 alone, MKL's backward products are the faster."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
