@@ -15,6 +15,10 @@ from .cpu_layers import has_onednn
 
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 
+# MKL picks its kernels for tanh, sqrt and the like at the first call. If two threads make that call at once, one
+# can get a less exact kernel, and the run cannot be repeated. One number is too few to share among threads.
+torch.ones(1, dtype=torch.float32, device="cpu").tanh()
+
 
 @dataclass(frozen=True)
 class Runtime:
