@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file
 
 from minibert.checkpoint.names import stored_names
@@ -21,7 +22,7 @@ from minibert.model.heads import ClassifierModel, PretrainingModel
 from minibert.study.taps import tapped
 from minibert.tasks.classification import ClassificationTask
 from minibert.text.inputs import InputFormat, Inputs
-from tests.reference import cases
+from tests.reference import cases, regenerate
 
 HIDDEN_TOLERANCE, LOGIT_TOLERANCE = 1e-4, 2e-4
 WANTED = os.environ.get("MINIBERT_PARITY_MODELS", "").replace(",", " ").split()
@@ -74,17 +75,29 @@ def test_ids_hidden_states_and_logits(setup, case):
     assert hidden < HIDDEN_TOLERANCE and logits < LOGIT_TOLERANCE
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @torch.no_grad()
-def test_the_fast_copy_that_predicts(setup, precision):
+def errors_of_the_fast_copy(setup, precision):
+    """For each case, the errors of the MLM logits: [tokens, words]."""
     fast = for_prediction(setup.model, Runtime.choose("cpu", precision))
     for case in cases.CASES:
-        batch, exact = Batch.pack(setup.sequences(case)), setup.reference[f"{case}.mlm"]
-        error = cases.sample(fast(batch, torch.arange(len(batch.ids)))[0]) - exact
-        if precision == "fp32":
-            assert error.abs().max() < LOGIT_TOLERANCE
-        else:
-            assert 0 < error.norm() <= 2 * (setup.reference[f"{case}.mlm_bf16"] - exact).norm()
+        batch = Batch.pack(setup.sequences(case))
+        yield case, cases.sample(fast(batch, torch.arange(len(batch.ids)))[0]) - setup.reference[f"{case}.mlm"]
+
+
+def test_the_fast_copy_that_predicts_in_fp32(setup):
+    for case, error in errors_of_the_fast_copy(setup, "fp32"):
+        assert error.abs().max() < LOGIT_TOLERANCE, case
+
+
+def test_the_fast_copy_that_predicts_in_bf16(setup):
+    # Processors round bf16 differently, and a [SEP] token magnifies it: transformers' own error on the pair is 1.3 on
+    # one and 2.7 on another. So the whole error is compared on this processor, and only the median with stored values.
+    theirs = regenerate.load(transformers.BertForPreTraining, setup.name, dtype=torch.bfloat16)
+    for case, error in errors_of_the_fast_copy(setup, "bf16"):
+        exact = setup.reference[f"{case}.mlm"]
+        here, stored = regenerate.mlm_logits(theirs, setup.name, case), setup.reference[f"{case}.mlm_bf16"]
+        assert 0 < error.norm() <= 2 * (here - exact).norm(), case
+        assert error.abs().median() <= (stored - exact).abs().median(), case
 
 
 def test_a_model_with_tanh_gelu_fails(setup, monkeypatch):

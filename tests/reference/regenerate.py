@@ -31,6 +31,12 @@ def load_classifier(name):
 
 
 @torch.no_grad()
+def mlm_logits(model, name, case):
+    batch = encode(name, cases.CASES[case])
+    return cases.sample(model(**batch).prediction_logits[batch.attention_mask.bool()])
+
+
+@torch.no_grad()
 def forward_values(name):
     exact = load(transformers.BertForPreTraining, name, attn_implementation="eager")
     half, classifier = load(transformers.BertForPreTraining, name, dtype=torch.bfloat16), load_classifier(name)
@@ -43,7 +49,7 @@ def forward_values(name):
             "segments": batch.token_type_ids[real].to(torch.int8),
             "hidden": cases.sample(torch.stack(output.hidden_states)[:, real]),
             "mlm": cases.sample(output.prediction_logits[real]),
-            "mlm_bf16": cases.sample(half(**batch).prediction_logits[real]),
+            "mlm_bf16": mlm_logits(half, name, case),
             "nsp": output.seq_relationship_logits,
             "classifier": classifier(**batch).logits,
         }
