@@ -24,8 +24,9 @@ demo: $(VENV)/.has-all ## fine-tune BERT-base on the bundled examples, and try i
 	$(BIN)/minibert predict runs/demo --text "You have billed me twice this month." "Where has my parcel got to?" \
 		"I can't sign in with my new password." "The app freezes when I open a photo."
 
+# Most tests are too small to keep two threads busy, so two processes of one thread finish sooner.
 test: $(VENV)/.has-test ## run all the tests, parity among them
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.has-test ## ruff on all the code, mypy on the source
 	$(BIN)/ruff check .

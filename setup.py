@@ -9,6 +9,7 @@ EXTRAS = {
 }
 EVERY_FEATURE = [package for packages in EXTRAS.values() for package in packages]
 REFERENCE = ["transformers>=5.17,<6"]  # for tests and benchmarks; the package never imports it
+CHECKS = ["pytest", "pytest-xdist", "hypothesis", "pandas", "playwright", "ruff", "mypy"]
 
 setup(
     name="minibert",
@@ -28,7 +29,7 @@ setup(
     extras_require={
         **EXTRAS,
         "all": EVERY_FEATURE,
-        "test": [*EVERY_FEATURE, *REFERENCE, "pytest", "hypothesis", "pandas", "playwright", "ruff", "mypy"],
+        "test": [*EVERY_FEATURE, *REFERENCE, *CHECKS],
         "benchmark": [*EXTRAS["plots"], *REFERENCE, "onnx", "onnxruntime", "openvino"],
     },
     entry_points={"console_scripts": ["minibert = minibert.cli.main:main"]},
