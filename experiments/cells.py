@@ -36,8 +36,9 @@ class Cell:
             return replace(self, scale=scale, seed=seed)
         options = dict(self.options)
         if scale == "quick":
-            options["lr"] = round(options["lr"] * QUICK_LR_FACTOR, 10)
             options["epochs"] = min(options["epochs"], 3 if options.get("multi_label") else 2)
+        if scale == "quick" and self.model != QUICK_MODEL:  # a recipe made for BERT tiny stays as it is
+            options["lr"] = round(options["lr"] * QUICK_LR_FACTOR, 10)
             # In three epochs the paper's multi-label head learns only to say no.
             options = {name: value for name, value in options.items() if name not in ("head_lr", "prior_bias")}
         options["epochs"] = epochs or options["epochs"]

@@ -112,7 +112,7 @@ def defaults() -> str:
 def quick() -> str:
     parts = []
     for name, each in TABLES.items():
-        # At this scale these two would only repeat other tables' runs, under titles that no longer fit.
+        # At this scale the first only repeats Table 11's runs. The second is BERT tiny already, and is shown in full.
         if name not in ("table11-part", "docbert-heads") and (ran := _run(name, "quick")):
             # The paper's figures and the differences from them would invite a comparison that means nothing.
             columns = [

@@ -4,7 +4,7 @@ import json
 import pytest
 from scipy.stats import binomtest
 
-from experiments import bert4tc, estimate, records, report, reproduce, runs, samples
+from experiments import bert4tc, docbert, estimate, records, report, reproduce, runs, samples
 from experiments.cells import Cell
 from minibert import MinibertError
 from tests.support import needs_data
@@ -98,6 +98,10 @@ def test_a_part_of_a_corpus_is_never_taken_for_the_whole():
     assert sum(samples.row_counts(part.corpus).values()) == len(samples.sample(part.corpus, "train")[0]) == 500
     assert sum(samples.row_counts(part.at("quick", 0).corpus).values()) == 60
     assert records.find([records.identity(part)], part) and not records.find([records.identity(part)], whole)
+
+
+def test_the_heads_that_are_compared_still_differ_at_the_quick_scale():
+    assert [line.cell.at("quick", 0).options for line in docbert.HEADS] == [line.cell.options for line in docbert.HEADS]
 
 
 @needs_data
