@@ -14,11 +14,16 @@ def hardware(device: str = "auto") -> str:
         return torch.cuda.get_device_name()
     if device == "mps" or device == "auto" and torch.backends.mps.is_available():
         return "Apple GPU (MPS)"
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    cores = torch.get_num_threads()
-    processor = name[1] if name else platform.processor() or platform.machine()
-    return f"{processor} ({torch.backends.cpu.get_cpu_capability()}), {cores} core{'s' * (cores > 1)}"
+    info, cores = Path("/proc/cpuinfo"), torch.get_num_threads()
+    name = processor(info.read_text() if info.exists() else "")
+    return f"{name} ({torch.backends.cpu.get_cpu_capability()}), {cores} core{'s' * (cores > 1)}"
+
+
+def processor(cpuinfo: str) -> str:
+    """Virtual machines give one name to processors of several generations, so the family and model follow it."""
+    fields = dict(re.findall(r"^(.+?)\s*: (.*)$", cpuinfo, re.MULTILINE))
+    name = fields.get("model name") or platform.processor() or platform.machine()
+    return f"{name}, family {fields['cpu family']} model {fields['model']}" if "cpu family" in fields else name
 
 
 def commit() -> str:
