@@ -42,7 +42,7 @@ weights: $(VENV)/.has-all ## copy checkpoints into weights/; MODELS= names other
 $(TABLES): reproduce-%: $(VENV)/.has-all ## a table of BERT4TC, such as reproduce-table8; SCALE=quick takes minutes
 	$(REPRODUCE) $*
 
-reproduce-table11-part: $(VENV)/.has-all ## a row of Table 11, after post-training on a tenth of its corpus
+reproduce-table11-part: $(VENV)/.has-all ## a row of Table 11, after post-training on a part of its corpus
 	$(REPRODUCE) table11-part
 
 reproduce-docbert: $(VENV)/.has-all ## DocBERT's Tables 1 and 2, and Figure 2

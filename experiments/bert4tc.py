@@ -131,11 +131,12 @@ TABLE_11 = [
     *after("imdb", "scaledata", "9316/9316/9316 9315/9315/9315"),
     *after("imdb", "scaledata_mlm", "9351/9351/9351 9348/9348/9348"),
 ]
-# A row of Table 11 that a CPU can run, on 500 of scaledata's 5,006 reviews. The paper's figures are for all of them.
+# A row of Table 11 that a CPU can run, on a part of scaledata's 5,006 reviews. The paper's figures are for them all.
 TABLE_11_PART = [
     *TABLE_11[:2],
     *(
-        replace(line, title=f"{line.title} (500 reviews)", cell=replace(line.cell, corpus=replace(whole, part=500)))
+        replace(line, title=f"{line.title} ({part} reviews)", cell=replace(line.cell, corpus=replace(whole, part=part)))
+        for part in (250, 500)
         for line in TABLE_11
         if (whole := line.cell.corpus) and line.cell.dataset == "rt" and line.title.endswith("scaledata_mlm")
     ),
@@ -151,5 +152,5 @@ TABLES = {
     "table9": Table("BERT4TC Table 9: beside earlier models", TABLE_9, OTHER_MODELS),
     "table10": Table("BERT4TC Table 10: post-training corpora", TABLE_10),
     "table11": Table("BERT4TC Table 11: after post-training", TABLE_11),
-    "table11-part": Table("BERT4TC Table 11: rt, after a tenth of the paper's corpus", TABLE_11_PART),
+    "table11-part": Table("BERT4TC Table 11: rt, after a part of the paper's corpus", TABLE_11_PART),
 }

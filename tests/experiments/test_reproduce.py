@@ -90,12 +90,13 @@ def test_post_training_comes_first_in_table_11(run):
 
 
 @needs_data
-def test_a_part_of_a_corpus_is_never_taken_for_the_whole():
+@pytest.mark.parametrize("reviews", [250, 500])
+def test_a_part_of_a_corpus_is_never_taken_for_the_whole(reviews):
     cells = {line.title: line.cell for line in bert4tc.TABLE_11_PART}
-    part = cells["S after scaledata_mlm (500 reviews)"]
+    part = cells[f"S after scaledata_mlm ({reviews} reviews)"]
     whole = next(line.cell for line in bert4tc.TABLE_11 if line.title == "S after scaledata_mlm")
-    assert len(cells) == 4 and samples.row_counts(part) == samples.row_counts(whole)
-    assert sum(samples.row_counts(part.corpus).values()) == len(samples.sample(part.corpus, "train")[0]) == 500
+    assert len(cells) == 6 and samples.row_counts(part) == samples.row_counts(whole)
+    assert sum(samples.row_counts(part.corpus).values()) == len(samples.sample(part.corpus, "train")[0]) == reviews
     assert sum(samples.row_counts(part.at("quick", 0).corpus).values()) == 60
     assert records.find([records.identity(part)], part) and not records.find([records.identity(part)], whole)
 
