@@ -2,7 +2,6 @@
 
 import functools
 import json
-import math
 import statistics
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from .cells import Line
 from .estimate import duration
 from .markdown import table as aligned_table
 from .plots import by_dataset
-from .report import Outcome, percent, wilson
+from .report import Outcome, newcombe, percent
 from .reproduce import TABLES
 
 RESULTS = Path(__file__).with_name("results")
@@ -80,13 +79,26 @@ def auxiliary_effect() -> str:
     rows = [["Dataset", "Form", "Accuracy per text, less S", "95% interval", "Tokens, over S", "Time, over S", "Note"]]
     for dataset, (plain, *others) in by_dataset(outcomes("table8")).items():
         for other in (each for each in others if each.records and plain.records):
-            a, b = other.mean("accuracy") or 0, plain.mean("accuracy") or 0
-            (a_low, a_high), (b_low, b_high) = (wilson(share, plain.records[0]["rows"]) for share in (a, b))
-            # Newcombe's interval for a difference.
-            low, high = a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)
-            gain = [report.difference(a, b), f"{100 * low:+.1f} to {100 * high:+.1f}"]
-            rows.append([dataset, other.line.title, *gain, *_costs(other.records[0], plain.records[0]), other.note])
+            costs = _costs(other.records[0], plain.records[0])
+            rows.append([dataset, other.line.title, *_gain(other, plain), *costs, other.note])
     return table(rows)
+
+
+def post_training_effect() -> str:
+    rows = [["Run on rt", "Accuracy per text", "Gain", "95% interval", "The paper's gain, from all reviews", "Note"]]
+    ran = _run("table11-part")
+    without = {each.line.cell.options["aux"]: each for each in ran if not each.line.cell.corpus}
+    for after in (each for each in ran if each.line.cell.corpus):
+        before = without[after.line.cell.options["aux"]]
+        paper = report.difference(after.line.paper["accuracy"], before.line.paper["accuracy"])
+        rows.append([after.line.title, percent(after.mean("accuracy")), *_gain(after, before), paper, after.note])
+    return table(rows)
+
+
+def _gain(run: Outcome, base: Outcome) -> list[str]:
+    a, b = run.mean("accuracy") or 0, base.mean("accuracy") or 0
+    low, high = newcombe(a, b, base.records[0]["rows"])
+    return [report.difference(a, b), f"{100 * low:+.1f} to {100 * high:+.1f}"]
 
 
 def _costs(run: records.Record, plain: records.Record) -> list[str]:

@@ -49,6 +49,12 @@ def wilson(share: float, count: float) -> tuple[float, float]:
     return (centre - spread) / (1 + z**2 / count), (centre + spread) / (1 + z**2 / count)
 
 
+def newcombe(a: float, b: float, count: float) -> tuple[float, float]:
+    """The 95% interval of a - b, for independent shares of `count` texts each."""
+    (a_low, a_high), (b_low, b_high) = wilson(a, count), wilson(b, count)
+    return a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)
+
+
 def percent(*shares: float | None) -> str:
     return " / ".join(f"{100 * share:.2f}" for share in shares if share is not None)
 

@@ -119,6 +119,11 @@ def test_the_interval_is_scipys(right, count):
     )
 
 
+@pytest.mark.parametrize(("a", "b", "interval"), [(0.9, 0.3, (0.1705, 0.8090)), (1, 0, (0.6075, 1))])
+def test_the_interval_of_a_difference_is_that_in_newcombes_1998_paper(a, b, interval):
+    assert report.newcombe(a, b, 10) == pytest.approx(interval, abs=5e-5)
+
+
 def test_records_survive_a_cut_line_and_refuse_a_newer_format(tmp_path, capsys):
     path = tmp_path / "records.jsonl"
     path.write_text('{"format_version": 1, "see')
