@@ -23,7 +23,7 @@ setup(
         "numpy>=1.26",
         "safetensors>=0.5",
         "huggingface_hub>=1,<3",
-        "tokenizers>=0.22",
+        "tokenizers>=0.22,<1",  # 1.0 has another interface, and none of the offsets that `word_spans` needs
         "tqdm>=4.66",
     ],
     extras_require={

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distributions
 
 import pytest
 
@@ -30,8 +31,13 @@ def test_an_installed_copy(way, tmp_path):
             run("git", *command.split(), cwd=source)
         package = f"git+{source.as_uri()}"
     run(*pip, "install", "--no-deps", "--target", site, package)
+    if way == "wheel":
+        # transformers holds our dependencies back in the tests' own environment. A user gets the newest that we allow.
+        [installed] = distributions(path=[str(site)])
+        needed = [name for name in installed.requires if "extra ==" not in name and not name.startswith("torch")]
+        run(*pip, "install", "--target", tmp_path / "newest", *needed)
 
-    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{tmp_path / 'newest'}"}}
     run(
         site / "bin" / "minibert", "train", "demo", "--out", "model", "--model", "bert-tiny", "--epochs", "1", **outside
     )
