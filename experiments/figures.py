@@ -13,7 +13,7 @@ from .cells import Line
 from .estimate import duration
 from .markdown import table as aligned_table
 from .plots import by_dataset
-from .report import Outcome, newcombe, percent
+from .report import Outcome, newcombe, percent, without_empty_columns
 from .reproduce import TABLES
 
 RESULTS = Path(__file__).with_name("results")
@@ -63,7 +63,8 @@ def table8_headline() -> str:
     for each in _run("table8"):
         scores = [each.line.paper["accuracy"], each.mean("accuracy"), each.mean("pair_accuracy")]
         rows.append([f"{each.line.cell.dataset}, {each.line.title}", *map(percent, scores), each.note])
-    return f"{table(rows)}\n\nThe other {len(outcomes('table8')) - len(rows) + 1} cells are not run with BERT-base."
+    left = len(outcomes("table8")) - len(_run("table8"))
+    return f"{table(without_empty_columns(rows))}\n\nThe other {left} cells are not run with BERT-base."
 
 
 def table7() -> str:
@@ -81,7 +82,7 @@ def auxiliary_effect() -> str:
         for other in (each for each in others if each.records and plain.records):
             costs = _costs(other.records[0], plain.records[0])
             rows.append([dataset, other.line.title, *_gain(other, plain), *costs, other.note])
-    return table(rows)
+    return table(without_empty_columns(rows))
 
 
 def post_training_effect() -> str:
@@ -92,7 +93,7 @@ def post_training_effect() -> str:
         before = without[after.line.cell.options["aux"]]
         paper = report.difference(after.line.paper["accuracy"], before.line.paper["accuracy"])
         rows.append([after.line.title, percent(after.mean("accuracy")), *_gain(after, before), paper, after.note])
-    return table(rows)
+    return table(without_empty_columns(rows))
 
 
 def _gain(run: Outcome, base: Outcome) -> list[str]:

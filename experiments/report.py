@@ -64,13 +64,18 @@ def difference(ours: float | None, paper: float | None) -> str:
 
 
 def rows(outcomes: Sequence[Outcome]) -> list[list[str]]:
-    """A header and a row per outcome, without the columns that are empty throughout."""
+    """A header and a row per outcome."""
     cells = [
         {"Dataset": each.line.cell.dataset, "Run": each.line.title, **_cells(each), "Note": each.note}
         for each in outcomes
     ]
-    columns = [name for name in cells[0] if any(row[name] for row in cells)]
-    return [columns, *([row[name] for name in columns] for row in cells)]
+    return without_empty_columns([list(cells[0]), *([row[name] for name in cells[0]] for row in cells)])
+
+
+def without_empty_columns(rows: list[list[str]]) -> list[list[str]]:
+    """The first row is the header, which alone does not keep a column."""
+    kept = [number for number in range(len(rows[0])) if any(row[number] for row in rows[1:])]
+    return [[row[number] for number in kept] for row in rows]
 
 
 def _cells(outcome: Outcome) -> dict[str, str]:
