@@ -1,6 +1,5 @@
 """The manual's figures, as Markdown, from the project's own records."""
 
-import functools
 import json
 import statistics
 from pathlib import Path
@@ -13,7 +12,7 @@ from .cells import Line
 from .estimate import duration
 from .markdown import table as aligned_table
 from .plots import by_dataset
-from .report import Outcome, newcombe, percent, without_empty_columns
+from .report import Outcome, newcombe, percent
 from .reproduce import TABLES
 
 RESULTS = Path(__file__).with_name("results")
@@ -33,7 +32,10 @@ SPEED_TARGETS = [
         )
     ),
 ]
-table = functools.partial(aligned_table, aligned=False)
+
+
+def table(rows: list[list[str]]) -> str:
+    return aligned_table(report.without_empty_columns(rows), aligned=False)
 
 
 def measured(name: str) -> dict[str, Any]:
@@ -60,11 +62,12 @@ def _run(name: str, scale: str = "paper") -> list[Outcome]:
 
 def table8_headline() -> str:
     rows = [["BERT-base", "The paper's accuracy", "Ours per text", "Ours per pair", "Note"]]
-    for each in _run("table8"):
+    cells = outcomes("table8")
+    for each in (each for each in cells if each.records):
         scores = [each.line.paper["accuracy"], each.mean("accuracy"), each.mean("pair_accuracy")]
         rows.append([f"{each.line.cell.dataset}, {each.line.title}", *map(percent, scores), each.note])
-    left = len(outcomes("table8")) - len(_run("table8"))
-    return f"{table(without_empty_columns(rows))}\n\nThe other {left} cells are not run with BERT-base."
+    left = sum(not each.records for each in cells)
+    return f"{table(rows)}\n\nThe other {left} cells are not run with BERT-base."
 
 
 def table7() -> str:
@@ -82,7 +85,7 @@ def auxiliary_effect() -> str:
         for other in (each for each in others if each.records and plain.records):
             costs = _costs(other.records[0], plain.records[0])
             rows.append([dataset, other.line.title, *_gain(other, plain), *costs, other.note])
-    return table(without_empty_columns(rows))
+    return table(rows)
 
 
 def post_training_effect() -> str:
@@ -93,7 +96,7 @@ def post_training_effect() -> str:
         before = without[after.line.cell.options["aux"]]
         paper = report.difference(after.line.paper["accuracy"], before.line.paper["accuracy"])
         rows.append([after.line.title, percent(after.mean("accuracy")), *_gain(after, before), paper, after.note])
-    return table(without_empty_columns(rows))
+    return table(rows)
 
 
 def _gain(run: Outcome, base: Outcome) -> list[str]:
@@ -131,7 +134,7 @@ def quick() -> str:
             columns = [
                 column for column in zip(*report.rows(ran), strict=True) if column[0][:4] not in ("Pape", "Diff")
             ]
-            parts.append(f"## {each.title}\n\n{table(list(zip(*columns, strict=True)))}")
+            parts.append(f"## {each.title}\n\n{table([list(row) for row in zip(*columns, strict=True)])}")
     return "\n\n".join(parts)
 
 
