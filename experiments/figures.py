@@ -42,13 +42,13 @@ def measured(name: str) -> dict[str, Any]:
     return json.loads((RESULTS / f"{name}.json").read_text(encoding="utf-8"))
 
 
-def outcomes(name: str, scale: str = "paper") -> list[Outcome]:
-    """A cell that was run with fewer epochs than the paper's is shown until there is a whole run; its note says so."""
+def outcomes(name: str, scale: str = "paper", epochs: int | None = None) -> list[Outcome]:
+    """Unless `epochs` is given, a cell's shorter run is shown until there is a whole one; its note says so."""
     done = records.read(RESULTS / ("records.jsonl" if scale == "paper" else "quick.jsonl"))
 
     def outcome(line: Line) -> Outcome:
-        for epochs in (None, 4, 3, 2, 1):
-            found = [records.find(done, line.cell.at(scale, seed, epochs=epochs)) for seed in range(3)]
+        for tried in [epochs] if epochs else [None, 4, 3, 2, 1]:
+            found = [records.find(done, line.cell.at(scale, seed, epochs=tried)) for seed in range(3)]
             if any(found):
                 return Outcome(line, [record for record in found if record])
         return Outcome(line, [])
@@ -79,12 +79,22 @@ def table8() -> str:
     return table(report.rows(_run("table8")))
 
 
+def sst5_one_epoch() -> str:
+    rows = [["SST-5, one epoch", "Dev accuracy", "Test Acc / F1 / P, per text"]]
+    for each in (each for each in by_dataset(outcomes("table8", epochs=1))["sst5"] if each.records):
+        rows.append([each.line.title, percent(each.mean("dev_accuracy")), percent(*map(each.mean, report.SCORES))])
+    return table(rows)
+
+
 def auxiliary_effect() -> str:
+    """Each form against a plain run of as many epochs, so that the form is all that differs."""
     rows = [["Dataset", "Form", "Accuracy per text, less S", "95% interval", "Tokens, over S", "Time, over S", "Note"]]
-    for dataset, (plain, *others) in by_dataset(outcomes("table8")).items():
-        for other in (each for each in others if each.records and plain.records):
-            costs = _costs(other.records[0], plain.records[0])
-            rows.append([dataset, other.line.title, *_gain(other, plain), *costs, other.note])
+    for dataset, (_, *others) in by_dataset(outcomes("table8")).items():
+        for other in (each for each in others if each.records):
+            plain = by_dataset(outcomes("table8", epochs=other.records[0]["settings"]["epochs"]))[dataset][0]
+            if plain.records:
+                costs = _costs(other.records[0], plain.records[0])
+                rows.append([dataset, other.line.title, *_gain(other, plain), *costs, other.note])
     return table(rows)
 
 
@@ -106,9 +116,8 @@ def _gain(run: Outcome, base: Outcome) -> list[str]:
 
 
 def _costs(run: records.Record, plain: records.Record) -> list[str]:
-    """The tokens and the time of one epoch, over the plain form's. Times compare only on the same hardware."""
-    epochs = len(run["dev_by_epoch"]) / len(plain["dev_by_epoch"])
-    tokens, time = (f"{run[name] / plain[name] / epochs:.1f}×" for name in ("training_tokens", "training_seconds"))
+    """The tokens and the time of training, over the plain form's. Times compare only on the same hardware."""
+    tokens, time = (f"{run[name] / plain[name]:.1f}×" for name in ("training_tokens", "training_seconds"))
     return [tokens, time if run["hardware"] == plain["hardware"] else ""]
 
 
