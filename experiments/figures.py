@@ -87,7 +87,7 @@ def sst5_one_epoch() -> str:
 
 
 def auxiliary_effect() -> str:
-    """Each form against a plain run of as many epochs, so that the form is all that differs."""
+    """Each form that has a plain run of as many epochs, or a short run would read as the effect of its form."""
     rows = [["Dataset", "Form", "Accuracy per text, less S", "95% interval", "Tokens, over S", "Time, over S", "Note"]]
     for dataset, (_, *others) in by_dataset(outcomes("table8")).items():
         for other in (each for each in others if each.records):
