@@ -56,8 +56,8 @@ def outcomes(name: str, scale: str = "paper", epochs: int | None = None) -> list
     return [outcome(line) for line in TABLES[name].lines]
 
 
-def _run(name: str, scale: str = "paper") -> list[Outcome]:
-    return [each for each in outcomes(name, scale) if each.records]
+def _run(name: str, scale: str = "paper", epochs: int | None = None) -> list[Outcome]:
+    return [each for each in outcomes(name, scale, epochs) if each.records]
 
 
 def table8_headline() -> str:
@@ -81,7 +81,7 @@ def table8() -> str:
 
 def sst5_one_epoch() -> str:
     rows = [["SST-5, one epoch", "Dev accuracy", "Test Acc / F1 / P, per text"]]
-    for each in (each for each in by_dataset(outcomes("table8", epochs=1))["sst5"] if each.records):
+    for each in by_dataset(_run("table8", epochs=1))["sst5"]:
         rows.append([each.line.title, percent(each.mean("dev_accuracy")), percent(*map(each.mean, report.SCORES))])
     return table(rows)
 
