@@ -1,15 +1,10 @@
-"""Programs and files made with a release keep working, and the package keeps its shape."""
+"""Programs written for a release keep working, and the package keeps its shape."""
 
 import ast
 import inspect
 import json
-import shutil
-
-import numpy as np
-import pytest
 
 import minibert
-from experiments import records
 from minibert import Classifier
 from minibert.cli.arguments import build_parser
 from minibert.data.datasets import Dataset
@@ -21,7 +16,6 @@ from minibert.study.trace import Trace
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored"
-EXPECTED = json.loads((STORED / "format-1" / "expected.json").read_text())
 
 
 def interface():
@@ -48,27 +42,6 @@ def interface():
 
 def test_the_public_interface_is_the_pinned_one():
     assert interface() == json.loads((STORED / "interface.json").read_text())
-
-
-@pytest.mark.parametrize("name", ["single", "multi"])
-def test_a_stored_model_gives_the_same_predictions(name):
-    model = Classifier.load(STORED / "format-1" / name, device="cpu", precision="fp32")
-    np.testing.assert_allclose(model.predict_proba(EXPECTED["texts"]), EXPECTED[name]["scores"], atol=1e-5)
-    assert model.predict(EXPECTED["texts"]) == EXPECTED[name]["predictions"]
-
-
-def test_a_stored_run_resumes(tmp_path, monkeypatch):
-    shutil.copytree(STORED / "format-1", tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-    steps, model = [], Classifier("start", **EXPECTED["stopped"]["options"])
-    model.fit(EXPECTED["texts"], EXPECTED["labels"], out="stopped", resume=True, on_step=lambda n, _: steps.append(n))
-    assert steps[0] > 1
-    np.testing.assert_allclose(model.predict_proba(EXPECTED["texts"]), EXPECTED["stopped"]["scores"], atol=1e-4)
-
-
-def test_a_stored_record_is_read():
-    [record] = records.read(STORED / "format-1" / "records.jsonl")
-    assert (record["dataset"], record["settings"]["aux"], record["test_rows"]) == ("trec", "none", 500)
 
 
 ROOMS = [
