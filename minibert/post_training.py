@@ -5,8 +5,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from .checkpoint.hub import DEFAULT_MODEL
 from .checkpoint.reading import Checkpoint
 from .checkpoint.writing import write_model
@@ -87,8 +85,7 @@ def post_train(
         warn(f"{cut:,} of {len(corpus.sentences):,} sentences are cut to {max_length} tokens")
 
     with runtime.running(), runtime.own_randomness():
-        torch.default_generator.manual_seed(seed)
-        network, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
+        network, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config), seed=seed)
         if absent:
             warn(f"{model} has no {' or '.join(absent)} weights; they start from random values")
         network.to(runtime.device)

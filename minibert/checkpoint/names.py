@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ..model.config import Config
+from ..model.config import ACTIVATIONS, Config
 
 SETTINGS = {
     "vocab_size": "vocab_size",
@@ -18,7 +18,8 @@ SETTINGS = {
     "norm_epsilon": "layer_norm_eps",
 }
 # Settings with which the same tensors would compute something other than BERT.
-FIXED = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
+FIXED = {"model_type": "bert", "position_embedding_type": "absolute", "is_decoder": False}
+SAME_ACTIVATION = {"gelu_python": "gelu", "gelu_fast": "gelu_new", "gelu_pytorch_tanh": "gelu_new", "swish": "silu"}
 
 MODULES = {
     "encoder.embeddings.word": "bert.embeddings.word_embeddings",
@@ -67,11 +68,15 @@ def config_from_json(stored: dict[str, Any]) -> Config:
         is_size = isinstance(getattr(Config, ours), int)
         if not isinstance(value, int if is_size else int | float) or not (value > 0 if is_size else 0 <= value < 1):
             raise ValueError(f"its config.json gives {SETTINGS[ours]} as {value!r}")
-    return Config(**settings)
+    activation = stored.get("hidden_act", "gelu")
+    if SAME_ACTIVATION.get(activation, activation) not in ACTIVATIONS:
+        raise ValueError(f"its hidden_act is {activation!r}, and minibert has only {', '.join(ACTIVATIONS)}")
+    return Config(**settings, activation=SAME_ACTIVATION.get(activation, activation))
 
 
 def config_to_json(config: Config) -> dict[str, Any]:
-    return {**FIXED, **{theirs: getattr(config, ours) for ours, theirs in SETTINGS.items()}}
+    sizes = {theirs: getattr(config, ours) for ours, theirs in SETTINGS.items()}
+    return {**FIXED, "hidden_act": config.activation, **sizes}
 
 
 def head_to_json(outputs: list[str], multi_label: bool) -> dict[str, Any]:

@@ -44,7 +44,9 @@ class Checkpoint:
     def is_multi_label(self) -> bool:
         return self.ours.get("labels", {}).get("multi_label", bool(self.head and self.head[1]))
 
-    def load(self, build: Callable[[], AnyModel], *, fresh: tuple[str, ...] = ()) -> tuple[AnyModel, list[str]]:
+    def load(
+        self, build: Callable[[], AnyModel], *, fresh: tuple[str, ...] = (), seed: int = 0
+    ) -> tuple[AnyModel, list[str]]:
         """Build a model and fill it. Returns it with the names of the parts that the checkpoint lacks.
 
         Those parts, and the `fresh` ones, start from random values. A part that is only half there is an error.
@@ -52,12 +54,12 @@ class Checkpoint:
         tensors = self._read_tensors()
         with torch.device("meta"):  # no time is spent on random values that are about to be replaced
             model = build()
-        absent = []
+        absent, generator = [], torch.Generator().manual_seed(seed)
         for part_name, part in model.named_children():
             wanted = {name: names.stored_names(f"{part_name}.{name}") for name in part.state_dict()}
             found = any(stored in tensors for group in wanted.values() for stored in group)
             if wanted and part_name != "encoder" and (part_name in fresh or not found):
-                initialize(part.to_empty(device="cpu"))
+                initialize(part.to_empty(device="cpu"), generator)
                 absent += [] if part_name in fresh else [part_name]
                 continue
             state = {name: self._join(tensors, wanted[name], empty.shape) for name, empty in part.state_dict().items()}

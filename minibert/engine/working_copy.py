@@ -86,8 +86,9 @@ def for_prediction(model: AnyModel, runtime: Runtime) -> AnyModel:
         if runtime.int8:
             _swap(working, name, int8_linear(linear))
         elif can_pack:
-            _swap(working, name, PackedLinear(linear, runtime.dtype, gelu=name.endswith("expand")))
-            if name.endswith("expand"):
+            gelu = name.endswith("expand") and model.config.activation == "gelu"
+            _swap(working, name, PackedLinear(linear, runtime.dtype, gelu))
+            if gelu:
                 _swap(working, name.replace("expand", "activation"), nn.Identity())
         elif not is_full:
             _swap(working, name, HalfLinear(linear, runtime.dtype))

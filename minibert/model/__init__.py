@@ -1,1 +1,23 @@
-"""The network. Read in this order: config, batch, attention, encoder, heads."""
+"""The network, as plain PyTorch modules. Read in this order: config, batch, attention, encoder, heads."""
+
+from .attention import Attention
+from .batch import Batch
+from .config import Config
+from .encoder import Embeddings, Encoder, FeedForward, Layer
+from .heads import ClassifierModel, MaskedLanguageHead, Pooler, PretrainingModel, initialize, pool
+
+__all__ = [
+    "Attention",
+    "Batch",
+    "ClassifierModel",
+    "Config",
+    "Embeddings",
+    "Encoder",
+    "FeedForward",
+    "Layer",
+    "MaskedLanguageHead",
+    "Pooler",
+    "PretrainingModel",
+    "initialize",
+    "pool",
+]

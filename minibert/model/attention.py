@@ -43,6 +43,8 @@ def fused(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
 
 
 class Attention(nn.Module):
+    """Projects each token to queries, keys and values, runs `kernel` on them, and mixes the heads."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.heads = config.heads

@@ -15,6 +15,8 @@ from torch import Tensor
 
 
 class Batch(NamedTuple):
+    """Sequences laid end to end, as the encoder reads them. `Bert.batch` makes one from texts."""
+
     ids: Tensor  # [tokens] rows of the vocabulary
     segments: Tensor  # [tokens] 0 in sentence A, 1 in sentence B
     positions: Tensor  # [tokens] counted from the start of each sequence
@@ -40,6 +42,10 @@ class Batch(NamedTuple):
             longest=max(lengths),
         )
 
+    def to(self, device: torch.device | str) -> "Batch":
+        """The same batch on another device."""
+        return Batch._make(send(field, device) if isinstance(field, Tensor) else field for field in self)
+
     @property
     def first_rows(self) -> Tensor:  # [sequences] each [CLS]
         return self.offsets[:-1].long()
@@ -47,3 +53,10 @@ class Batch(NamedTuple):
     @property
     def last_rows(self) -> Tensor:  # [sequences] each final [SEP]
         return self.offsets[1:].long() - 1
+
+
+def send(tensor: Tensor, device: torch.device | str) -> Tensor:
+    """`tensor.to(device)`, but the host does not wait for a GPU to finish its earlier work."""
+    if tensor.is_cpu and torch.device(device).type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)

@@ -1,11 +1,21 @@
 """The sizes that tell one BERT from another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from torch import nn
+
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "gelu": nn.GELU,  # the exact erf form, which Google's checkpoints need
+    "gelu_new": lambda: nn.GELU(approximate="tanh"),
+    "relu": nn.ReLU,
+    "silu": nn.SiLU,
+}
 
 
 @dataclass(frozen=True)
 class Config:
-    """The defaults are BERT-base."""
+    """The sizes and settings of a BERT. The defaults are BERT-base."""
 
     vocab_size: int = 30522
     hidden_size: int = 768  # H in the paper
@@ -17,7 +27,10 @@ class Config:
     hidden_dropout: float = 0.1
     attention_dropout: float = 0.1
     norm_epsilon: float = 1e-12
+    activation: str = "gelu"  # in every layer, and in the MLM head
 
     def __post_init__(self) -> None:
         if self.heads < 1 or self.hidden_size % self.heads:
             raise ValueError(f"a hidden size of {self.hidden_size} cannot be shared among {self.heads} heads")
+        if self.activation not in ACTIVATIONS:
+            raise ValueError(f"the activation must be one of {', '.join(ACTIVATIONS)}, not {self.activation!r}")

@@ -4,10 +4,12 @@ from torch import Tensor, nn
 
 from .attention import Attention
 from .batch import Batch
-from .config import Config
+from .config import ACTIVATIONS, Config
 
 
 class Embeddings(nn.Module):
+    """Each token as the sum of three learned vectors: for its word, its position and its segment."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.word = nn.Embedding(config.vocab_size, config.hidden_size)
@@ -22,10 +24,12 @@ class Embeddings(nn.Module):
 
 
 class FeedForward(nn.Module):
+    """Widens each token on its own, bends it, and narrows it again."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.expand = nn.Linear(config.hidden_size, config.feed_forward_size)
-        self.activation = nn.GELU()  # the exact erf form; the tanh shortcut moves the logits
+        self.activation = ACTIVATIONS[config.activation]()
         self.contract = nn.Linear(config.feed_forward_size, config.hidden_size)
 
     def forward(self, x: Tensor) -> Tensor:  # x: [tokens, hidden]
@@ -33,6 +37,8 @@ class FeedForward(nn.Module):
 
 
 class Layer(nn.Module):
+    """Attention, and then the feed-forward step. Given `rows`, it returns those tokens alone."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.attention = Attention(config)
@@ -51,6 +57,8 @@ class Layer(nn.Module):
 
 
 class Encoder(nn.Module):
+    """The embeddings and the layers. `encoder(batch, batch.first_rows)` is each sequence's [CLS] vector."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.embeddings = Embeddings(config)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .batch import Batch
-from .config import Config
+from .config import ACTIVATIONS, Config
 from .encoder import Encoder
 
 POOLINGS = ("cls", "sep", "mean", "max")
@@ -33,18 +33,23 @@ class Pooler(nn.Module):
 
 
 class MaskedLanguageHead(nn.Module):
+    """Scores every word of the vocabulary as the one that a token stands for."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.dense = nn.Linear(config.hidden_size, config.hidden_size)
+        self.activation = ACTIVATIONS[config.activation]()
         self.norm = nn.LayerNorm(config.hidden_size, config.norm_epsilon)
         self.bias = nn.Parameter(torch.zeros(config.vocab_size))
 
     def forward(self, x: Tensor, word_embeddings: Tensor) -> Tensor:  # x: [rows, hidden]
         # The output matrix is the input embedding: a word scores high where x points its way.
-        return F.linear(self.norm(F.gelu(self.dense(x))), word_embeddings, self.bias)  # [rows, vocab]
+        return F.linear(self.norm(self.activation(self.dense(x))), word_embeddings, self.bias)  # [rows, vocab]
 
 
 class PretrainingModel(nn.Module):
+    """The encoder with its MLM and NSP heads: what `Bert.network` is."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
@@ -61,6 +66,8 @@ class PretrainingModel(nn.Module):
 
 
 class ClassifierModel(nn.Module):
+    """The encoder, the pooler and a linear layer: what `Classifier.network` is."""
+
     def __init__(self, config: Config, outputs: int, pooling: str = "cls") -> None:
         super().__init__()
         self.config = config
@@ -81,10 +88,10 @@ class ClassifierModel(nn.Module):
 Model = PretrainingModel | ClassifierModel
 
 
-def initialize(part: nn.Module) -> None:
+def initialize(part: nn.Module, generator: torch.Generator | None = None) -> None:
     """Google's starting values, for a part that no checkpoint provides."""
     for name, parameter in part.named_parameters():
         if parameter.dim() > 1:
-            nn.init.trunc_normal_(parameter, std=0.02, a=-0.04, b=0.04)
+            nn.init.trunc_normal_(parameter, std=0.02, a=-0.04, b=0.04, generator=generator)
         else:
             nn.init.constant_(parameter, 0.0 if name.endswith("bias") else 1.0)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from ..checkpoint.reading import Checkpoint
 from ..data.labels import Labels
@@ -170,9 +169,8 @@ class FineTuning:
         if options["dropout"] is not None:
             config = replace(config, hidden_dropout=options["dropout"], attention_dropout=options["dropout"])
         outputs = 2 if self.form.per_label else len(self.labels.classes)
-        torch.default_generator.manual_seed(plan.recipe.seed)
         model, absent = plan.checkpoint.load(
-            lambda: ClassifierModel(config, outputs, options["pooling"]), fresh=("classifier",)
+            lambda: ClassifierModel(config, outputs, options["pooling"]), fresh=("classifier",), seed=plan.recipe.seed
         )
         if absent:
             warn(f"{plan.checkpoint.name} has no {absent[0]}, which starts from random values")

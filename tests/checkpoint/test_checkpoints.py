@@ -68,6 +68,19 @@ def config(**changes):
     return lambda folder: edit_json(folder / "config.json", lambda content: content.update(changes))
 
 
+@pytest.mark.parametrize("activation", ["relu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh", "gelu_python", "swish"])
+def test_other_activations_give_what_transformers_gives(folder, activation):
+    config(hidden_act=activation)(folder)
+    ours = Bert.load(folder, device="cpu")
+    trace = ours.trace(TEXTS[0])
+    with torch.no_grad():
+        theirs = transformers.BertForPreTraining.from_pretrained(folder)(
+            torch.tensor([trace.ids]), output_hidden_states=True
+        )
+    torch.testing.assert_close(trace.mlm_logits, theirs.prediction_logits[0], atol=2e-4, rtol=0)
+    np.testing.assert_allclose(ours.embed(TEXTS[:1]), theirs.hidden_states[-1].mean(dim=1), atol=1e-5)
+
+
 class NotATensor:
     pass
 
@@ -87,7 +100,7 @@ DAMAGE = {
     "cut short": lambda folder: os.truncate(folder / "vocab.txt", 9999),
     "has no vocab.txt": lambda folder: (folder / "vocab.txt").unlink(),
     "runs only BERT": config(model_type="roberta"),
-    "hidden_act is 'gelu_new'": config(hidden_act="gelu_new"),
+    "hidden_act is 'mish'": config(hidden_act="mish"),
     "has no place": config(num_hidden_layers=1),
     "format 2.*upgrade": config(minibert={"format_version": 2}),
 }
