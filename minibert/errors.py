@@ -7,7 +7,10 @@ import os
 import sys
 import warnings
 from collections.abc import Collection
+from contextvars import ContextVar
 from types import ModuleType
+
+in_command = ContextVar("in_command", default=False)  # set by the command line, whose users know options as flags
 
 
 class MinibertError(ValueError):
@@ -16,6 +19,14 @@ class MinibertError(ValueError):
 
 class MinibertWarning(UserWarning):
     """Something that may change a result, but does not stop the work."""
+
+
+def argument(name: str, value: object = None) -> str:
+    """An option as the caller would write it: `--long windows` in a command, and `long="windows"` in Python."""
+    if not in_command.get():
+        return name if value is None else f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
+    flag = "label-word" if name == "label_words" else name.replace("_", "-")
+    return f"--no-{flag}" if value is False else f"--{flag}" if value is None or value is True else f"--{flag} {value}"
 
 
 def is_first_process() -> bool:
@@ -52,19 +63,19 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise MinibertError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        raise MinibertError(f"{argument(name)} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def check_count(name: str, value: object, minimum: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
-        raise MinibertError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+        raise MinibertError(f"{argument(name)} must be a whole number of at least {minimum}, not {value!r}")
 
 
 def check_positive(name: str, value: object) -> None:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
-        raise MinibertError(f"{name} must be a number above 0, not {value!r}")
+        raise MinibertError(f"{argument(name)} must be a number above 0, not {value!r}")
 
 
 def check_share(name: str, value: object) -> None:
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < 1:
-        raise MinibertError(f"{name} must be at least 0 and below 1, not {value!r}")
+        raise MinibertError(f"{argument(name)} must be at least 0 and below 1, not {value!r}")

@@ -9,7 +9,7 @@ from typing import Any
 from safetensors.torch import save_file
 from torch import Tensor
 
-from ..errors import MinibertError
+from ..errors import MinibertError, argument
 from ..model.config import Config
 from ..text.wordpiece import Tokenizer
 from . import names
@@ -25,7 +25,7 @@ def check_output(folder: Path, overwrite: bool) -> None:
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise MinibertError(f"{nearest} is not writable: choose another folder")
     if not overwrite and folder.exists() and any(path.name != ".saving" for path in folder.iterdir()):
-        raise MinibertError(f"{folder} is not empty: choose another folder, or pass --overwrite")
+        raise MinibertError(f"{folder} is not empty: choose another folder, or pass {argument('overwrite', True)}")
 
 
 def write_model(

@@ -11,7 +11,7 @@ from contextlib import redirect_stdout
 import huggingface_hub.utils
 from tqdm import tqdm
 
-from ..errors import MinibertError, MinibertWarning, first_line, is_first_process
+from ..errors import MinibertError, MinibertWarning, first_line, in_command, is_first_process
 from .arguments import build_parser
 
 
@@ -21,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if args.quiet:
         huggingface_hub.utils.disable_progress_bars()
+    caller = in_command.set(True)
     try:
         with warnings.catch_warnings(), redirect_stdout(sys.stdout if is_first_process() else io.StringIO()):
             warnings.simplefilter("always", MinibertWarning)
@@ -37,4 +38,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         cause = " ".join(str(error).splitlines()) if isinstance(error, MinibertError) else first_line(error)
         print(f"minibert: error: {cause}", file=sys.stderr)
         return 2
+    finally:
+        in_command.reset(caller)
     return 0

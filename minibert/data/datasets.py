@@ -65,7 +65,7 @@ DATASETS = {
 
 def load_dataset(name: str, *, quiet: bool = False) -> Dataset:
     """One of the papers' datasets, from `$MINIBERT_DATA/<name>/` or else downloaded. Splits are the same every time."""
-    check_choice("the dataset", name, DATASETS)
+    check_choice("name", name, DATASETS)
     entry = DATASETS[name]
     try:
         splits = entry.read(quiet)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import MinibertError, some, warn
+from ..errors import MinibertError, argument, in_command, some, warn
 
 MAX_LABELS = 10_000
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -35,7 +35,7 @@ def labels_of(row: Any, multi_label: bool) -> list[Any]:
     """One row's labels as plain Python values."""
     if isinstance(row, list | tuple | set | frozenset | np.ndarray):
         if not multi_label and len(row) > 1:
-            raise MinibertError("a row has several labels: use multi_label=True (--multi-label)")
+            raise MinibertError(f"a row has several labels: use {argument('multi_label', True)}")
         labels = list(row)
     elif multi_label and isinstance(row, str):
         listed = re.fullmatch(r"\s*\[(.*)\]\s*", row)  # pandas writes a list into a cell as ['a', 'b']
@@ -66,7 +66,7 @@ class Labels:
             for label in labels_of(row, multi_label):
                 spellings[label_key(label)][label] += 1
             if len(spellings) > MAX_LABELS:
-                raise MinibertError(f"there are more than {MAX_LABELS:,} labels: is --label-column the right column?")
+                raise MinibertError(f"there are more than {MAX_LABELS:,} labels: {_doubt()}")
         if len(spellings) < (1 if multi_label else 2):
             raise MinibertError(f"the training data have {len(spellings)} label(s), and a classifier needs two or more")
         if merged := [" = ".join(map(repr, counts)) for counts in spellings.values() if len(counts) > 1]:
@@ -106,7 +106,7 @@ class Labels:
                     indices[label_key(label)] = len(self.classes) + len(unseen)
                     unseen.append(str(label).strip())
             if len(unseen) > MAX_LABELS:
-                raise MinibertError(f"more than {MAX_LABELS:,} labels are unknown: is --label-column the right column?")
+                raise MinibertError(f"more than {MAX_LABELS:,} labels are unknown: {_doubt()}")
             found = tuple(sorted({indices[label_key(label)] for label in labels}))
             encoded.append(shared.setdefault(found, found))
         return encoded, unseen
@@ -131,11 +131,15 @@ def _warn_of_odd_labels(counts: dict[str, int], multi_label: bool) -> None:
     for key in counts:
         parts = [part.strip() for part in re.split("[,;|]", key)]
         if len(parts) > 1 and all(part in counts for part in parts):
-            remedy = "separate labels by commas" + ", and use --multi-label" * (not multi_label)
+            remedy = "separate labels by commas" + f", and use {argument('multi_label', True)}" * (not multi_label)
             warn(f"{key!r} is read as one label; if it is several, {remedy}")
             break
     if len(counts) > 20 and max(counts.values()) == 1:
-        warn(f"each of the {len(counts):,} labels has only one row: is --label-column the right column?")
+        warn(f"each of the {len(counts):,} labels has only one row: {_doubt()}")
+
+
+def _doubt() -> str:
+    return "is --label-column the right column?" if in_command.get() else "are these the labels?"
 
 
 def _usual_spelling(key: str, counts: Counter) -> Any:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..errors import MinibertError
+from ..errors import MinibertError, argument
 
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -45,7 +45,7 @@ def check_new_file(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise MinibertError(f"{path} is a folder: name a file")
     if path.is_file() and not overwrite:
-        raise MinibertError(f"{path} exists: choose another name, or pass --overwrite")
+        raise MinibertError(f"{path} exists: choose another name, or pass {argument('overwrite', True)}")
     if not path.parent.is_dir():
         raise MinibertError(f"the folder {path.parent} does not exist")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import MinibertError, check_choice, check_count
+from ..errors import MinibertError, argument, check_choice, check_count, in_command
 from .auxiliary import AUX_FORMS, QUESTION, TEMPLATE, auxiliary_sentences
 from .sequences import LONG_MODES, Tokens, join, share_room, truncate, windows
 from .store import TokenStore
@@ -49,12 +49,12 @@ class InputFormat:
             if len(ids) + 4 > self.max_length:
                 raise MinibertError(
                     f"the auxiliary sentence {sentence!r} has {len(ids)} tokens, which leaves no room for the text "
-                    f"in a length of {self.max_length}: shorten it, or raise --max-length"
+                    f"in a length of {self.max_length}: shorten it, or raise {argument('max_length')}"
                 )
             if tuple(ids) in seen:
                 raise MinibertError(
                     f"{seen[tuple(ids)]!r} and {sentence!r} are the same tokens to this model, so it could not tell "
-                    "the labels apart: give them other words with --label-word"
+                    f"the labels apart: give them other words with {argument('label_words')}"
                 )
             seen[tuple(ids)] = sentence
         return encoded
@@ -65,8 +65,10 @@ class Inputs:
 
     def __init__(self, texts: Sequence[Text], form: InputFormat, tokenizer: Tokenizer, words: Sequence[str]) -> None:
         if any(isinstance(text, str) == form.pairs for text in texts):
-            expected = "a pair of texts (name the second with --pair-column)" if form.pairs else "a single text"
-            raise MinibertError(f"this model reads {expected} in every row")
+            if not form.pairs:
+                raise MinibertError("this model reads a single text in every row, and not a pair")
+            remedy = "name the second with --pair-column, or --pair" if in_command.get() else "give (first, second)"
+            raise MinibertError(f"this model reads a pair of texts in every row: {remedy}")
         self.form = form
         self.tokenizer = tokenizer
         self.auxiliary = form.auxiliary_ids(tokenizer, words)

@@ -178,7 +178,7 @@ def test_a_full_disk_leaves_the_previous_model_whole(classifier, tmp_path, monke
 
 def test_nothing_of_the_users_is_overwritten(classifier, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(MinibertError, match="--overwrite"):
+    with pytest.raises(MinibertError, match="overwrite=True"):
         classifier.save(tmp_path)
     classifier.save(tmp_path, overwrite=True)
     assert (tmp_path / "notes.txt").read_text() == "mine"
