@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 from .. import Classifier, __version__, post_train
 from ..checkpoint.hub import DEFAULT_MODEL, SHORT_NAMES
 from ..data.datasets import DATASETS
-from ..data.tables import READERS
 from ..engine.runtime import PRECISIONS
 from ..model.heads import POOLINGS
 from ..post_training import OBJECTIVES
@@ -16,6 +15,7 @@ from ..tasks.decisions import TUNINGS
 from ..text.auxiliary import AUX_FORMS
 from ..text.sequences import LONG_MODES
 from . import commands
+from .sources import file_flags
 
 DATA_HELP = f"a file, a folder per class, - for standard input, or a dataset: {', '.join(DATASETS)}"
 MODEL_HELP = f"a folder, a hub id, or one of {', '.join(SHORT_NAMES)}"
@@ -62,20 +62,20 @@ def build_parser() -> Parser:
             add(sub)
         return sub
 
-    train = command("train", commands.train, "fine-tune a classifier", _data, _classifier, _table, _machine)
+    train = command("train", commands.train, "fine-tune a classifier", _data, _classifier, file_flags, _machine)
     train.add_argument("--dev", metavar="FILE", help="rows on which the best epoch is chosen")
     train.add_argument("--test", metavar="FILE", help="rows that are scored once, at the end")
 
-    command("evaluate", commands.evaluate, "score a classifier", _folder, _data, _deciding, _table, _machine)
+    command("evaluate", commands.evaluate, "score a classifier", _folder, _data, _deciding, file_flags, _machine)
 
-    predict = command("predict", commands.predict, "label texts", _folder, _deciding, _table, _machine)
+    predict = command("predict", commands.predict, "label texts", _folder, _deciding, file_flags, _machine)
     predict.add_argument("data", metavar="DATA", nargs="?", help=DATA_HELP)
     predict.add_argument("--text", nargs="+", action="extend", help="texts to label, in place of DATA")
     predict.add_argument("--id-column", metavar="NAME", help="copied to the output (default: id)")
     predict.add_argument("--out", metavar="FILE", help="write to a .csv, .tsv or .jsonl file")
     predict.add_argument("--overwrite", action="store_true", help="replace that file")
 
-    post = command("post-train", commands.post_train, "go on pre-training, on your own texts", _table, _machine)
+    post = command("post-train", commands.post_train, "go on pre-training, on your own texts", file_flags, _machine)
     post.add_argument("data", metavar="CORPUS", help="a text file with one document per line, a table, or a dataset")
     _training(post, post_train)("--objective", "masked tokens, or next sentences too", choices=OBJECTIVES)
     post.add_argument(
@@ -100,7 +100,7 @@ def build_parser() -> Parser:
     explain = command("explain", commands.explain, "show which words decide a prediction", _folder, _text, _machine)
     explain.add_argument("--label", help="the label to explain (default: the best)")
 
-    command("heads", commands.heads, "rank a classifier's attention heads", _folder, _data, _table, _machine)
+    command("heads", commands.heads, "rank a classifier's attention heads", _folder, _data, file_flags, _machine)
     return parser
 
 
@@ -131,16 +131,6 @@ def _machine(parser: Parser) -> None:
     group = parser.add_argument_group("machine")
     group.add_argument("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
     group.add_argument("--precision", choices=(*PRECISIONS, "int8"), help="int8 is for prediction on a CPU")
-
-
-def _table(parser: Parser) -> None:
-    add = parser.add_argument_group("reading files").add_argument
-    add("--text-column", metavar="NAME", help="default: a usual name, such as text, sentence or review")
-    add("--label-column", metavar="NAME", help="default: a usual name, such as label, class or category")
-    add("--pair-column", metavar="NAME", help="a second text in each row")
-    add("--columns", metavar="A,B", help="the names of all the columns, for a file with no header")
-    add("--format", choices=READERS, help="default: by the file's name")
-    add("--encoding", default="utf-8", help="default: utf-8")
 
 
 def _label_words(add: Callable) -> None:

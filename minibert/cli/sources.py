@@ -1,13 +1,23 @@
 """What DATA names: a user's file, or one of the datasets."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..data.columns import Columns
 from ..data.datasets import DATASETS, Dataset, load_dataset
-from ..data.tables import Row, Split, read_labelled, read_rows
+from ..data.tables import READERS, Row, Split, read_labelled, read_rows
 from ..errors import MinibertError, warn
+
+
+def file_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading files").add_argument
+    add("--text-column", metavar="NAME", help="default: a usual name, such as text, sentence or review")
+    add("--label-column", metavar="NAME", help="default: a usual name, such as label, class or category")
+    add("--pair-column", metavar="NAME", help="a second text in each row")
+    add("--columns", metavar="A,B", help="the names of all the columns, for a file with no header")
+    add("--format", choices=READERS, help="default: by the file's name")
+    add("--encoding", default="utf-8", help="default: utf-8")
 
 
 def dataset(name: str, args: Namespace) -> Dataset | None:
