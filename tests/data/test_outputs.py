@@ -1,0 +1,63 @@
+import csv
+import errno
+import io
+from pathlib import Path
+
+import pytest
+
+from minibert import MinibertError
+from minibert.data.predictions import check_new_file, new_file, write_table
+
+
+def write(path, text="new"):
+    check_new_file(path, overwrite=True)
+    with new_file(path) as file:
+        file.write(text)
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o400])
+def test_an_output_keeps_its_mode_even_while_it_is_written(tmp_path, mode):
+    path = tmp_path / "out.csv"
+    path.write_text("old")
+    path.chmod(mode)
+    with new_file(path) as file:
+        file.write("new")
+        assert {each.stat().st_mode & 0o777 for each in tmp_path.iterdir()} == {mode}
+    assert (path.read_text(), path.stat().st_mode & 0o777, list(tmp_path.iterdir())) == ("new", mode, [path])
+
+
+def test_a_link_is_written_through(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    link = tmp_path / "out.csv"
+    link.symlink_to("elsewhere/real.csv")
+    for text in ("made", "replaced"):
+        write(link, text)
+        assert link.is_symlink() and (tmp_path / "elsewhere" / "real.csv").read_text() == text
+
+
+@pytest.mark.parametrize(("target", "message"), [("gone/real.csv", "is a link to .*gone"), ("out.csv", "cannot write")])
+def test_a_link_that_leads_nowhere_is_refused_before_the_work(tmp_path, target, message):
+    (tmp_path / "out.csv").symlink_to(target)
+    with pytest.raises(MinibertError, match=message):
+        check_new_file(tmp_path / "out.csv", overwrite=False)
+
+
+def test_an_unwritable_folder_is_refused_before_the_work(tmp_path, monkeypatch):
+    def refuse(*_, **__):  # a folder's mode would not stop root
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr(Path, "touch", refuse)
+    with pytest.raises(MinibertError, match=r"cannot write .*out.csv \(Permission denied\)"):
+        check_new_file(tmp_path / "out.csv", overwrite=False)
+
+
+def test_the_longest_name(tmp_path):
+    write(tmp_path / ("a" * 255))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["new"]
+
+
+def test_no_label_makes_a_formula_of_a_header_cell():
+    labels, file = ["=1+1", "a,=2", "b\n@c"], io.StringIO()
+    write_table(file, [{"row": 1, "label": "=1+1", "scores": dict.fromkeys(labels, 0.5), "text": "tea"}], ",")
+    header, row = csv.reader(io.StringIO(file.getvalue()))
+    assert header[3:6] == [f"score_{label}" for label in labels] and row[2] == "'=1+1"
