@@ -1,23 +1,55 @@
 """What DATA names: a user's file, or one of the datasets."""
 
-from argparse import ArgumentParser, Namespace
+import io
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from ..data.columns import Columns
+from tqdm import tqdm
+
+from ..data.columns import MODEL_ROLES, Columns, Names, describe
 from ..data.datasets import DATASETS, Dataset, load_dataset
-from ..data.tables import READERS, Row, Split, read_labelled, read_rows
-from ..errors import MinibertError, warn
+from ..data.files import display_name
+from ..data.rows import Row, Source
+from ..data.tables import FORMATS, Split, as_labelled, read_rows, warn_of_blanks
+from ..errors import MinibertError, some, tell, warn
 
 
 def file_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading files").add_argument
-    add("--text-column", metavar="NAME", help="default: a usual name, such as text, sentence or review")
-    add("--label-column", metavar="NAME", help="default: a usual name, such as label, class or category")
-    add("--pair-column", metavar="NAME", help="a second text in each row")
+    usual = "default: the model's, or a usual name such as"
+    add("--text-column", metavar="NAME", action="append", help=f"repeat it to join several ({usual} text or review)")
+    add("--label-column", metavar="NAME", action="append", help=f"repeat it for one 0/1 per label ({usual} label)")
+    add("--pair-column", metavar="NAME", action="append", help="a second text in each row")
     add("--columns", metavar="A,B", help="the names of all the columns, for a file with no header")
-    add("--format", choices=READERS, help="default: by the file's name")
-    add("--encoding", default="utf-8", help="default: utf-8")
+    add("--format", choices=FORMATS, help="default: by the file's name")
+    add("--separator", type=separator, metavar="TEXT", help="between cells (default: , ; | or tab, whichever fits)")
+    add("--quote", type=quote, default='"', metavar="CHARACTER", help='around cells, or none (default: ")')
+    add("--encoding", type=encoding, default="utf-8", help="such as cp1252, utf-16 or gb18030 (default: utf-8)")
+
+
+def separator(text: str) -> str:
+    if not text or "\n" in text or "\r" in text:
+        raise ArgumentTypeError("expected the characters between two cells, or the word tab")
+    return "\t" if text.lower() in ("tab", r"\t") else text
+
+
+def quote(text: str) -> str:
+    if text.lower() in ("", "none"):
+        return ""
+    if len(text) > 1 or text in " \t\r\n,;|":
+        raise ArgumentTypeError("expected one character that is no separator, or the word none")
+    return text
+
+
+def encoding(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise ArgumentTypeError(f"{name!r} is not an encoding: try utf-8, cp1252 or utf-16") from None
+    return name
 
 
 def dataset(name: str, args: Namespace) -> Dataset | None:
@@ -33,18 +65,82 @@ def dataset(name: str, args: Namespace) -> Dataset | None:
     return None
 
 
-def labelled(name: str, args: Namespace, multi_label: bool, split: str = "test") -> Split:
-    if found := dataset(name, args):
-        return getattr(found, split)
-    return read_labelled(name, _columns(args, labelled=True), args.encoding, args.format, multi_label)
+class Reader:
+    """Reads a command's data as its flags say.
+
+    `columns` are those that a model was trained on. Reading a training file replaces them with that file's.
+    """
+
+    def __init__(self, args: Namespace, columns: Names | None = None) -> None:
+        self.args = args
+        self.columns = columns or {}
+        self._untold: list[str] = []
+
+    @property
+    def has_column_per_label(self) -> bool:
+        return len(self.args.label_column or ()) > 1
+
+    def labelled(self, name: str, multi_label: bool, split: str = "test") -> Split:
+        if found := dataset(name, self.args):
+            return getattr(found, split)
+        rows = self._read(name, labelled=True, is_training=split == "train")
+        data = as_labelled(name, warn_of_blanks(name, rows), multi_label)
+        if split == "train" and len(names := self.columns.get("label", [])) > 1 and multi_label:
+            used = set().union(*data.labels)
+            if unused := [label for label in names if label not in used]:
+                warn(f"{display_name(name)}: no row has the label(s) {some(unused)}, so the model will lack them")
+        return data
+
+    def rows(self, name: str, *splits: str) -> Iterator[Row]:
+        if found := dataset(name, self.args):
+            return (Row(0, text) for split in splits for text in getattr(found, split).texts)
+        return self._read(name, labelled=False)
+
+    def to_predict(self, name: str) -> Iterator[Row]:
+        return warn_of_blanks(name, self.rows(name, "test"))
+
+    def tell_columns(self, *_: object) -> None:
+        """Name the columns that were read. Called as the work begins, so that a refusal stays a single line."""
+        while self._untold:
+            with tqdm.external_write_mode(file=sys.stderr):
+                tell(self._untold.pop(0), self.args.quiet)
+
+    def _read(self, name: str, labelled: bool, is_training: bool = False) -> Iterator[Row]:
+        first: Names | None = None
+        has_changed = False
+        trained_on, shown = self.columns, display_name(name)
+        for number, row in enumerate(read_rows(self._source(name, labelled))):
+            if number == 0 and is_training:
+                self.columns = row.columns or {}
+            elif number == 0 and "pair" in trained_on and isinstance(row.text, str):
+                warn(f"{shown} is read as single texts, but training was on pairs: name the second with --pair-column")
+            if row.columns and first is None:
+                first = row.columns
+                self._untold.append(f"{shown}: read {describe(first)}{_difference(first, trained_on)}")
+            elif row.columns and row.columns != first and not has_changed:  # JSON rows each bring their own
+                warn(f"{shown}, {row.unit} {row.line}: unlike the rows before, this has {describe(row.columns)}")
+                has_changed = True
+            yield row
+
+    def _source(self, name: str, labelled: bool) -> Source:
+        args = self.args
+        if args.quote and args.quote in (args.separator or ""):
+            raise MinibertError("--separator and --quote must differ")
+        columns = replace(
+            _by_role({role: vars(args)[f"{role}_column"] for role in MODEL_ROLES}),
+            id=(args.id_column,) if vars(args).get("id_column") else (),
+            names=tuple(args.columns.split(",")) if args.columns else (),
+            labelled=labelled,
+            remembered=_by_role(self.columns),
+        )
+        return Source(name, columns, args.format, args.encoding, args.separator, args.quote)
 
 
-def rows(name: str, args: Namespace, *splits: str) -> Iterator[Row]:
-    if found := dataset(name, args):
-        return (Row(0, text, None, None) for split in splits for text in getattr(found, split).texts)
-    return read_rows(name, _columns(args, labelled=False), args.encoding, args.format)
+def _difference(read: Names, trained_on: Names) -> str:
+    others = {role: names for role, names in trained_on.items() if read.get(role, names) != names}
+    return f" (in training: {describe(others)})" if others else ""
 
 
-def _columns(args: Namespace, labelled: bool) -> Columns:
-    names = tuple(args.columns.split(",")) if args.columns else ()
-    return Columns(args.text_column, args.label_column, args.pair_column, vars(args).get("id_column"), names, labelled)
+def _by_role(names: Names) -> Columns:
+    text, pair, label = (tuple(names.get(role) or ()) for role in MODEL_ROLES)
+    return Columns(text, pair, label)

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import MinibertError
-from .columns import Columns
 from .download import DatasetMissing, Download, folders
-from .formats import read_hedwig
+from .files import read_lines
+from .lines import read_hedwig
+from .rows import Source
 from .tables import Split, read_labelled
 
 Splits = dict[str, Split]
@@ -171,7 +172,7 @@ def yelp2014(quiet: bool) -> Splits:
 
 
 def demo(quiet: bool) -> Splits:
-    return {"train": read_labelled(str(Path(__file__).with_name("demo.csv")), Columns(), "utf-8", None, False)}
+    return {"train": read_labelled(Source(str(Path(__file__).with_name("demo.csv"))))}
 
 
 def hedwig(dataset: str, classes: int, source: str, *, multi_label: bool = False) -> Splits:
@@ -180,14 +181,16 @@ def hedwig(dataset: str, classes: int, source: str, *, multi_label: bool = False
         paths = [path for folder in folders(dataset) for path in sorted(folder.rglob(f"{name}.tsv*"))]
         if not paths:
             raise DatasetMissing(f"put train.tsv, dev.tsv and test.tsv in {folders(dataset)[0]}; they are {source}")
+        path = str(paths[0])
+        digits = next((line.split("\t")[0] for line in read_lines(path, "utf-8") if "\t" in line), "")
+        if len(digits) != classes:
+            raise MinibertError(f"{path} has {len(digits)} classes, but {dataset} has {classes}")
         splits[name] = split = Split([], [])
-        for line, row in read_hedwig(str(paths[0]), "utf-8", Columns()):
-            if row["classes"] != classes:
-                raise MinibertError(f"{paths[0]} has {row['classes']} classes, but {dataset} has {classes}")
-            if not multi_label and len(row["label"]) != 1:
-                raise MinibertError(f"{paths[0]}, line {line}: {len(row['label'])} labels, but {dataset} has one a row")
-            split.texts.append(row["text"])
-            split.labels.append(row["label"] if multi_label else row["label"][0])
+        for row in read_hedwig(Source(path), read_lines(path, "utf-8")):
+            if not multi_label and len(row.label) != 1:
+                raise MinibertError(f"{path}, line {row.line}: {len(row.label)} labels, but {dataset} has one a row")
+            split.texts.append(row.text)
+            split.labels.append(row.label if multi_label else row.label[0])
     return splits
 
 

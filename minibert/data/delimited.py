@@ -1,120 +1,118 @@
-"""CSV and TSV as people save them."""
+"""CSV and TSV as people save them: where the table starts, and how its cells are separated."""
 
-import csv
 import itertools
 import re
-from collections import deque
 from collections.abc import Iterator
 
-from ..errors import warn
-from .columns import Columns
-from .files import MAX_ROW_CHARACTERS, display_name, problem, too_long
+from ..errors import MinibertError, warn
+from .advice import flag
+from .files import TOP, display_name, peek
+from .grid import Misfit, find_header, is_empty, read_grid
+from .rows import Row, Source, make_row
+from .splitting import NO_SEPARATOR, Dialect, split, try_split
 
-HEADER_SEARCH = 30  # lines
 SEPARATORS = ",\t;|"
-NO_SEPARATOR = "\x1f"  # in a table of one column, a comma is part of the text
-QUOTED_CELL = re.compile(r'"[^"]*(?:""[^"]*)*"(?=\t|$)')
-OPEN_CELL = re.compile(r'"[^"]*(?:""[^"]*)*')
-CELL_GOES_ON = re.compile(r'[^"]*(?:""[^"]*)*("(?=\t|$)|\Z)')
-
-Cells = Iterator[tuple[int, list]]  # each row with the line on which it starts
+RARE_SEPARATORS = ("|||", "||", "::", "@", "~", "^", "#", ":")  # common in texts too, so only ever suggested
 
 
-def read_cells(path: str, lines: Iterator[str], columns: Columns, usual: str) -> Cells:
-    """The rows of a file. Lines above the header, which need follow no rules, come as one cell each."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    top = list(itertools.islice(lines, HEADER_SEARCH))
-    start, separator = _find_header(top, columns, usual)
-    yield from ((number, [line.strip(SEPARATORS + " \n")]) for number, line in enumerate(top[:start], 1))
-    numbered = enumerate(itertools.chain(top[start:], lines), start + 1)
-    if separator == "\t" and top:
-        yield from _tab_rows(path, numbered, len(columns.names) or top[start].count("\t") + 1)
-    else:
-        yield from _csv_rows(path, numbered, separator, start)
-
-
-def _find_header(top: list[str], columns: Columns, usual: str) -> tuple[int, str]:
-    """The index of the header's line, and the separator that makes it one."""
-    first = next((index for index, line in enumerate(top) if line.strip()), 0)
+def read_delimited(source: Source, lines: Iterator[str], usual: str) -> Iterator[Row]:
+    top, lines = peek(lines)
     if not top:
-        return 0, usual
-    tables = {
-        separator: [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in top]
-        for separator in usual + SEPARATORS
-    }
-    if columns.names:
-        fits = [separator for separator, rows in tables.items() if len(rows[first]) == len(columns.names)]
-        return 0, NO_SEPARATOR if len(columns.names) == 1 else [*fits, usual][0]
-    likeness = {separator: columns.likeness(rows) for separator, rows in tables.items()}
-
-    def rank(candidate: tuple[int, str]) -> tuple:
-        index, separator = candidate  # with no header, the first row wins, so that the error lists its cells
-        return likeness[separator][index], index == first, len(tables[separator][index]) > 1
-
-    index, separator = max(itertools.product(range(len(top)), tables), key=rank)
-    return index, separator if len(tables[separator][index]) > 1 else NO_SEPARATOR
-
-
-def _csv_rows(path: str, lines: Iterator[tuple[int, str]], separator: str, skipped: int) -> Cells:
-    reader = csv.reader((line for _, line in lines), delimiter=separator, skipinitialspace=True, strict=True)
-    start = skipped + 1
+        return
+    separators = [source.separator] if source.separator else list(dict.fromkeys(usual + SEPARATORS))
+    if hint := re.fullmatch(r'"?sep=(.)"?\s*', top[0]):  # a line for Excel
+        top[0], separators = "\n", [source.separator or hint[1]]
+    dialects = [Dialect(separator, source.quote) for separator in separators]
+    start, dialect = (_without_header if source.columns.names else _with_header)(source, top, dialects)
+    width = len(source.columns.names or try_split([top[start]], dialect)[0])
+    # Lines above the header need follow no rules, so each is one cell.
+    above = ((number, [line.strip(SEPARATORS + " \n")]) for number, line in enumerate(top[:start], 1))
+    below = split(source, itertools.islice(enumerate(lines, 1), start, None), dialect, start + 1, width)
     try:
-        for cells in reader:
-            yield start, cells
-            start = skipped + reader.line_num + 1
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise too_long(path, start) from error
-        cause = 'a quote opens here and is not closed at the end of its cell: close it, and write a quote in text as ""'
-        raise problem(path, start, cause) from error
+        for line, cells, found in read_grid(source, itertools.chain(above, below)):
+            yield make_row(source, line, cells, found)
+    except Misfit as misfit:
+        raise _with_better_dialect(misfit, source, top, start, dialect) from None
 
 
-def _tab_rows(path: str, lines: Iterator[tuple[int, str]], width: int) -> Cells:
-    """Spreadsheets quote TSV cells and most corpora do not. So a quote counts only where it encloses a whole cell."""
-    unread: deque[tuple[int, str]] = deque()
-    has_warned = False
+def _with_header(source: Source, top: list[str], dialects: list[Dialect]) -> tuple[int, Dialect]:
+    """The index of the header's line, and the dialect that makes it one."""
+    tables = {dialect: [try_split([line], dialect)[0] for line in top] for dialect in dialects}
+    likeness = {dialect: source.columns.likeness(rows) for dialect, rows in tables.items()}
+    is_even = {dialect: _even_width(top, dialect) > 1 for dialect in dialects}
+    first = _first_filled(top)
 
-    def next_line() -> tuple[int, str] | None:
-        return unread.popleft() if unread else next(lines, None)
+    def rank(candidate: tuple[int, Dialect]) -> tuple:
+        index, dialect = candidate  # with no header, the first row wins, so that the error lists its cells
+        return likeness[dialect][index], index == first, len(tables[dialect][index]) > 1, is_even[dialect]
 
-    while numbered := next_line():
-        number, row = numbered
-        cells, is_open = _split_tabs(row)
-        while is_open:  # a quoted cell may hold line breaks, so look ahead for its end
-            ahead, size, closed = [], len(row), False
-            while not closed and size <= MAX_ROW_CHARACTERS and (following := next_line()):
-                ahead.append(following)
-                size += len(following[1])
-                if not (rest := CELL_GOES_ON.match(following[1])):
-                    break
-                closed = rest[1] == '"'
-            more = [line for _, line in ahead]
-            if size > MAX_ROW_CHARACTERS and not any("\t" in line for line in more):
-                raise too_long(path, number)
-            # A quotation may also run over several sentences, each of which is a row.
-            are_rows = all(line.count("\t") == width - 1 for line in (row, *more) if line != "\n")
-            if closed and are_rows and not has_warned:
-                where = f"{display_name(path)}, lines {number} to {ahead[-1][0]}"
-                warn(f"{where}: read as rows with quotes in their texts; if they are one cell, save the table as CSV")
-                has_warned = True
-            if are_rows or not closed:
-                unread.extendleft(reversed(ahead))
-                break
-            row += "".join(more)
-            cells, is_open = _split_tabs(row)
-        yield number, cells
+    index, dialect = max(itertools.product(range(len(top)), dialects), key=rank)
+    is_split = source.separator or len(tables[dialect][index]) > 1
+    return index, dialect if is_split else Dialect(NO_SEPARATOR, source.quote)
 
 
-def _split_tabs(row: str) -> tuple[list[str], bool]:
-    """The cells, and whether one of them opens a quote that the row does not close."""
-    row = row.removesuffix("\n")
-    if '"' not in row:
-        return row.split("\t"), False
-    cells, start, is_open = [], 0, False
-    while start <= len(row):
-        quoted = QUOTED_CELL.match(row, start)
-        is_open |= bool(OPEN_CELL.fullmatch(row, start))
-        end = quoted.end() if quoted else row.find("\t", start) % (len(row) + 1)
-        cells.append(row[start + 1 : end - 1].replace('""', '"') if quoted else row[start:end])
-        start = end + 1
-    return cells, is_open
+def _without_header(source: Source, top: list[str], dialects: list[Dialect]) -> tuple[int, Dialect]:
+    """The index of the first row's line, and the dialect that gives the most rows a cell for each name."""
+    name, width, first = display_name(source.path), len(source.columns.names), _first_filled(top)
+    even = {dialect: _even_width(top, dialect) for dialect in dialects}
+    if width == 1 and not source.separator:
+        if len(top) > 1 and max(even.values()) > 1:
+            cause = f"each line is read as one text, but they look like {max(even.values())} columns"
+            warn(f"{name}: {cause}; if they are, name every one in --columns")
+        return first, Dialect(NO_SEPARATOR, source.quote)
+
+    def rank(dialect: Dialect) -> tuple:
+        fitting = sum(len(cells) == width for cells in _filled_rows(top, dialect))
+        is_tabbed = dialect.separator == "\t" and even[dialect] > 1  # texts are full of commas, but seldom of tabs
+        return is_tabbed, even[dialect] == width, even[dialect] > 1, fitting
+
+    best, *others = sorted(dialects, key=rank, reverse=True)
+    if others and even[best] == width and rank(others[0]) == rank(best):
+        other = flag("separator", others[0].separator)
+        warn(f"{name} is split at {best.separator!r}, but another separator fits too: if it is that one, give {other}")
+    return first, best
+
+
+def _with_better_dialect(misfit: Misfit, source: Source, top: list[str], start: int, tried: Dialect) -> MinibertError:
+    """The error, with the flags under which the file's first lines do make a table, if there are any."""
+    columns, lines = source.columns, top[start:]
+
+    def merit(dialect: Dialect) -> tuple[bool, bool, bool]:
+        width = _even_width(lines, dialect)
+        has_header = width > 1 and not columns.names and "text" in columns.roles(_filled_rows(lines, dialect)[0])
+        return width > 1, has_header, 1 < width == len(columns.names)
+
+    separators = [tried.separator, *SEPARATORS, *RARE_SEPARATORS]
+    quotes = [tried.quote, "", "'", '"']
+    best = max((Dialect(separator, quote) for separator in separators for quote in quotes), key=merit)
+    if best == tried or not any(merit(best)) or len(columns.names) == 1:
+        return misfit
+    changes = [flag("separator", best.separator.replace("\t", "tab"))] if best.separator != tried.separator else []
+    changes += [flag("quote", best.quote or "none")] if best.quote != tried.quote else []
+    flags = " ".join(changes)
+    try:
+        find_header(source, list(enumerate(try_split(lines, best), start + 1)))
+    except Misfit as further:
+        also = f" {flags}" if "no header" in further.cause else ""  # so that the example is whole
+        return MinibertError(f"{further.where}: the file seems to need {flags}; even so, {further.cause}{also}")
+    if not misfit.remedy:
+        return MinibertError(f"{misfit.where}: the header is not split as it should be: give {flags}")
+    remedy = misfit.remedy if flags in misfit.remedy else f"give {flags}, with which the first lines fit"
+    return MinibertError(f"{misfit.where}: {misfit.cause}: {remedy}")
+
+
+def _first_filled(lines: list[str]) -> int:
+    return next((index for index, line in enumerate(lines) if line.strip()), 0)
+
+
+def _filled_rows(lines: list[str], dialect: Dialect) -> list[list[str]]:
+    return [cells for cells in try_split(lines, dialect) if not is_empty(cells)]
+
+
+def _even_width(lines: list[str], dialect: Dialect) -> int:
+    """The number of cells in each row, or 0 if it varies."""
+    rows = _filled_rows(lines, dialect)
+    if len(lines) == TOP and len(rows) > 1:
+        rows.pop()  # it may go on in later lines
+    widths = {len(cells) for cells in rows}
+    return widths.pop() if len(widths) == 1 else 0

@@ -1,33 +1,36 @@
 """A user's file, of whatever kind, as a stream of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import MinibertError, some, warn
-from . import formats
-from .columns import Columns
-from .files import MAX_ROW_CHARACTERS, display_name, problem, too_long
+from .delimited import read_delimited
+from .files import MAX_ROW_CHARACTERS, display_name, peek, problem, read_lines, too_long
+from .folders import read_folder
+from .json_files import read_json, read_jsonl
 from .labels import is_blank
+from .lines import is_fasttext, is_hedwig, read_fasttext, read_hedwig, read_plain
+from .parquet import read_parquet
+from .rows import Row, Source
+from .workbooks import read_workbook
 
-READERS = {
-    "csv": formats.read_csv,
-    "tsv": formats.read_tsv,
-    "jsonl": formats.read_jsonl,
-    "json": formats.read_json,
-    "lines": formats.read_plain_lines,
-    "hedwig": formats.read_hedwig,
-    "parquet": formats.read_parquet,
-    "xlsx": formats.read_excel,
-}
+FORMATS = ("csv", "tsv", "jsonl", "json", "lines", "hedwig", "fasttext", "parquet", "xlsx")
 OTHER_SUFFIXES = {"txt": "lines", "ndjson": "jsonl", "tab": "tsv", "xlsm": "xlsx"}
-
-
-class Row(NamedTuple):
-    line: int
-    text: str | tuple[str, str]
-    label: Any
-    id: Any  # None if the file has no ids
+FILE_READERS: dict[str, Callable[[Source], Iterator[Row]]] = {
+    "jsonl": read_jsonl,
+    "json": read_json,
+    "parquet": read_parquet,
+    "xlsx": read_workbook,
+}
+LINE_READERS: dict[str, Callable[[Source, Iterator[str]], Iterator[Row]]] = {
+    "csv": lambda source, lines: read_delimited(source, lines, ","),
+    "tsv": lambda source, lines: read_delimited(source, lines, "\t"),
+    "lines": read_plain,
+    "hedwig": read_hedwig,
+    "fasttext": read_fasttext,
+}
+SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 
 
 class Split(NamedTuple):
@@ -35,47 +38,95 @@ class Split(NamedTuple):
     labels: list
 
 
-def guess_format(path: str, columns: Columns) -> str:
-    suffix = Path(path.lower().removesuffix(".gz")).suffix[1:]
-    name = "lines" if path == "-" else OTHER_SUFFIXES.get(suffix, suffix)
-    if name == "lines" and (columns.labelled or columns.text or columns.pair or columns.names):
-        return "tsv"  # only a table has columns; its reader finds the separator
-    if name not in READERS:
-        raise MinibertError(f"cannot tell what kind of file {path} is: give --format {'|'.join(READERS)}")
-    return name
+def read_rows(source: Source) -> Iterator[Row]:
+    for row in _open(source):
+        if (len(row.text) if isinstance(row.text, str) else sum(map(len, row.text))) > MAX_ROW_CHARACTERS:
+            raise too_long(source.path, row.line, row.unit)
+        yield row
 
 
-def read_rows(path: str, columns: Columns, encoding: str = "utf-8", form: str | None = None) -> Iterator[Row]:
-    if path != "-" and not Path(path).exists():
-        raise MinibertError(f"{path} does not exist")
-    is_folder = path != "-" and Path(path).is_dir()
-    reader = formats.read_folder if is_folder else READERS[form or guess_format(path, columns)]
-    for line, record in reader(path, encoding, columns):
-        parts = ["" if record[role] is None else str(record[role]) for role in ("text", "pair") if role in record]
-        if sum(map(len, parts)) > MAX_ROW_CHARACTERS:
-            raise too_long(path, line)
-        yield Row(line, parts[0] if len(parts) == 1 else (parts[0], parts[1]), record.get("label"), record.get("id"))
+def read_labelled(source: Source, multi_label: bool = False) -> Split:
+    return as_labelled(source.path, read_rows(source), multi_label)
 
 
-def read_labelled(path: str, columns: Columns, encoding: str, form: str | None, multi_label: bool) -> Split:
+def as_labelled(path: str, rows: Iterable[Row], multi_label: bool) -> Split:
     """A whole file. A row with no label is reported by line and left out, unless the task is multi-label."""
-    split, unlabelled = Split([], []), []
+    name, split, unlabelled = display_name(path), Split([], []), []
     spellings: dict[str, str] = {}  # one string per label, not one per row
-    for row in read_rows(path, columns, encoding, form):
+    for row in rows:
         label = row.label
-        if isinstance(label, dict):
-            raise problem(path, row.line, "the label is an object, not a name")
         if isinstance(label, list) and not multi_label:
             if len(label) > 1:
-                raise problem(path, row.line, "the row has several labels: train with --multi-label")
+                raise problem(path, row.line, "the row has several labels: train with --multi-label", row.unit)
             label = label[0] if label else None
         if is_blank(label) and not multi_label:
             unlabelled.append(row.line)
             continue
+        if isinstance(label, str):
+            if label in SPREADSHEET_ERRORS and label not in spellings:
+                warn(f"{name}, {row.unit} {row.line}: {label} is read as a label; if it is an error, mend or clear it")
+            label = spellings.setdefault(label, label)
         split.texts.append(row.text)
-        split.labels.append(spellings.setdefault(label, label) if isinstance(label, str) else label)
+        split.labels.append(label)
     if unlabelled:
-        warn(f"{display_name(path)}: {len(unlabelled):,} row(s) left out for a blank label, on line {some(unlabelled)}")
+        warn(f"{name}: {len(unlabelled):,} row(s) left out for a blank label, on {row.unit} {some(unlabelled)}")
     if not split.texts:
-        raise MinibertError(f"{display_name(path)} has no labelled rows")
+        raise MinibertError(f"{name} has no labelled rows")
     return split
+
+
+def warn_of_blanks(path: str, rows: Iterable[Row]) -> Iterator[Row]:
+    """The same rows, and after them one warning for those whose text, or either text of a pair, is blank."""
+    count, first_lines = 0, []
+    for row in rows:
+        if is_blank(row.text) if isinstance(row.text, str) else any(map(is_blank, row.text)):
+            count += 1
+            if count <= 8:
+                first_lines.append(row.line)
+        yield row
+    if count:
+        where = f"{row.unit} {some(first_lines)}" + (" and others" if count > len(first_lines) else "")
+        warn(f"{display_name(path)}: {count:,} row(s) have a blank text, on {where}; they are kept in their places")
+
+
+def _open(source: Source) -> Iterator[Row]:
+    path = source.path
+    if path != "-" and not Path(path).exists():
+        raise MinibertError(f"{path} does not exist")
+    if path != "-" and Path(path).is_dir():
+        return read_folder(source)
+    suffix = "txt" if path == "-" else Path(path.lower().removesuffix(".gz")).suffix[1:]
+    form = source.format or OTHER_SUFFIXES.get(suffix, suffix)
+    if form in FILE_READERS:
+        return FILE_READERS[form](source)
+    lines = read_lines(path, source.encoding)
+    if form in ("lines", "tsv") and source.format != "lines":
+        top, lines = peek(lines)
+        form = _by_content(source, form, top)
+    elif form not in FORMATS:
+        form = _of_unknown_name(source)
+    return LINE_READERS[form](source, lines)
+
+
+def _by_content(source: Source, form: str, top: list[str]) -> str:
+    """Several formats go by the names .txt and .tsv."""
+    columns = source.columns
+    is_table = bool(columns.names or source.separator)
+    has_columns = is_table or columns.text or columns.pair
+    if not (has_columns or columns.label or source.format) and is_fasttext(source, top):
+        return "fasttext"
+    if form == "lines" and not (has_columns or columns.labelled):
+        return "lines"
+    return "hedwig" if is_hedwig(top) and not is_table else "tsv"  # whose reader finds the separator
+
+
+def _of_unknown_name(source: Source) -> str:
+    if source.separator or source.columns.names:
+        return "tsv"
+    try:  # fastText's files have names such as cooking.train
+        if Path(source.path).is_file() and is_fasttext(source, peek(read_lines(source.path, source.encoding))[0]):
+            return "fasttext"
+    except MinibertError:
+        pass  # it is not text, and its format is the first thing to settle
+    remedy = f"give --format {'|'.join(FORMATS)}, or save it in one of those formats"
+    raise MinibertError(f"cannot tell what kind of file {source.path} is: {remedy}")

@@ -7,6 +7,7 @@ import json
 import re
 import sys
 import warnings
+from contextlib import nullcontext
 
 import openpyxl
 import pandas as pd
@@ -18,22 +19,12 @@ from minibert import MinibertError, MinibertWarning
 from minibert.data.columns import Columns
 from minibert.data.files import MAX_ROW_CHARACTERS
 from minibert.data.labels import MAX_LABELS, Labels
+from minibert.data.rows import Source
 from minibert.data.tables import read_labelled, read_rows
 
 TEXTS, LABELS = ["crème brûlée, twice", "cold soup"], ["yes", "no"]
 RECORDS = [{"text": text, "label": label} for text, label in zip(TEXTS, LABELS, strict=True)]
 CLEAN = 'text,label\n"crème brûlée, twice",yes\ncold soup,no\n'
-
-
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("files")
-
-    def read(name, content, encoding="utf-8", multi_label=False, **columns):
-        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_labelled(str(folder / name), Columns(**columns), encoding, None, multi_label)
-
-    return read
 
 
 SAVED = {
@@ -48,8 +39,8 @@ SAVED = {
     "tabs.csv": "text\tlabel\ncrème brûlée, twice\tyes\ncold soup\tno\n",
     "reordered.tsv": " Category \tstars\tREVIEW\nyes\t5\tcrème brûlée, twice\nno\t1\tcold soup\n",
     "empty-rows.csv": "\n\n" + CLEAN.replace("yes\n", "yes\n,\n\n") + " , \n",
-    "title.csv": 'Dinner reviews, "May\n\n' + CLEAN,
-    "one-word-title.csv": "Review,\n" + CLEAN,
+    "dinner.ft.txt": "__label__yes crème brûlée, twice\n\n__label__no cold soup\n",
+    "dinner.train": "crème brûlée, twice __label__yes\n__label__no\tcold soup\r\n",
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "list.json": json.dumps(RECORDS, indent=2),
@@ -63,12 +54,21 @@ def test_the_same_rows_as_a_clean_file(read, name):
     assert read(name, SAVED[name]) == (TEXTS, LABELS)
 
 
+@pytest.mark.parametrize(("title", "line"), [('Dinner reviews, "May\n\n', 3), ("Review,\n", 2)])
+def test_a_title_is_left_out(read, title, line):
+    with pytest.warns(MinibertWarning, match=f"the header is on line {line}"):
+        assert read("title.csv", title + CLEAN) == (TEXTS, LABELS)
+
+
 BROKEN = {
     "open-quote.csv": ('text,label\nfine,yes\n"never closed,yes\nswallowed,no\n', "line 3: a quote opens"),
     "two-open-quotes.csv": ('text,label\n"one,yes\n"two,no\n', "line 2: a quote opens"),
     "headless.tsv": ("cold soup\tno\nwarm bread\tyes\n", "line 1: .*no header.*--columns"),
     "other-names.csv": ("dish,verdict\nsoup,no\n", "'dish', 'verdict'.*--text-column"),
     "two-texts.csv": ("review,comment,label\na,b,no\n", "several columns"),
+    "one-column.csv": ("text\nsoup, cold\nbread\n", "line 1: no label column among 'text'"),
+    "twins.csv": ("text,text,label\na,b,no\n", "rename all but one"),
+    "chinese.csv": ("text,label\n汤凉了,差\n".encode("gbk"), "line 2: .* with --encoding$"),
     "bare-comma.csv": ("text,label\nfine,yes\nsoup, cold,no\n", "line 3: 3 cell"),
     "short.csv": ("text,label\nfine,yes\nsoup\n", "line 3: 1 cell"),
     "latin.csv": (CLEAN.encode("cp1252"), "line 2: .*--encoding"),
@@ -104,16 +104,19 @@ def test_a_row_with_a_label_like_a_column_name_is_not_the_header(tmp_path):
     path = tmp_path / "rows.csv"
     path.write_text("subject,kind\nIt broke,bug\nHow do I pay,question\nThanks,praise\n")
     with pytest.raises(MinibertError, match="line 1: no text column among 'subject', 'kind'"):
-        list(read_rows(str(path), Columns(labelled=False)))
+        list(read_rows(Source(str(path), Columns(labelled=False))))
     path.write_text("text\nOne more thing, question\nBye\n")
-    assert [row.text for row in read_rows(str(path), Columns(labelled=False))] == ["One more thing, question", "Bye"]
+    assert [row.text for row in read_rows(Source(str(path), Columns(labelled=False)))] == [
+        "One more thing, question",
+        "Bye",
+    ]
 
 
 def test_a_first_row_that_passes_for_a_header_is_pointed_out(tmp_path):
     path = tmp_path / "rows.csv"
     path.write_text("How do I pay,question\nIt broke,bug\nWhere is it,question\nAnd when,question\n")
     with pytest.warns(MinibertWarning, match="line 3: the text is 'question'.*no header.*--columns") as caught:
-        list(read_rows(str(path), Columns(labelled=False)))
+        list(read_rows(Source(str(path), Columns(labelled=False))))
     assert len(caught) == 1
 
 
@@ -121,12 +124,12 @@ def test_a_first_row_that_passes_for_a_header_is_pointed_out(tmp_path):
 def test_a_text_may_be_its_columns_name_under_a_whole_header(tmp_path):
     path = tmp_path / "rows.csv"
     path.write_text("text,label\ntext,spam\nhello,ham\n")
-    assert [row.text for row in read_rows(str(path), Columns(labelled=False))] == ["text", "hello"]
+    assert [row.text for row in read_rows(Source(str(path), Columns(labelled=False)))] == ["text", "hello"]
 
 
 def test_named_columns(read):
     assert read("headless.tsv", "no\tsoup\nyes\tbread\n", names=("label", "text")) == (["soup", "bread"], ["no", "yes"])
-    assert read("pairs.csv", "Q,A,ok\nwhy,so,1\n", text="q", pair="a", label="OK") == ([("why", "so")], ["1"])
+    assert read("pairs.csv", "Q,A,ok\nwhy,so,1\n", text=("q",), pair=("a",), label=("OK",)) == ([("why", "so")], ["1"])
 
 
 def test_stray_quotes_in_tsv_are_text(read):
@@ -167,6 +170,7 @@ def test_any_text_in_json_lines_is_read_back(read, texts, escaped):
 
 
 @given(content=st.binary(max_size=30) | CELLS.map(str.encode), name=st.sampled_from(["csv", "tsv", "json", "jsonl"]))
+@pytest.mark.filterwarnings("ignore:.*blank label")
 def test_damage_is_refused_or_loses_no_earlier_row(read, content, name):
     start = CLEAN if name.endswith("sv") else SAVED["really-lines.json"] + "\n"
     try:
@@ -186,7 +190,8 @@ def test_parquet_excel_and_folders(tmp_path):
         (tmp_path / "classes" / label / "1.txt").write_text(text + "\n", encoding="utf-8")
         (tmp_path / "classes" / label / ".DS_Store").write_bytes(b"\0")
     for name in ("rows.parquet", "rows.xlsx", "classes"):
-        texts, labels = read_labelled(str(tmp_path / name), Columns(), "utf-8", None, False)
+        with pytest.warns(MinibertWarning, match="header is on line 3") if name == "rows.xlsx" else nullcontext():
+            texts, labels = read_labelled(Source(str(tmp_path / name)))
         assert dict(zip(texts, labels, strict=True)) == dict(zip(TEXTS, LABELS, strict=True))
 
 
@@ -198,7 +203,7 @@ def test_a_missing_extra_is_named(read, monkeypatch):
 
 def test_every_line_of_plain_text_is_a_row(tmp_path):
     (tmp_path / "texts.txt").write_text('one, "two\n\nthree\x85four\n', encoding="utf-8")
-    rows = read_rows(str(tmp_path / "texts.txt"), Columns(labelled=False))
+    rows = read_rows(Source(str(tmp_path / "texts.txt"), Columns(labelled=False)))
     assert [row.text for row in rows] == ['one, "two', "", "three\x85four"]
 
 
@@ -229,7 +234,8 @@ def test_spellings_of_a_label_are_merged_with_a_warning():
 
 
 def test_numbers_are_labels_in_numeric_order():
-    assert Labels.discover(["10", "2.0", "1", "2"], multi_label=False).names == ["1", "2", "10"]
+    with pytest.warns(MinibertWarning, match="merged"):
+        assert Labels.discover(["10", "2.0", "1", "2"], multi_label=False).names == ["1", "2", "10"]
 
 
 def test_too_many_labels_are_refused_at_once():
