@@ -16,7 +16,8 @@ from ..checkpoint.reading import Checkpoint
 from ..classifier import Classifier
 from ..data import predictions
 from ..data.datasets import DATASETS
-from ..data.tables import Row
+from ..data.rows import Row
+from ..data.tables import Split
 from ..errors import MinibertError, is_first_process, tell
 from ..tasks.runs import check_run_folder
 from ..text import by_hand
@@ -34,18 +35,23 @@ def train(args: Namespace) -> None:
         splits = {"train": dataset.train, "test": dataset.test} | ({} if "dev_share" in args else {"dev": dataset.dev})
         options["label_words"] = dataset.label_words | options["label_words"]
         options.setdefault("multi_label", dataset.multi_label)
+    reader = sources.Reader(args)
+    options.setdefault("multi_label", reader.has_column_per_label)
     for split, name in (("train", None if dataset else args.data), ("dev", args.dev), ("test", args.test)):
         if name:
-            splits[split] = sources.labelled(name, args, options.get("multi_label", False), split)
+            splits[split] = reader.labelled(name, options["multi_label"], split)
     classifier = Classifier(**options)
-    classifier.fit(*splits.pop("train"), **splits, out=args.out, resume=args.resume, overwrite=args.overwrite)
+    texts, labels = splits.pop("train")
+    classifier.fit(
+        texts, labels, **splits, out=args.out, resume=args.resume, overwrite=args.overwrite, on_step=reader.tell_columns
+    )
     result = {"out": args.out, "history": classifier.history_, "dev": classifier.dev_scores_}
     _show(args, result | {"test": classifier.test_scores_}, display.training)
 
 
 def evaluate(args: Namespace) -> None:
-    data = sources.labelled(args.data, args, Checkpoint(args.folder).is_multi_label)
-    scores = _classifier(args).evaluate(*data, threshold=args.threshold, label_words=dict(args.label_words or ()))
+    classifier, data = _classifier_and_data(args)
+    scores = classifier.evaluate(*data, threshold=args.threshold, label_words=dict(args.label_words or ()))
     _show(args, scores, display.evaluation)
 
 
@@ -61,11 +67,11 @@ def predict(args: Namespace) -> None:
             )
         if suffix not in (".csv", ".tsv", ".jsonl") and not args.json:
             raise MinibertError(f"cannot tell what to write in {args.out}: end its name in .csv, .tsv or .jsonl")
-    rows = (
-        (Row(0, text, None, None) for text in args.text) if args.text else sources.rows(args.data or "-", args, "test")
-    )
+    reader = sources.Reader(args)
+    rows = (Row(0, text) for text in args.text) if args.text else reader.to_predict(args.data or "-")
     first = list(itertools.islice(rows, 1))  # a file that cannot be read is refused before the model loads
     classifier = _classifier(args)
+    reader.tell_columns()
     results = _predictions(classifier, itertools.chain(first, rows), args)
     if args.out and is_first_process():
         with predictions.new_file(Path(args.out)) as file:
@@ -83,12 +89,13 @@ def predict(args: Namespace) -> None:
 
 def post_train(args: Namespace) -> None:
     check_run_folder(Path(args.out), args.resume, args.overwrite)
-    texts = [row.text for row in sources.rows(args.data, args, "train", "dev")]
+    reader = sources.Reader(args)
+    texts = [row.text for row in reader.rows(args.data, "train", "dev")]
     # A dataset's own test split is never read, and its repeats in the other splits go too.
     targets = [name for name in (args.exclude, args.data if args.data in DATASETS else None) if name]
     options = _options_for(post_training.post_train, args)
-    options["exclude"] = [row.text for name in targets for row in sources.rows(name, args, "test")]
-    report = post_training.post_train(texts, **options)
+    options["exclude"] = [row.text for name in targets for row in reader.rows(name, "test")]
+    report = post_training.post_train(texts, **options, on_step=reader.tell_columns)
     _show(args, report | {"out": args.out}, display.post_training)
 
 
@@ -125,8 +132,8 @@ def explain(args: Namespace) -> None:
 
 
 def heads(args: Namespace) -> None:
-    data = sources.labelled(args.data, args, Checkpoint(args.folder).is_multi_label)
-    _show(args, {"importance": _classifier(args).head_importance(*data).tolist()}, display.importance)
+    classifier, data = _classifier_and_data(args)
+    _show(args, {"importance": classifier.head_importance(*data).tolist()}, display.importance)
 
 
 def _predictions(classifier: Classifier, rows: Iterator[Row], args: Namespace) -> Iterator[dict[str, Any]]:
@@ -159,6 +166,14 @@ def _bert(args: Namespace) -> Bert:
 
 def _classifier(args: Namespace) -> Classifier:
     return Classifier.load(args.folder, quiet=args.quiet, **_machine(args))
+
+
+def _classifier_and_data(args: Namespace) -> tuple[Classifier, Split]:
+    reader = sources.Reader(args)
+    data = reader.labelled(args.data, Checkpoint(args.folder).is_multi_label)
+    classifier = _classifier(args)
+    reader.tell_columns()
+    return classifier, data
 
 
 def _show(args: Namespace, result: dict[str, Any], as_text: Callable[[dict[str, Any]], str]) -> None:
