@@ -11,16 +11,17 @@ from .wordpiece import Tokenizer
 Item = TypeVar("Item", str, tuple[str, str], "str | tuple[str, str]")
 CHUNK_TEXTS = 4096
 CHUNK_CHARACTERS = 2_000_000
+TOKENIZED_AT_ONCE = 250_000  # characters; the library takes over a hundred bytes for each token that it returns
 
 
-def chunks(texts: Iterable[Item]) -> Iterator[list[Item]]:
+def chunks(texts: Iterable[Item], characters: int | None = None) -> Iterator[list[Item]]:
     """Runs of texts, each small enough to tokenize and sort in bounded memory."""
     chunk: list[Item] = []
     size = 0
     for text in texts:
         chunk.append(text)
         size += len(text) if isinstance(text, str) else len(text[0]) + len(text[1])
-        if len(chunk) == CHUNK_TEXTS or size >= CHUNK_CHARACTERS:
+        if len(chunk) == CHUNK_TEXTS or size >= (characters or CHUNK_CHARACTERS):
             yield chunk
             chunk, size = [], 0
     if chunk:
@@ -31,9 +32,10 @@ class TokenStore:
     def __init__(self, tokenizer: Tokenizer, texts: Iterable[str]) -> None:
         ids = array("H" if len(tokenizer.vocabulary) <= 2**16 else "I")
         offsets = array("q", [0])
-        for chunk in chunks(texts):
-            for pieces in tokenizer.encode_many(chunk):
-                ids.extend(pieces)
+        for chunk in chunks(texts, TOKENIZED_AT_ONCE):
+            for parts in tokenizer.encode_in_parts(chunk):
+                for part in parts:
+                    ids.extend(part)
                 offsets.append(len(ids))
         self.ids = np.frombuffer(ids, dtype=ids.typecode)  # [tokens]
         self.offsets = np.frombuffer(offsets, dtype=np.int64)  # [texts + 1]

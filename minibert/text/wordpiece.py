@@ -1,12 +1,13 @@
 """WordPiece in bulk, through the `tokenizers` library. `by_hand.py` shows what it does."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 
 import tokenizers
 
 from ..errors import MinibertError
+from .long_text import STRETCH, Spans, spans_of_words, stretches
 
 MAX_WORD_LENGTH = 100  # a longer word is [UNK], as in Google's code
 SURROGATE = re.compile("[\ud800-\udfff]")
@@ -19,12 +20,26 @@ class Normalization:
     split_chinese: bool = True
 
 
-class Tokenizer:
-    """No token is registered as special, so "[SEP]" in a user's text stays plain text."""
+@dataclass(frozen=True)
+class AddedToken:
+    """A string that is taken out of a text as one token, before the rest is split into words."""
 
-    def __init__(self, vocabulary: Sequence[str], normalization: Normalization) -> None:
-        self.vocabulary = list(vocabulary)
-        self.normalization = normalization
+    content: str
+    normalized: bool = True  # looked for in the normalised text, and not in the text as given
+    single_word: bool = False  # not within a longer word
+    lstrip: bool = False  # takes the spaces before it
+    rstrip: bool = False  # and those after it
+    special: bool = False
+
+
+class Tokenizer:
+    """BERT's own tokens are not looked for, so "[SEP]" in a user's text stays plain text."""
+
+    def __init__(
+        self, vocabulary: Sequence[str], normalization: Normalization, added: Sequence[AddedToken] = ()
+    ) -> None:
+        """Those of `added` that are not in `vocabulary` take the ids after it, in order."""
+        self.pieces, self.normalization, self.added = list(vocabulary), normalization, list(added)
         self.ids = {token: index for index, token in enumerate(vocabulary)}
         special = ("[UNK]", "[CLS]", "[SEP]", "[MASK]")
         if missing := [token for token in special if token not in self.ids]:
@@ -40,26 +55,46 @@ class Tokenizer:
             handle_chinese_chars=normalization.split_chinese,
         )
         self._pipeline.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
+        self._pipeline.add_tokens([tokenizers.AddedToken(**asdict(token)) for token in added])
+        self.vocabulary = self.pieces + [token.content for token in added if token.content not in self.ids]
+        self.ids |= {token.content: self._pipeline.token_to_id(token.content) for token in added}
 
     def encode(self, text: str) -> list[int]:
         """The ids of a text's word pieces, without [CLS] and [SEP]."""
-        return self._pipeline.encode(_valid(text)).ids
+        if len(text) <= STRETCH:
+            return self._pipeline.encode(_valid(text)).ids
+        shared: dict[int, int] = {}  # one object for each id, since an int takes four times its place in a list
+        return [shared.setdefault(index, index) for part in self._encode_long(text) for index in part]
 
     def encode_many(self, texts: Sequence[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in self._pipeline.encode_batch_fast([_valid(text) for text in texts])]
+        short = self._encode_short(texts)
+        return [next(short) if len(text) <= STRETCH else self.encode(text) for text in texts]
+
+    def encode_in_parts(self, texts: Sequence[str]) -> Iterator[Iterator[list[int]]]:
+        """For each text its ids, in lists of a bounded length."""
+        short = self._encode_short(texts)
+        return (iter([next(short)]) if len(text) <= STRETCH else self._encode_long(text) for text in texts)
 
     def encode_masked(self, text: str) -> list[int]:
         """As `encode`, but "[MASK]" means the mask token."""
-        first, *others = self.encode_many(text.split("[MASK]"))
-        return first + [token for part in others for token in (self.mask, *part)]
+        ids = []
+        for part in text.split("[MASK]"):
+            ids += [*self.encode(part), self.mask]
+        ids.pop()
+        return ids
 
-    def word_spans(self, text: str) -> list[tuple[int, int]]:
+    def word_spans(self, text: str) -> Sequence[tuple[int, int]]:
         """For each word piece, the characters of `text` that its whole word covers."""
-        encoding = self._pipeline.encode(_valid(text))
-        spans: dict[int, tuple[int, int]] = {}
-        for word, (start, end) in zip(encoding.word_ids, encoding.offsets, strict=True):
-            spans[word] = (spans.get(word, (start, end))[0], end)
-        return [spans[word] for word in encoding.word_ids]
+        if len(text) <= STRETCH:
+            return [(start, end) for start, end in spans_of_words(self._pipeline.encode(_valid(text))).tolist()]
+        return Spans(spans for _, spans in stretches(self._pipeline, _valid(text)))
+
+    def _encode_short(self, texts: Sequence[str]) -> Iterator[list[int]]:
+        short = [_valid(text) for text in texts if len(text) <= STRETCH]
+        return (encoding.ids for encoding in self._pipeline.encode_batch_fast(short))
+
+    def _encode_long(self, text: str) -> Iterator[list[int]]:
+        return (ids for ids, _ in stretches(self._pipeline, _valid(text)))
 
 
 def _valid(text: str) -> str:
