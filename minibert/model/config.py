@@ -28,6 +28,7 @@ class Config:
     attention_dropout: float = 0.1
     norm_epsilon: float = 1e-12
     activation: str = "gelu"  # in every layer, and in the MLM head
+    classifier_dropout: float | None = None  # before a classifier's last layer; None means `hidden_dropout`
 
     def __post_init__(self) -> None:
         if self.heads < 1 or self.hidden_size % self.heads:

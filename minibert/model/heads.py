@@ -74,7 +74,9 @@ class ClassifierModel(nn.Module):
         self.pooling = pooling
         self.encoder = Encoder(config)
         self.pooler = Pooler(config)
-        self.dropout = nn.Dropout(config.hidden_dropout)
+        self.dropout = nn.Dropout(
+            config.hidden_dropout if config.classifier_dropout is None else config.classifier_dropout
+        )
         self.classifier = nn.Linear(config.hidden_size, outputs)
 
     def forward(self, batch: Batch, windows: Tensor | None = None) -> Tensor:
