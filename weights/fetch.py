@@ -6,7 +6,7 @@ import sys
 from minibert import MinibertError
 from minibert.checkpoint.atomic import replacing
 from minibert.checkpoint.hub import SHORT_NAMES, WEIGHTS, Source
-from minibert.checkpoint.reading import WEIGHT_FILES
+from minibert.checkpoint.layout import WEIGHT_FILES
 
 
 def fetch(name: str) -> None:

@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
+from ..errors import MinibertError
 from ..model.config import ACTIVATIONS, Config
+from .settings import Settings
 
-SETTINGS = {
+SIZES = {
     "vocab_size": "vocab_size",
     "hidden_size": "hidden_size",
     "layers": "num_hidden_layers",
@@ -13,12 +15,19 @@ SETTINGS = {
     "feed_forward_size": "intermediate_size",
     "max_positions": "max_position_embeddings",
     "segments": "type_vocab_size",
+}
+FRACTIONS = {
     "hidden_dropout": "hidden_dropout_prob",
     "attention_dropout": "attention_probs_dropout_prob",
+    "classifier_dropout": "classifier_dropout",
     "norm_epsilon": "layer_norm_eps",
 }
+# Far above any real model's, but low enough that building the model, to compare it with the weights, is quick.
+MAX_LAYERS, MAX_LABELS, MAX_SIZE = 1000, 1_000_000, 100_000_000
 # Settings with which the same tensors would compute something other than BERT.
 FIXED = {"model_type": "bert", "position_embedding_type": "absolute", "is_decoder": False}
+UNSET = ("add_cross_attention", "pruned_heads", "auto_map", "quantization_config", "transformers_weights")
+PROBLEM_TYPES = ("single_label_classification", "multi_label_classification", "regression")
 SAME_ACTIVATION = {"gelu_python": "gelu", "gelu_fast": "gelu_new", "gelu_pytorch_tanh": "gelu_new", "swish": "silu"}
 
 MODULES = {
@@ -41,6 +50,9 @@ LAYER_MODULES = {
     "feed_forward.contract": ["output.dense"],
     "feed_forward_norm": ["output.LayerNorm"],
 }
+MLM_OUTPUT = "cls.predictions.decoder.weight"
+# Some files hold these, which repeat other tensors or just count.
+REDUNDANT = {MLM_OUTPUT, "cls.predictions.decoder.bias", "bert.embeddings.position_ids"}
 
 
 def stored_names(ours: str) -> list[str]:
@@ -57,26 +69,28 @@ def standard_name(stored: str) -> str:
     return f"bert.{name}" if name.startswith(("embeddings.", "encoder.", "pooler.")) else name
 
 
-def config_from_json(stored: dict[str, Any]) -> Config:
-    for key, value in FIXED.items():
-        if stored.get(key, value) != value:
-            raise ValueError(f"its {key} is {stored[key]!r}, and minibert runs only BERT, where it is {value!r}")
+def config_from_json(stored: Settings) -> Config:
+    stored.expect(FIXED | dict.fromkeys(UNSET))
     if "hidden_size" not in stored:
-        raise ValueError("its config.json does not describe a BERT")
-    settings = {ours: stored[theirs] for ours, theirs in SETTINGS.items() if theirs in stored}
-    for ours, value in settings.items():
-        is_size = isinstance(getattr(Config, ours), int)
-        if not isinstance(value, int if is_size else int | float) or not (value > 0 if is_size else 0 <= value < 1):
-            raise ValueError(f"its config.json gives {SETTINGS[ours]} as {value!r}")
-    activation = stored.get("hidden_act", "gelu")
+        raise MinibertError(f"cannot open {stored.model}: its config.json does not describe a BERT")
+    values = {}
+    for ours, theirs in SIZES.items():
+        values[ours] = _count(stored, theirs, getattr(Config, ours), MAX_LAYERS if ours == "layers" else MAX_SIZE)
+    if values["hidden_size"] % values["heads"]:
+        raise stored.refusal("num_attention_heads", f"it must divide the hidden_size of {values['hidden_size']}")
+    for ours, theirs in FRACTIONS.items():
+        values[ours] = stored.read(theirs, float, getattr(Config, ours))
+        if not 0 <= (values[ours] or 0) < 1:
+            raise stored.refusal(theirs, "it must be at least 0 and below 1")
+    activation = stored.read("hidden_act", str, "gelu")
     if SAME_ACTIVATION.get(activation, activation) not in ACTIVATIONS:
-        raise ValueError(f"its hidden_act is {activation!r}, and minibert has only {', '.join(ACTIVATIONS)}")
-    return Config(**settings, activation=SAME_ACTIVATION.get(activation, activation))
+        raise stored.refusal("hidden_act", f"minibert has only {', '.join(ACTIVATIONS)}")
+    return Config(**values, activation=SAME_ACTIVATION.get(activation, activation))
 
 
 def config_to_json(config: Config) -> dict[str, Any]:
-    sizes = {theirs: getattr(config, ours) for ours, theirs in SETTINGS.items()}
-    return {**FIXED, "hidden_act": config.activation, **sizes}
+    values = {theirs: getattr(config, ours) for ours, theirs in (SIZES | FRACTIONS).items()}
+    return {**FIXED, "hidden_act": config.activation, **{key: each for key, each in values.items() if each is not None}}
 
 
 def head_to_json(outputs: list[str], multi_label: bool) -> dict[str, Any]:
@@ -88,11 +102,33 @@ def head_to_json(outputs: list[str], multi_label: bool) -> dict[str, Any]:
     }
 
 
-def head_from_json(stored: dict[str, Any]) -> tuple[list[str], bool] | None:
+def is_sequence_model(stored: Settings) -> bool:
+    return "BertForSequenceClassification" in stored.read("architectures", list, [])
+
+
+def head_from_json(stored: Settings) -> tuple[list[str], bool] | None:
     """A sequence classifier's output names, and whether it is multi-label; None for any other model."""
-    if "BertForSequenceClassification" not in (stored.get("architectures") or []):
+    if not is_sequence_model(stored):
         return None
-    names = stored.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}  # left out where it is this default
-    if stored.get("problem_type") == "regression" or len(names) < 2 and "minibert" not in stored:
+    labels, problem = labels_from_json(stored), stored.read("problem_type", str, PROBLEM_TYPES[0])
+    if problem not in PROBLEM_TYPES:
+        raise stored.refusal("problem_type", f"it must be one of {', '.join(PROBLEM_TYPES)}")
+    if problem == "regression" or len(labels) < 2 and "minibert" not in stored:
         return None
-    return [names[key] for key in sorted(names, key=int)], stored.get("problem_type") == "multi_label_classification"
+    return labels, problem == "multi_label_classification"
+
+
+def labels_from_json(stored: Settings) -> list[str]:
+    named = stored.read("id2label", dict, {})
+    count = _count(stored, "num_labels", len(named) or 2, MAX_LABELS)
+    if named and named.keys() != set(map(str, range(count))):
+        because = ", as num_labels says" if "num_labels" in stored else ""
+        raise stored.refusal("id2label", f"its keys must be the ids from 0 to {count - 1}{because}")
+    return [named.get(str(index), f"LABEL_{index}") for index in range(count)]
+
+
+def _count(stored: Settings, key: str, default: int, limit: int) -> Any:
+    value = stored.read(key, int, default)
+    if not 1 <= value <= limit:
+        raise stored.refusal(key, f"it must be from 1 to {limit:,}")
+    return value

@@ -3,29 +3,23 @@
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from safetensors.torch import save_file
 from torch import Tensor
 
-from ..errors import MinibertError, argument
+from ..errors import MinibertError
 from ..model.config import Config
 from ..text.wordpiece import Tokenizer
 from . import names
 from .atomic import replacing
-from .reading import FORMAT_VERSION
-
-
-def check_output(folder: Path, overwrite: bool) -> None:
-    """Refuse a folder that cannot be written, or that holds something of the user's."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise MinibertError(f"{nearest} is a file, so the model cannot be saved in {folder}: choose another folder")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise MinibertError(f"{nearest} is not writable: choose another folder")
-    if not overwrite and folder.exists() and any(path.name != ".saving" for path in folder.iterdir()):
-        raise MinibertError(f"{folder} is not empty: choose another folder, or pass {argument('overwrite', True)}")
+from .claims import claimed
+from .layout import WRITTEN, model_files
+from .outputs import check_output
+from .tensors import is_finite
+from .vocabulary import SEAL, seal
 
 
 def write_model(
@@ -35,33 +29,51 @@ def write_model(
     tokenizer: Tokenizer,
     ours: Mapping[str, Any],
     head: tuple[list[str], bool] | None = None,
+    *,
+    max_length: int | None = None,
 ) -> None:
-    """`head` is a classifier's output names and whether it is multi-label; without it, a pre-training model."""
+    """`head` is a classifier's output names and whether it is multi-label; without it, a pre-training model.
+
+    `max_length` is the length to which texts are cut. A `format_version` in `ours` is the lowest that the folder gets.
+    """
     tensors = {}
     for name, tensor in weights.items():
+        if not is_finite(tensor.detach()):
+            raise MinibertError(f"{name} holds NaN or infinity, so the model is not saved in {folder}")
         stored = names.stored_names(name)
         parts = tensor.detach().cpu().chunk(len(stored))
         # safetensors refuses tensors that share memory, as Q, K and V do here.
         tensors.update({key: part.clone() if len(parts) > 1 else part for key, part in zip(stored, parts, strict=True)})
+    max_length = max_length or config.max_positions
+    # A reader of format 1 splits added tokens, and knows no length but a classifier's own.
+    needs_format_2 = tokenizer.added or (max_length < config.max_positions and "input" not in ours)
+    version = max(ours.get("format_version", 1), 2 if needs_format_2 else 1)
     files = {
         "config.json": {
             **(names.head_to_json(*head) if head else {"architectures": ["BertForPreTraining"]}),
             **names.config_to_json(config),
-            "minibert": {"format_version": FORMAT_VERSION, **ours},
+            "minibert": {**ours, "format_version": version, SEAL: seal(tokenizer.pieces)},
         },
-        "tokenizer_config.json": {
-            "tokenizer_class": "BertTokenizer",
-            "do_lower_case": tokenizer.normalization.lowercase,
-            "strip_accents": tokenizer.normalization.strip_accents,
-            "tokenize_chinese_chars": tokenizer.normalization.split_chinese,
-            "model_max_length": config.max_positions,
-        },
+        "tokenizer_config.json": _tokenizer_to_json(tokenizer, max_length),
     }
-    with replacing(folder) as staging:
-        save_file(tensors, staging / "model.safetensors", metadata={"format": "pt"})
-        (staging / "vocab.txt").write_text("\n".join(tokenizer.vocabulary) + "\n", encoding="utf-8", newline="\n")
-        for name, content in files.items():
-            text = json.dumps(content, indent=2, default=lambda number: number.item())  # NumPy's, from a grid search
-            (staging / name).write_text(text + "\n", encoding="utf-8")
-    # An overwritten model's, which `transformers` would prefer to the new vocab.txt.
-    (folder / "tokenizer.json").unlink(missing_ok=True)
+    with claimed(folder) as real:
+        check_output(folder, overwrite=True)
+        stale = [name for name in model_files(real) if name not in WRITTEN and os.path.lexists(real / name)]
+        with replacing(folder, remove=stale) as staging:
+            save_file(tensors, staging / "model.safetensors", metadata={"format": "pt"})
+            (staging / "vocab.txt").write_text("\n".join(tokenizer.pieces) + "\n", encoding="utf-8", newline="\n")
+            for name, content in files.items():
+                text = json.dumps(content, indent=2, default=lambda number: number.item())  # NumPy's, from a search
+                (staging / name).write_text(text + "\n", encoding="utf-8")
+
+
+def _tokenizer_to_json(tokenizer: Tokenizer, max_length: int) -> dict[str, Any]:
+    added = {tokenizer.ids[token.content]: asdict(token) for token in tokenizer.added}
+    return {
+        "tokenizer_class": "BertTokenizer",
+        "do_lower_case": tokenizer.normalization.lowercase,
+        "strip_accents": tokenizer.normalization.strip_accents,
+        "tokenize_chinese_chars": tokenizer.normalization.split_chinese,
+        "model_max_length": max_length,
+        **({"added_tokens_decoder": added} if added else {}),
+    }

@@ -102,7 +102,7 @@ DAMAGE = {
     "runs only BERT": config(model_type="roberta"),
     "hidden_act is 'mish'": config(hidden_act="mish"),
     "has no place": config(num_hidden_layers=1),
-    "format 2.*upgrade": config(minibert={"format_version": 2}),
+    "format 3.*upgrade": config(minibert={"format_version": 3}),
 }
 
 

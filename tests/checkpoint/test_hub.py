@@ -1,0 +1,115 @@
+"""Hub ids, against a small hub on the loopback address."""
+
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from huggingface_hub import constants
+
+from minibert import MinibertError
+from minibert.checkpoint.hub import SHORT_NAMES
+from minibert.checkpoint.reading import Checkpoint
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        hub = self.server
+        hub.requests.append(self.path)
+        repository, _, rest = self.path[1:].partition("/resolve/")
+        revision, _, name = rest.partition("/")
+        commit = list(hub.commits)[-1] if revision == "main" else revision
+        body = b""
+        if repository != "owner/model":
+            status, headers = 401, {"X-Error-Code": "GatedRepo" if repository == "owner/gated" else "RepoNotFound"}
+        elif not (hub.commits[commit] / name).exists():
+            status, headers = 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}
+        else:
+            body = (hub.commits[commit] / name).read_bytes()
+            status, headers = 200, {"ETag": f'"{hashlib.sha1(body).hexdigest()}"', "X-Repo-Commit": commit}
+        self.send_response(status)
+        for header in {**headers, "Content-Length": len(body)}.items():
+            self.send_header(*header)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_GET = do_HEAD
+
+    def log_message(self, *_):
+        pass
+
+
+class Hub(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.commits, self.requests = {}, []
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def push(self, folder):
+        self.commits[f"{len(self.commits):040x}"] = folder
+        return Checkpoint(folder).digest()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    server = Hub()
+    address = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}")
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    yield server
+    server.stop()
+
+
+def test_the_newest_commit_online_and_the_cached_one_offline(hub, written):
+    first = hub.push(written(name="first", added=["covid"]))
+    opened = Checkpoint("owner/model")
+    second = hub.push(written(name="second", seed=1))
+    assert opened.digest() == first != second  # its weights are fetched after the second commit
+    assert Checkpoint("owner/model").digest() == second
+    hub.stop()
+    assert Checkpoint("owner/model").digest() == second and opened.public_name == "owner/model"
+
+
+def test_offline_a_commit_whose_weights_never_came_gives_way(hub, written):
+    first = hub.push(written(name="first"))
+    Checkpoint("owner/model").digest()
+    hub.push(written(name="second", added=["covid"]))
+    Checkpoint("owner/model")
+    hub.stop()
+    assert Checkpoint("owner/model").digest() == first
+
+
+def test_a_short_name_stays_at_its_commit_and_asks_nothing_twice(hub, written, monkeypatch):
+    folder = written()
+    (folder / "vocab.txt").write_text("\n".join(Checkpoint(folder).tokenizer.pieces), encoding="utf-8")
+    first = hub.push(folder)
+    monkeypatch.setitem(SHORT_NAMES, "pinned", ("owner/model", *hub.commits))
+    hub.push(written(name="second", seed=1))
+    assert Checkpoint("pinned").digest() == first
+    hub.requests.clear()
+    assert Checkpoint("pinned").digest() == first and not hub.requests
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("owner/gated", "is gated.*hf auth login"),
+        ("owner/absent", "no model 'owner/absent'.*private"),
+        ("roberta-base", "roberta-base is not a BERT"),
+        ("distilbert-base-uncased", "is not a BERT"),
+        ("bert-base-chinese", r"no model.*\(owner/name\)"),
+    ],
+)
+def test_a_refusal_says_what_is_the_matter(hub, written, name, message):
+    hub.push(written())
+    with pytest.raises(MinibertError, match=message):
+        Checkpoint(name)
