@@ -29,6 +29,7 @@ class Bert(Loaded):
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
         self.device, self.precision = device, precision
         self._name, self._tokenizer = checkpoint.name, checkpoint.tokenizer
+        self._max_length = checkpoint.max_length
         model, self._absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
         self._hold(model)
 
@@ -57,7 +58,7 @@ class Bert(Loaded):
         """[texts, hidden]: the last layer's vectors, pooled. A text that is too long is cut, with a warning."""
         check_choice("pooling", pooling, POOLINGS)
         texts, config = as_texts(texts), self._network.config
-        form = InputFormat(config.max_positions, pairs=bool(texts) and not isinstance(texts[0], str))
+        form = InputFormat(self._max_length, pairs=bool(texts) and not isinstance(texts[0], str))
         inputs = Inputs(texts, form, self._tokenizer, [])
         if cut := inputs.count_cut():
             warn(f"{cut:,} of {len(texts):,} texts were cut to {form.max_length} tokens")

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .checkpoint.claims import claimed
 from .checkpoint.hub import DEFAULT_MODEL
+from .checkpoint.outputs import check_output
 from .checkpoint.reading import Checkpoint
-from .checkpoint.writing import check_output
 from .data.arrays import as_split, as_texts, is_matrix
 from .data.labels import Labels
 from .engine.runtime import Runtime
@@ -136,8 +137,9 @@ class Classifier(Loaded):
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         if is_first_process():
-            check_output(Path(folder).expanduser(), overwrite)
-            self._fitted.save(Path(folder).expanduser())
+            with claimed(Path(folder).expanduser()):
+                check_output(Path(folder).expanduser(), overwrite)
+                self._fitted.save(Path(folder).expanduser())
 
     @classmethod
     def load(

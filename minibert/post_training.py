@@ -95,7 +95,14 @@ def post_train(
 
         def save(**training: Any) -> None:
             if is_first_process():
-                write_model(out, network.state_dict(), network.config, checkpoint.tokenizer, {"training": training})
+                write_model(
+                    out,
+                    network.state_dict(),
+                    network.config,
+                    checkpoint.tokenizer,
+                    {"training": training},
+                    max_length=checkpoint.max_length,
+                )
 
         progress = train(network, task, recipe, runtime, deliver=save, state=state, on_step=on_step, quiet=quiet)
         report["mlm_loss_after"] = held_out.mean_loss(network, runtime)

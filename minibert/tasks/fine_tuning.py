@@ -63,7 +63,9 @@ class Plan:
         if options["head_lr"] is None and options["multi_label"] and not form.per_label:
             recipe = replace(recipe, head_lr=MULTI_LABEL_HEAD_LR / checkpoint.config.hidden_size)
         limit = checkpoint.config.max_positions
-        form = replace(form, max_length=limit if options["max_length"] is None else options["max_length"])
+        form = replace(
+            form, max_length=checkpoint.max_length if options["max_length"] is None else options["max_length"]
+        )
         if form.max_length > limit:
             raise MinibertError(
                 f"--max-length is {form.max_length}, but {checkpoint.name} reads at most {limit} tokens at a time: "
@@ -168,6 +170,7 @@ class FineTuning:
         config = plan.checkpoint.config
         if options["dropout"] is not None:
             config = replace(config, hidden_dropout=options["dropout"], attention_dropout=options["dropout"])
+            config = replace(config, classifier_dropout=None)
         outputs = 2 if self.form.per_label else len(self.labels.classes)
         model, absent = plan.checkpoint.load(
             lambda: ClassifierModel(config, outputs, options["pooling"]), fresh=("classifier",), seed=plan.recipe.seed

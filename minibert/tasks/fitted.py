@@ -76,17 +76,23 @@ class Fitted:
             "training": self.training,
         }
         head = (["no", "yes"], False) if self.form.per_label else (self.labels.names, self.labels.multi_label)
-        write_model(folder, self.model.state_dict(), self.model.config, self.tokenizer, ours, head)
+        write_model(
+            folder,
+            self.model.state_dict(),
+            self.model.config,
+            self.tokenizer,
+            ours,
+            head,
+            max_length=self.form.max_length,
+        )
 
     @staticmethod
     def load(checkpoint: Checkpoint) -> "Fitted":
-        if checkpoint.head is None:
-            raise MinibertError(f"{checkpoint.name} is not a trained classifier: make one with minibert train")
-        outputs, multi_label = checkpoint.head
+        outputs, multi_label = checkpoint.require_head()
         ours = checkpoint.ours  # empty for a folder that transformers saved
         try:
             labels = Labels(**ours.get("labels", {"classes": outputs, "multi_label": multi_label}))
-            form = InputFormat(**ours.get("input", {"max_length": checkpoint.config.max_positions}))
+            form = InputFormat(**ours.get("input", {"max_length": checkpoint.max_length}))
             decider = Decider(labels, form.per_label, ours.get("thresholds", [0.5] * len(labels.classes)))
             words, pooling = ours.get("label_words", labels.names), ours.get("pooling", "cls")
             if pooling not in POOLINGS or len(outputs) != (2 if form.per_label else len(labels.classes)):
