@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 TORCH ?= torch==2.13.0
 TABLES := $(addprefix reproduce-table,2 3 4 5 6 7 8 9 10 11)
 option = $(if $($(1)),--$(2) "$($(1))")
-REPRODUCE = $(BIN)/python -m experiments.reproduce $(call option,SCALE,scale) $(call option,DATASETS,datasets) \
+REPRODUCE = $(BIN)/python -m experiments.runner.reproduce $(call option,SCALE,scale) $(call option,DATASETS,datasets) \
 	$(call option,SEEDS,seeds) $(call option,MODEL,model) $(call option,RUNS,runs) $(call option,EPOCHS,epochs) \
 	$(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records) $(if $(PLAN),--plan)
 
@@ -70,11 +70,11 @@ benchmark-large: $(VENV)/.has-all ## peak memory of BERT-large at length 512
 GPU_PYTHON = $(if $(shell $(PYTHON) -c "import torch, transformers, matplotlib" 2>/dev/null && echo yes),$(PYTHON),$(BIN)/python)
 gpu-check: ## check the CUDA path, and time it beside transformers
 	@[ "$(GPU_PYTHON)" = "$(PYTHON)" ] || $(MAKE) $(VENV)/.has-benchmark
-	$(GPU_PYTHON) -m experiments.gpu_check
+	$(GPU_PYTHON) -m experiments.benchmark.gpu_check
 	$(GPU_PYTHON) -m experiments.benchmark --device cuda --rounds 1 $(call option,OUT,out)
 
 pages: $(VENV)/.has-all ## write the figures in experiments/results into the README and the manual
-	$(BIN)/python -m experiments.pages
+	$(BIN)/python -m experiments.report.pages
 
 # On Linux, PyPI's torch brings gigabytes of CUDA. With no NVIDIA GPU, a CPU build is tried first:
 # one that pip already knows of, then PyTorch's own index.

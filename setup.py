@@ -19,7 +19,7 @@ setup(
     packages=find_packages(include=["minibert", "minibert.*"]),
     package_data={"minibert": ["py.typed", "data/*.csv", "study/assets/*"]},
     install_requires=[
-        "torch>=2.11",
+        "torch>=2.11,<2.15",
         "numpy>=1.26",
         "safetensors>=0.5",
         "huggingface_hub>=1,<3",

@@ -1,1 +1,1 @@
-"""The papers' tables and the benchmarks. They use minibert as any user would."""
+"""The papers' tables and the benchmarks. Apart from the checks of kernels, they use public names only."""

@@ -1,5 +1,6 @@
 """`Bert`: a pretrained checkpoint with its MLM and NSP heads."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,12 @@ import torch
 
 from .checkpoint.hub import DEFAULT_MODEL
 from .checkpoint.reading import Checkpoint
+from .checkpoint.writing import write_model
 from .data.arrays import as_texts
-from .engine.batches import move
-from .engine.runtime import Runtime
 from .errors import MinibertError, check_choice, check_count, warn
-from .loaded import Loaded
+from .fast.batching import predicting, run_batched
+from .fast.runtime import Runtime
+from .holder import NetworkHolder
 from .model.batch import Batch
 from .model.heads import POOLINGS, PretrainingModel, pool
 from .study.lens import Guess, layer_guesses, top_guesses
@@ -23,15 +25,22 @@ from .text.masking import IS_NEXT
 from .text.sequences import Tokens, join
 
 
-class Bert(Loaded):
-    """Made by `Bert.load`. "[MASK]" is the mask token, but plain text to `tokenize`, `embed` and `next_sentence`."""
+class Bert(NetworkHolder):
+    """A pretrained BERT with its MLM and NSP heads, to use, study or train further. `Bert.load` makes one.
+
+    >>> bert = Bert.load("bert-base-uncased")
+    >>> bert.fill_mask("Paris is the [MASK] of France.")
+    >>> bert.network.encoder(bert.batch(["One text.", "And another."]))  # [tokens, hidden]
+
+    "[MASK]" is the mask token to `fill_mask`, `fill_mask_by_layer`, `trace` and `inspect`, and plain text to the rest.
+    """
 
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
         self.device, self.precision = device, precision
-        self._name, self._tokenizer = checkpoint.name, checkpoint.tokenizer
-        self._max_length = checkpoint.max_length
-        model, self._absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
-        self._hold(model)
+        self._name, self._tokenizer, self._max_length = checkpoint.name, checkpoint.tokenizer, checkpoint.max_length
+        network, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
+        self._random_starts = {name: _flat_weights(network.get_submodule(name)) for name in absent}
+        self._hold(network)
 
     @classmethod
     def load(cls, model: str | Path = DEFAULT_MODEL, *, device: str = "auto", precision: str = "fp32") -> "Bert":
@@ -57,33 +66,65 @@ class Bert(Loaded):
     def embed(self, texts: Any, *, pooling: str = "mean") -> np.ndarray:
         """[texts, hidden]: the last layer's vectors, pooled. A text that is too long is cut, with a warning."""
         check_choice("pooling", pooling, POOLINGS)
-        texts, config = as_texts(texts), self._network.config
-        form = InputFormat(self._max_length, pairs=bool(texts) and not isinstance(texts[0], str))
-        inputs = Inputs(texts, form, self._tokenizer, [])
-        if cut := inputs.count_cut():
-            warn(f"{cut:,} of {len(texts):,} texts were cut to {form.max_length} tokens")
-        vectors = self._predictor().run(
-            map(inputs.sequences, range(len(texts))),
-            lambda model, batch, windows: pool(model.encoder, batch, pooling)[: len(windows)],
+        network, documents = self._placed(), self._documents(texts)
+        vectors = run_batched(
+            network, self._runtime(), self._hints, documents, lambda fast, batch, _: pool(fast.encoder, batch, pooling)
         )
-        return vectors.reshape(-1, config.hidden_size)
+        return vectors if len(vectors) else vectors.reshape(0, network.config.hidden_size)
+
+    def batch(self, texts: Any) -> Batch:
+        """Texts or pairs as one `Batch`, on the network's device. A text that is too long is cut, with a warning."""
+        if not (sequences := [tokens for (tokens,) in self._documents(texts)]):
+            raise MinibertError("a batch needs at least one text")
+        return Batch.pack(sequences).to(next(self._placed().parameters()).device)
+
+    def token_id(self, piece: str) -> int:
+        """The id of one word piece, such as "are", "##er" or "[MASK]"."""
+        if piece in self._tokenizer.ids:
+            return self._tokenizer.ids[piece]
+        if len(pieces := self.tokenize(piece)) != 1 or pieces == ["[UNK]"]:
+            raise MinibertError(f"{piece!r} is not one word piece: {self._name} reads it as {pieces}")
+        return self._tokenizer.ids[pieces[0]]
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write a model folder, with any training of `network` and any edit to it that a folder can express."""
+        with self._saving(folder, overwrite) as (path, config):
+            absent, weights = self._absent, self._network.state_dict()
+            meant = {name: weight for name, weight in weights.items() if name.split(".")[0] not in absent}
+            write_model(
+                path, meant, config, self._tokenizer, {}, max_length=min(self._max_length, config.max_positions)
+            )
 
     def trace(self, text: str, pair: str | None = None) -> Trace:
         """Every value inside the model as it reads a text, or a pair."""
         parts = as_texts([text] if pair is None else [text, pair])
         tokens = self._sequence(*map(self._tokenizer.encode_masked, parts))
-        return record(self._plain_model(), self._tokenizer, tokens, self._absent)
+        return record(self._placed(), self._tokenizer, tokens, self._absent)
 
     def fill_mask_by_layer(self, text: str, *, top: int = 5) -> list[list[list[Guess]]]:
         """What the MLM head makes of each layer's output: [layers + 1][masks][top], from the embeddings up."""
         self._masked(text, top)
-        return layer_guesses(self._plain_model(), self._tokenizer, self.trace(text), top)
+        return layer_guesses(self._placed(), self._tokenizer, self.trace(text), top)
 
     def inspect(self, text: str, pair: str | None = None) -> Page:
         """An interactive page of every head's attention: `save` it, or show it in a notebook."""
         trace = self.trace(text, pair)
-        guesses = [] if "mlm" in self._absent else layer_guesses(self._plain_model(), self._tokenizer, trace, 5)
+        guesses = [] if "mlm" in self._absent else layer_guesses(self._placed(), self._tokenizer, trace, 5)
         return render(trace, guesses=guesses)
+
+    @property
+    def _absent(self) -> list[str]:
+        """The parts that the checkpoint lacked, and that nobody has trained since."""
+        starts = self._random_starts.items()
+        return [name for name, start in starts if torch.equal(_flat_weights(self._network.get_submodule(name)), start)]
+
+    def _documents(self, texts: Any) -> Iterator[list[Tokens]]:
+        texts = as_texts(texts)
+        form = InputFormat(self._max_length, pairs=bool(texts) and not isinstance(texts[0], str))
+        inputs = Inputs(texts, form, self._tokenizer, [])
+        if cut := inputs.count_cut():
+            warn(f"{cut:,} of {len(texts):,} texts were cut to {form.max_length} tokens")
+        return map(inputs.sequences, range(len(texts)))
 
     def _need(self, *parts: str) -> None:
         if missing := [part for part in parts if part in self._absent]:
@@ -105,8 +146,12 @@ class Bert(Loaded):
             raise MinibertError("the text has no [MASK]: put one where the word should go")
         return tokens, np.flatnonzero(tokens.ids == self._tokenizer.mask).tolist()
 
-    @torch.no_grad()
     def _logits(self, tokens: Tokens, masks: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
-        predictor = self._predictor()
-        device = predictor.runtime.device
-        return predictor.model(move(Batch.pack([tokens]), device), torch.tensor(masks, dtype=torch.long, device=device))
+        runtime = self._runtime()
+        with predicting(self._network, runtime, self._hints) as fast:
+            rows = torch.tensor(masks, dtype=torch.long, device=runtime.device)
+            return fast(Batch.pack([tokens]).to(runtime.device), rows)
+
+
+def _flat_weights(part: torch.nn.Module) -> torch.Tensor:
+    return torch.cat([torch.zeros(0), *(weight.detach().cpu().flatten() for weight in part.parameters())])

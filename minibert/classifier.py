@@ -2,144 +2,170 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .checkpoint.claims import claimed
-from .checkpoint.hub import DEFAULT_MODEL
-from .checkpoint.outputs import check_output
 from .checkpoint.reading import Checkpoint
-from .data.arrays import as_split, as_texts, is_matrix
+from .data.arrays import as_split, as_text, as_texts, as_weights, column_names, is_matrix
 from .data.labels import Labels
-from .engine.runtime import Runtime
-from .errors import MinibertError, is_first_process
-from .loaded import Loaded
+from .errors import MinibertError, in_command, some, warn
+from .estimator import Estimator
+from .fast.room import Hints
+from .fast.runtime import Runtime
 from .study.attribution import Explanation, explain
 from .study.importance import head_importance
 from .study.page import Page, render
 from .study.trace import Trace, record
-from .tasks.classification import ClassificationTask
-from .tasks.fine_tuning import FineTuning, Plan
-from .tasks.fitted import Fitted
-from .tasks.labelled import Labelled, warn_of_collapse, warn_of_cuts
-from .tasks.runs import FREE_SETTINGS, check_run_folder
-from .text.auxiliary import QUESTION, TEMPLATE
-from .text.inputs import Text
+from .tasks.fine_tuning import FineTuning
+from .tasks.options import ClassifierOptions, check_together
+from .tasks.predictor import Predictor
+from .tasks.splits import LabelledExamples, TokenizedSplit
+from .tasks.summaries import warn_of_collapse, warn_of_cuts
 from .text.store import chunks
+from .training.folder import FREE_SETTINGS, run_folder
+from .training.options import describe
+from .training.processes import training_together
 
 Threshold = float | Mapping[Any, float] | None
 LabelWords = Mapping[Any, str] | None
 
 
-class Classifier(Loaded):
-    """A text is a string, or a pair of strings. The options are described in docs/python.md."""
+class Prediction(NamedTuple):
+    label: Any  # a list of labels, if multi-label
+    scores: np.ndarray  # [labels], in the order of `classes_`
 
-    def __init__(
-        self,
-        model: str | Path = DEFAULT_MODEL,
-        *,
-        epochs: int = 3,
-        batch_size: int = 24,
-        lr: float = 2e-5,
-        max_length: int | None = None,
-        seed: int = 0,
-        aux: str = "none",
-        question: str = QUESTION,
-        template: str = TEMPLATE,
-        label_words: LabelWords = None,
-        negatives: int | None = None,
-        pooling: str = "cls",
-        long: str = "head",
-        max_windows: int = 16,
-        multi_label: bool = False,
-        threshold: float | str | Mapping[Any, float] = 0.5,
-        head_lr: float | None = None,
-        prior_bias: bool | None = None,
-        class_weights: str | Mapping[Any, float] | None = None,
-        dev_share: float = 0.1,
-        patience: int | None = None,
-        dropout: float | None = None,
-        accumulate: int = 1,
-        gradient_checkpointing: bool = False,
-        compile: bool | None = None,
-        device: str = "auto",
-        precision: str = "auto",
-        quiet: bool = False,
-    ) -> None:
-        # scikit-learn's `clone` needs the options stored as they are, so they are checked in `fit`.
-        self.model, self.epochs, self.batch_size, self.lr = model, epochs, batch_size, lr
-        self.max_length, self.seed, self.pooling = max_length, seed, pooling
-        self.aux, self.question, self.template = aux, question, template
-        self.label_words, self.negatives, self.long, self.max_windows = label_words, negatives, long, max_windows
-        self.multi_label, self.threshold, self.head_lr, self.prior_bias = multi_label, threshold, head_lr, prior_bias
-        self.class_weights, self.dev_share, self.patience, self.dropout = class_weights, dev_share, patience, dropout
-        self.accumulate, self.gradient_checkpointing, self.compile = accumulate, gradient_checkpointing, compile
-        self.device, self.precision, self.quiet = device, precision, quiet
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Classifier(ClassifierOptions, Estimator):
+    """Fine-tunes BERT to label texts. It is a scikit-learn estimator, without needing scikit-learn.
+
+    Texts are a list, an array or a column, of strings or of pairs of strings. Labels come back in the type that was
+    given. With `multi_label`, they are lists, or a 0/1 matrix. Options are stored as they are, and checked in `fit`.
+
+    >>> classifier = Classifier("bert-tiny", lr=5e-4).fit(texts, labels)
+    >>> classifier.predict(["Where has my parcel got to?"])
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of `predict_proba`'s columns
+    thresholds_ : one per label if multi-label, or else None
+    history_ : for each epoch, its loss, dev score, tokens and seconds
+    dev_scores_, test_scores_ : the chosen epoch's overall scores on dev, and all its scores on test; or None
+    network : the plain `nn.Module`
+
+    Parameters
+    ----------
+    """
 
     def fit(
         self,
         texts: Any,
         labels: Any,
         *,
+        sample_weight: Any = None,
         dev: tuple[Any, Any] | None = None,
         test: tuple[Any, Any] | None = None,
         out: str | Path | None = None,
         resume: bool = False,
         overwrite: bool = False,
         on_step: Callable[[int, int], object] | None = None,
+        columns: Mapping[str, list[str]] | None = None,
     ) -> "Classifier":
-        """Train, and keep the epoch that is best on `dev`, or on a share cut from the training rows.
+        """Train anew from `model`, and keep the epoch that is best on dev. Under torchrun, all processes must call it.
 
-        `dev` and `test` are (texts, labels); `test` is scored once, at the end, into `test_scores_`. With `out`, the
-        best model so far and the state for `resume` are saved there. `on_step(updates, tokens)` follows each update.
+        Parameters
+        ----------
+        sample_weight : how much each row counts, in the loss and in a dev share. A row of weight 0 is left out.
+        dev : (texts, labels) on which the epoch is chosen; by default `dev_share` of the rows.
+        test : (texts, labels) that are scored once, at the end, into `test_scores_`.
+        out : a folder for the best model so far, and for the state from which `resume` goes on.
+        overwrite : replace the model or the stopped run in `out`.
+        on_step : `on_step(updates, tokens)` is called after each update.
+        columns : such as {"text": ["subject"]}; saved, so that the commands read the same columns of other files.
         """
-        folder = None if out is None else Path(out).expanduser()
-        check_run_folder(folder, resume, overwrite)
-        plan = Plan.check(self.get_params())
-        splits = {"train": as_split(texts, labels)}
-        for name, given in (("dev", dev), ("test", test)):
-            if given is not None:
-                if not isinstance(given, tuple | list) or len(given) != 2:
-                    raise MinibertError(f"{name} must be (texts, labels)")
-                splits[name] = as_split(*given)
-        if self.multi_label and is_matrix(splits["train"].labels):
-            known = Labels(list(range(len(splits["train"].labels[0]))), multi_label=True, matrix=True)
-        else:
-            known = Labels.discover(splits["train"].labels, bool(self.multi_label))
-        tuning = FineTuning(plan, known, splits)
-        with plan.runtime.running(), plan.runtime.own_randomness():
-            self._adopt(tuning.run(folder, resume, overwrite, on_step))
-        self.test_scores_ = self._evaluate(tuning.others["test"], None) if test is not None else None
+        form, runtime = check_together(self), Runtime.choose(self.device, self.precision, training=True)
+        with training_together(runtime) as processes, run_folder(out, resume, overwrite, processes) as folder:
+            splits = {"train": as_split(texts, labels)}
+            is_table = self.multi_label and is_matrix(splits["train"].labels)
+            remembered = dict(columns or {}) | (column_names(labels) if is_table else {})
+            for name, given in (("dev", dev), ("test", test)):
+                if given is not None:
+                    if not isinstance(given, tuple | list) or len(given) != 2:
+                        raise MinibertError(f"{name} must be (texts, labels)")
+                    splits[name] = as_split(*given, remembered.get("label") if is_table else None)
+            known = Labels.discover(splits["train"].labels, bool(self.multi_label), bool(is_table))
+            weights = as_weights(sample_weight, len(splits["train"].texts))
+            tuning = FineTuning(self, form, runtime, folder, known, splits, weights)
+            # Commands show 1, 2, 10, but scikit-learn's metrics take the columns to be in np.unique's order.
+            self._adopt(tuning.run(known.classes if in_command.get() else known.sorted_classes, remembered, on_step))
+            self._is_writer = processes.is_first
+            if test is not None:
+                truth = self._parts.task.labels.encode(splits["test"].labels)[0]
+                self.test_scores_: Any = self._evaluate(replace(tuning.others["test"], truth=truth), None)
         return self
 
     def predict(self, texts: Any, *, threshold: Threshold = None, label_words: LabelWords = None) -> Any:
-        """A label per text, or a list of labels if multi-label. A list for a list, and an array for an array."""
-        labels = [label for label, _ in self._stream(as_texts(texts), threshold, label_words)]
-        is_ragged = self._fitted.labels.multi_label and not self._fitted.labels.matrix
-        return np.array(labels) if hasattr(texts, "__array__") and not is_ragged else labels
+        """A label per text, or a list of labels if multi-label. A list for a list, and an array for an array.
+
+        `threshold` is a number or a dict by label, in place of `thresholds_`. `label_words` is as in the options.
+        """
+        known = self._parts.task.labels
+        labels = [each.label for each in self.stream(as_texts(texts), threshold=threshold, label_words=label_words)]
+        if known.matrix:
+            labels = [[int(label in row) for label in known.classes] for row in labels]
+        is_ragged = known.multi_label and not known.matrix
+        return np.array(labels, self.classes_.dtype) if hasattr(texts, "__array__") and not is_ragged else labels
 
     def predict_proba(self, texts: Any, *, label_words: LabelWords = None) -> np.ndarray:
         """[texts, labels], in the order of `classes_`. A row sums to 1 unless the model is multi-label."""
-        scores = [scores for _, scores in self._stream(as_texts(texts), None, label_words)]
-        return np.array(scores).reshape(-1, len(self.classes_))
+        given = as_texts(texts)
+        scores = np.empty((len(given), len(self._parts.label_words)))
+        for row, prediction in enumerate(self.stream(given, label_words=label_words)):
+            scores[row] = prediction.scores
+        return scores
+
+    def stream(
+        self, texts: Iterable[Any], *, threshold: Threshold = None, label_words: LabelWords = None
+    ) -> Iterator[Prediction]:
+        """(label, scores) for each text in order. It reads a few thousand ahead, so the texts may be endless."""
+        parts, hints, cut, rows, blank = self._parts, self._hints or Hints(), 0, 0, []
+        task = parts.task.with_threshold(threshold)
+        for chunk in chunks(as_text(text, index) for index, text in enumerate(texts)):
+            inputs = parts.inputs(chunk, label_words)
+            for logits in parts.logits(inputs, np.arange(len(chunk)), self._runtime(), hints):
+                scores = task.scores(logits)
+                yield from map(Prediction, task.labels.decode(task.choose(scores)), scores)
+            blank += [rows + index for index, text in enumerate(chunk) if not "".join(text).strip()]
+            cut, rows = cut + inputs.count_cut(), rows + len(chunk)
+        if blank and not in_command.get():  # a command names their lines
+            warn(f"{len(blank):,} text(s) are blank, so their labels mean nothing, at index {some(blank)}")
+        warn_of_cuts(cut, rows, parts.form)
 
     def evaluate(
-        self, texts: Any, labels: Any, *, threshold: Threshold = None, label_words: LabelWords = None
+        self,
+        texts: Any,
+        labels: Any,
+        *,
+        threshold: Threshold = None,
+        label_words: LabelWords = None,
+        sample_weight: Any = None,
     ) -> dict[str, Any]:
-        """The scores that `minibert evaluate --json` prints."""
-        return self._evaluate(self._labelled(texts, labels, label_words), threshold)
+        """The scores that `minibert evaluate --json` prints: accuracy, F1, precision and recall, also per label."""
+        return self._evaluate(self._tokenized(texts, labels, label_words, sample_weight), threshold)
 
-    def score(self, texts: Any, labels: Any) -> float:
+    def score(self, texts: Any, labels: Any, *, sample_weight: Any = None) -> float:
         """Accuracy, or micro F1 if multi-label."""
-        return self.evaluate(texts, labels)["micro_f1" if self._fitted.labels.multi_label else "accuracy"]
+        return self.evaluate(texts, labels, sample_weight=sample_weight)[self._parts.task.usual_metric]
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        if is_first_process():
-            with claimed(Path(folder).expanduser()):
-                check_output(Path(folder).expanduser(), overwrite)
-                self._fitted.save(Path(folder).expanduser())
+        """Write a model folder, with any edits to `network`. Of processes that trained together, the first writes."""
+        parts = self._parts
+        if self._is_writer:
+            with self._saving(folder, overwrite, len(parts.task.outputs)) as (path, config):
+                parts.save(path, parts.network.state_dict(), config)
 
     @classmethod
     def load(
@@ -147,55 +173,49 @@ class Classifier(Loaded):
     ) -> "Classifier":
         """A classifier that minibert saved, or a `BertForSequenceClassification` folder or hub id."""
         Runtime.choose(device, precision)
-        fitted = Fitted.load(Checkpoint(folder))
-        classifier = cls(folder, device=device, precision=precision, quiet=quiet, multi_label=fitted.labels.multi_label)
-        options = classifier.get_params().keys() - FREE_SETTINGS
-        classifier.set_params(**{k: v for k, v in fitted.training.get("run", {}).items() if k in options})
-        classifier._adopt(fitted)
+        parts = Predictor.load(Checkpoint(folder))
+        classifier = cls(folder, device=device, precision=precision, quiet=quiet)
+        trained_with = {"multi_label": parts.task.labels.multi_label, **parts.training.get("run", {})}
+        names = classifier.get_params().keys() - FREE_SETTINGS
+        classifier.set_params(**{name: value for name, value in trained_with.items() if name in names})
+        classifier._adopt(parts)
         return classifier
 
     def trace(self, text: str, pair: str | None = None) -> Trace:
         """Every value inside the model as it reads a text. Under AA and AWA, the pair of the best label."""
-        inputs = self._fitted.inputs(as_texts([text if pair is None else (text, pair)]))
-        label = int(self._fitted.logits(self._predictor(), inputs)[0].argmax()) if inputs.form.per_label else 0
-        first, *others = inputs.sequences(0, label)
+        parts, texts = self._parts, as_texts([text if pair is None else (text, pair)])
+        inputs = parts.inputs(texts)
+        best = int(self._scores(inputs).argmax()) if parts.task.questions > 1 else 0
+        first, *others = inputs.sequences(0, parts.task.question_about(best))
         if others:
-            raise MinibertError(f"a trace covers one window, of {inputs.form.max_length} tokens: shorten the text")
-        warn_of_cuts(inputs.count_cut(), 1, inputs.form)
-        return record(self._plain_model(), self._fitted.tokenizer, first)
+            raise MinibertError(f"a trace covers one window, of {parts.form.max_length} tokens: shorten the text")
+        warn_of_cuts(inputs.count_cut(), 1, parts.form)
+        return record(parts.network, parts.tokenizer, first)
 
     def explain(self, text: str, pair: str | None = None, *, label: Any = None) -> Explanation:
         """How much each word adds to a label's logit, by integrated gradients. By default, the best label's."""
-        fitted, texts = self._fitted, as_texts([text if pair is None else (text, pair)])
-        scores = self.predict_proba(texts)[0]
-        index = int(scores.argmax()) if label is None else fitted.labels.index(label)
-        model, column = self._plain_model(), 0 if fitted.form.per_label else index
+        parts, texts = self._parts, as_texts([text if pair is None else (text, pair)])
+        task, inputs = parts.task, parts.inputs(texts)
+        scores = self._scores(inputs)
+        index = int(scores.argmax()) if label is None else task.labels.index(label)
+        question = task.question_about(index)
+        warn_of_cuts(inputs.count_cut(), 1, parts.form)
         words, logit, baseline_logit = explain(
-            model, lambda *batch: fitted.forward(model, *batch)[:, column], fitted.inputs(texts), texts[0], index
+            parts.network, lambda outputs: task.label_logits(outputs)[:, index - question], inputs, texts[0], question
         )
-        by_name = dict(zip(fitted.labels.names, scores.tolist(), strict=True))
-        return Explanation(fitted.labels.classes[index], by_name, logit, baseline_logit, words)
+        by_name = dict(zip(task.labels.names, scores.tolist(), strict=True))
+        return Explanation(task.labels.classes[index], by_name, logit, baseline_logit, words)
 
     def head_importance(self, texts: Any, labels: Any) -> np.ndarray:
         """[layers, heads]: how strongly the loss on these rows depends on each attention head."""
-        data, model = self._labelled(texts, labels, None), self._plain_model()
+        parts, data = self._parts, self._tokenized(texts, labels, None, None)
         if data.unseen:
             raise MinibertError(f"the model has no label {data.unseen[0]!r}, so there is no loss for its rows")
-        task = ClassificationTask(data.inputs, data.truth, data.rows, self._fitted.labels, None, None)
-        return head_importance(model, task, self.quiet)
+        return head_importance(parts.network, LabelledExamples(data, parts.task), self.quiet)
 
     def inspect(self, text: str, pair: str | None = None) -> Page:
         """An interactive page of the attention, scores and attributions: `save` it, or show it in a notebook."""
         return render(self.trace(text, pair), explain=lambda: self.explain(text, pair))
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(Classifier).parameters}
-
-    def set_params(self, **params: Any) -> "Classifier":
-        if unknown := params.keys() - self.get_params().keys():
-            raise MinibertError(f"Classifier has no option {min(unknown)!r}")
-        vars(self).update(params)
-        return self
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags  # only scikit-learn calls this
@@ -207,46 +227,40 @@ class Classifier(Loaded):
             input_tags=InputTags(two_d_array=False, string=True),
         )
 
-    def __repr__(self) -> str:
-        defaults = inspect.signature(Classifier).parameters
-        changed = [f"{name}={value!r}" for name, value in self.get_params().items() if value != defaults[name].default]
-        return f"Classifier({', '.join(changed)})"
-
-    def _adopt(self, fitted: Fitted) -> None:
-        self._parts = fitted
-        self._hold(fitted.model)
-        classes = fitted.labels.classes
-        self.classes_ = np.array(classes, dtype=object if any(isinstance(label, str) for label in classes) else None)
-        self.thresholds_ = np.array(fitted.decider.thresholds) if fitted.labels.multi_label else None
-        self.history_ = fitted.training.get("history", [])
-        self.dev_scores_ = fitted.training.get("dev")
-
     @property
-    def _fitted(self) -> Fitted:
-        self._check_loaded()
-        return self._parts
+    def _parts(self) -> Predictor:
+        self._placed()
+        return self._predictor
 
-    def _labelled(self, texts: Any, labels: Any, label_words: LabelWords) -> Labelled:
-        fitted = self._fitted
-        return Labelled.prepare(
-            as_split(texts, labels), fitted.labels, lambda t: fitted.inputs(t, label_words), "given"
+    def _adopt(self, parts: Predictor) -> None:
+        self._predictor, self._is_writer = parts, True
+        self._hold(parts.network)
+        classes, thresholds = parts.task.labels.classes, parts.task.thresholds
+        self.classes_ = np.array(classes, dtype=object if any(isinstance(label, str) for label in classes) else None)
+        self.thresholds_ = np.array(thresholds) if thresholds else None
+        self.history_ = parts.training.get("history", [])
+        self.dev_scores_ = parts.training.get("dev")
+        self.test_scores_ = None
+
+    def _scores(self, inputs: Any) -> np.ndarray:  # [labels], of one text
+        [logits] = self._parts.logits(inputs, np.arange(1), self._runtime(), self._hints or Hints())
+        return self._parts.task.scores(logits)[0]
+
+    def _tokenized(self, texts: Any, labels: Any, label_words: LabelWords, sample_weight: Any) -> TokenizedSplit:
+        parts = self._parts
+        split = as_split(texts, labels, parts.columns.get("label") if parts.task.labels.matrix else None)
+        weights = as_weights(sample_weight, len(split.texts))
+        return TokenizedSplit.prepare(
+            split, parts.task.labels, lambda t: parts.inputs(t, label_words), "given", weights
         )
 
-    def _evaluate(self, data: Labelled, threshold: Threshold) -> dict[str, Any]:
-        decider = self._fitted.decider.with_threshold(threshold)
-        logits = self._fitted.logits(self._predictor(), data.inputs, data.rows)
-        scores = decider.evaluate(logits, data.counted_truth, data.unseen)
-        warn_of_cuts(data.inputs.count_cut(), len(data.inputs), data.inputs.form)
-        warn_of_collapse(scores)
-        return scores
+    def _evaluate(self, data: TokenizedSplit, threshold: Threshold) -> dict[str, Any]:
+        parts = self._parts
+        task, truth = parts.task.with_threshold(threshold), data.counted(parts.task.labels)
+        scores = task.evaluate(parts.logits(data.inputs, data.rows, self._runtime(), self._hints or Hints()), truth)
+        warn_of_cuts(data.inputs.count_cut(), len(data.inputs), parts.form)
+        warn_of_collapse(scores, truth.rows)
+        return scores | {"unseen_labels": data.unseen}
 
-    def _stream(self, texts: Iterable[Text], threshold: Threshold, words: LabelWords) -> Iterator[tuple[Any, Any]]:
-        """(label, scores) for each text in order, a chunk at a time, so that memory stays flat."""
-        fitted, cut, rows = self._fitted, 0, 0
-        decider = fitted.decider.with_threshold(threshold)
-        for chunk in chunks(texts):
-            inputs = fitted.inputs(chunk, words)
-            scores = decider.scores(fitted.logits(self._predictor(), inputs))
-            cut, rows = cut + inputs.count_cut(), rows + len(chunk)
-            yield from zip(fitted.labels.decode(decider.choose(scores)), scores, strict=True)
-        warn_of_cuts(cut, rows, fitted.form)
+
+Classifier.__doc__ = f"{inspect.getdoc(Classifier)}\n{describe(Classifier)}"

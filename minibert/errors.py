@@ -4,13 +4,16 @@ import importlib
 import math
 import numbers
 import os
+import re
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
 
 in_command = ContextVar("in_command", default=False)  # set by the command line, whose users know options as flags
+_is_speaking = ContextVar("is_speaking", default=True)
 
 
 class MinibertError(ValueError):
@@ -25,23 +28,46 @@ def argument(name: str, value: object = None) -> str:
     """An option as the caller would write it: `--long windows` in a command, and `long="windows"` in Python."""
     if not in_command.get():
         return name if value is None else f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
-    flag = "label-word" if name == "label_words" else name.replace("_", "-")
-    return f"--no-{flag}" if value is False else f"--{flag}" if value is None or value is True else f"--{flag} {value}"
+    return flag(name) if value is None or value is True else f"{flag(name)} {value}"
 
 
-def is_first_process() -> bool:
-    """Under torchrun every process runs the same code, and only this one speaks and writes."""
-    return os.environ.get("RANK", "0") == "0"
+def flag(name: str) -> str:
+    return "--label-word" if name == "label_words" else f"--{name.replace('_', '-')}"  # it gives one label's at a time
+
+
+def is_launched() -> bool:
+    """Whether torchrun started this process among others. A stray RANK or WORLD_SIZE does not make it so."""
+    size = os.environ.get("WORLD_SIZE", "")
+    return size.isdecimal() and int(size) > 1 and all(name in os.environ for name in ("RANK", "MASTER_ADDR"))
+
+
+@contextmanager
+def one_voice() -> Iterator[None]:
+    """Processes that train together would all say the same, so inside this only the first one speaks."""
+    before = _is_speaking.set(not is_launched() or os.environ["RANK"] == "0")
+    try:
+        yield
+    finally:
+        _is_speaking.reset(before)
+
+
+def is_speaking() -> bool:
+    return _is_speaking.get()
 
 
 def warn(message: str) -> None:
-    if is_first_process():
-        warnings.warn(message, MinibertWarning, stacklevel=3)
+    if is_speaking():
+        warnings.warn(printable(message), MinibertWarning, stacklevel=3)
 
 
 def tell(message: str, quiet: bool) -> None:
-    if not quiet and is_first_process():
-        print(message, file=sys.stderr)
+    if not quiet and is_speaking():
+        print(printable(message), file=sys.stderr)
+
+
+def printable(text: object) -> str:
+    """Users' text on one line, with nothing in it that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text))
 
 
 def first_line(error: BaseException) -> str:
@@ -69,6 +95,11 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 def check_count(name: str, value: object, minimum: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < minimum:
         raise MinibertError(f"{argument(name)} must be a whole number of at least {minimum}, not {value!r}")
+
+
+def check_switch(name: str, value: object) -> None:
+    if value not in (True, False):
+        raise MinibertError(f"{argument(name)} must be True or False, not {value!r}")
 
 
 def check_positive(name: str, value: object) -> None:

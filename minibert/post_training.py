@@ -1,111 +1,123 @@
 """Domain post-training: go on with BERT's own pre-training, on the user's unlabelled texts."""
 
+import inspect
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .checkpoint.hub import DEFAULT_MODEL
+from .checkpoint.describing import config_of
 from .checkpoint.reading import Checkpoint
 from .checkpoint.writing import write_model
 from .data.arrays import as_texts
 from .data.overlap import without
-from .engine.runtime import Runtime
-from .engine.task import Recipe
-from .engine.training import train
-from .errors import MinibertError, check_choice, check_count, is_first_process, tell, warn
+from .errors import MinibertError, argument, tell, warn
+from .fast.runtime import Runtime
 from .model.heads import PretrainingModel
 from .tasks.pretraining import Corpus
-from .tasks.runs import check_run_folder, describe_run, open_run
+from .training.folder import RunFolder, run_folder
+from .training.options import RunOptions, check_options, choice, count, describe, positive
+from .training.processes import training_together
+from .training.resume import Progress, Weights
+from .training.run import Run
 
-OBJECTIVES = ("mlm", "mlm-nsp")
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PostTrainingOptions(RunOptions):
+    objective: str = choice("mlm", ("mlm", "mlm-nsp"), "Masked tokens, or next sentences too")
+    lr: float = positive(5e-5, "The peak learning rate")
+    max_length: int = count(128, "Tokens in a sequence", minimum=5)
 
 
 def post_train(
     texts: Any,
     out: str | Path,
     *,
-    model: str | Path = DEFAULT_MODEL,
-    objective: str = "mlm",
     exclude: Any = (),
-    epochs: int = 3,
-    batch_size: int = 24,
-    lr: float = 5e-5,
-    max_length: int = 128,
-    seed: int = 0,
-    accumulate: int = 1,
-    gradient_checkpointing: bool = False,
-    compile: bool | None = None,
-    device: str = "auto",
-    precision: str = "auto",
     resume: bool = False,
     overwrite: bool = False,
     on_step: Callable[[int, int], object] | None = None,
-    quiet: bool = False,
+    **options: Any,
 ) -> dict[str, Any]:
     """Post-train on documents, and save to `out`, which then serves as a `model`.
 
-    Documents that are among the texts in `exclude`, such as a test set, are left out.
     Returns `documents`, `excluded`, `examples`, `held_out`, and the held-out `mlm_loss_before` and `mlm_loss_after`.
+
+    Parameters
+    ----------
+    exclude : texts, such as a test set. Documents that are among them are left out.
+    resume, overwrite : go on with the stopped run in `out`, or replace what is there.
+    on_step : `on_step(updates, tokens)` is called after each update.
     """
-    out = Path(out).expanduser()
-    check_choice("objective", objective, OBJECTIVES)
-    check_count("max_length", max_length, 5)
-    recipe = Recipe(epochs, batch_size, lr, lr, seed, accumulate, None, gradient_checkpointing, compile)
-    runtime = Runtime.choose(device, precision, training=True)
-    check_run_folder(out, resume, overwrite)
-    checkpoint = Checkpoint(model)
-    if max_length > checkpoint.config.max_positions:
-        raise MinibertError(
-            f"--max-length is {max_length}, but {model} reads {checkpoint.config.max_positions} at most"
-        )
-    documents = as_texts(texts)
-    if not all(isinstance(document, str) for document in documents):
-        raise MinibertError("post-training takes single texts, not pairs")
+    check_options(chosen := PostTrainingOptions(**options))
+    runtime = Runtime.choose(chosen.device, chosen.precision, training=True)
+    with training_together(runtime) as processes, run_folder(out, resume, overwrite, processes) as folder:
+        documents = as_texts(texts)
+        if not all(isinstance(document, str) for document in documents):
+            raise MinibertError("post-training takes single texts, not pairs")
+        kept = without(documents, as_texts(exclude))
+        report = {"documents": len(kept), "excluded": len(documents) - len(kept)}
+        return _run(kept, report, chosen, runtime, folder, on_step)
 
-    given, documents = len(documents), without(documents, as_texts(exclude))
-    if excluded := given - len(documents):
-        tell(f"left out {excluded:,} documents that are among the excluded texts", quiet)
 
-    corpus = Corpus(documents, checkpoint.tokenizer)
-    task, held_out = corpus.split(objective == "mlm-nsp", max_length, seed)
-    settings = {"model": str(model), "objective": objective, "max_length": max_length, **asdict(recipe)}
-    description = describe_run(settings, runtime, [corpus.store.ids, corpus.store.offsets, corpus.documents])
-    state, finished = open_run(out, description, runtime, resume, overwrite, quiet)
-    if finished:
-        return finished.ours["training"]["report"]
-    report: dict[str, Any] = {
-        "documents": len(documents),
-        "excluded": excluded,
-        "examples": task.size,
-        "held_out": held_out.size,
-    }
-    tell(f"{len(documents):,} documents: {task.size:,} examples, and {held_out.size:,} sentences held out", quiet)
-    if cut := int((corpus.store.lengths > max_length - 2).sum()):
-        warn(f"{cut:,} of {len(corpus.sentences):,} sentences are cut to {max_length} tokens")
+def _run(
+    documents: list[str],
+    report: dict[str, Any],
+    options: PostTrainingOptions,
+    runtime: Runtime,
+    folder: RunFolder,
+    on_step: Callable[[int, int], object] | None,
+) -> dict[str, Any]:
+    start, length = Checkpoint(options.model), options.max_length
+    if length > (limit := start.config.max_positions):
+        raise MinibertError(f"{argument('max_length')} is {length}, but {start.name} reads {limit} at most")
+    corpus = Corpus(documents, start.tokenizer)
+    examples, held_out = corpus.split(options.objective == "mlm-nsp", length, options.seed)
+    folder.begin(options, runtime, start, [corpus.store.ids, corpus.store.offsets, corpus.documents])
+    if folder.finished:
+        return folder.finished.ours["training"]["report"]
 
-    with runtime.running(), runtime.own_randomness():
-        network, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config), seed=seed)
-        if absent:
-            warn(f"{model} has no {' or '.join(absent)} weights; they start from random values")
-        network.to(runtime.device)
-        for part in (network.pooler, network.nsp):
-            part.requires_grad_(task.nsp)  # MLM alone gives them no gradient
-        report["mlm_loss_before"] = held_out.mean_loss(network, runtime)
+    report |= {"examples": examples.size, "held_out": held_out.size}
+    if report["excluded"]:
+        tell(f"left out {report['excluded']:,} documents that are among the excluded texts", options.quiet)
+    balance = " (half with their next sentence, and half with another document's)" * examples.nsp
+    sizes = f"{examples.size:,} examples{balance}, and {held_out.size:,} sentences held out"
+    tell(f"{len(documents):,} documents: {sizes}", options.quiet)
+    if cut := int((corpus.store.lengths > length - 2).sum()):
+        warn(f"{cut:,} of {len(corpus.sentences):,} sentences are cut to {length} tokens")
 
-        def save(**training: Any) -> None:
-            if is_first_process():
-                write_model(
-                    out,
-                    network.state_dict(),
-                    network.config,
-                    checkpoint.tokenizer,
-                    {"training": training},
-                    max_length=checkpoint.max_length,
-                )
+    network, absent = start.load(lambda: PretrainingModel(start.config), seed=options.seed)
+    idle = [] if examples.nsp else ["pooler", "nsp"]  # MLM alone gives them no gradient
+    for name in idle:
+        network.get_submodule(name).requires_grad_(False)
+    if new := [name for name in absent if name not in idle]:
+        warn(f"{start.name} has no {' or '.join(new)} weights; they start from random values")
+    config = config_of(network.to(runtime.device))
+    report["mlm_loss_before"] = held_out.mean_loss(network, runtime)
 
-        progress = train(network, task, recipe, runtime, deliver=save, state=state, on_step=on_step, quiet=quiet)
+    def save(weights: Weights, **training: Any) -> None:
+        if folder.writes and folder.path:
+            meant = {
+                name: weight for name, weight in weights.items() if name.split(".")[0] not in set(absent) - set(new)
+            }
+            write_model(
+                folder.path, meant, config, start.tokenizer, {"training": training}, max_length=start.max_length
+            )
+
+    def finish(progress: Progress) -> None:
         report["mlm_loss_after"] = held_out.mean_loss(network, runtime)
-    save(run=state.run, history=progress.history, report=report, finished=True)
-    state.remove()
+        save(network.state_dict(), run=folder.settings, history=progress.history, report=report, finished=True)
+
+    Run(network, examples, options, runtime, folder, save, on_step).train(finish)
     return report
+
+
+def _with_options(function: Any, options: type[RunOptions]) -> None:
+    """Show `**options` one by one, in the signature and the docstring."""
+    signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+    added = [each.replace(kind=keyword) for each in inspect.signature(options).parameters.values()]
+    function.__signature__ = signature.replace(parameters=[*list(signature.parameters.values())[:-1], *added])
+    function.__doc__ = f"{inspect.getdoc(function)}\n{describe(options)}"
+
+
+_with_options(post_train, PostTrainingOptions)

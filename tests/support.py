@@ -34,7 +34,7 @@ def examples():
 
 def tiny(**options):
     usual = {"epochs": 4, "batch_size": 8, "lr": 1e-3, "device": "cpu", "precision": "fp32", "quiet": True}
-    return Classifier("bert-tiny", **usual | options)
+    return Classifier(**{"model": "bert-tiny"} | usual | options)
 
 
 def write_csv(path, rows, **dialect):
@@ -61,4 +61,4 @@ def random_sequences(lengths):
 
 
 def flat_weights(classifier):
-    return torch.cat([tensor.flatten() for tensor in classifier._network.state_dict().values()])
+    return torch.cat([tensor.flatten() for tensor in classifier.network.state_dict().values()])

@@ -12,8 +12,9 @@ from minibert import Classifier, MinibertError, MinibertWarning, load_dataset
 from minibert.checkpoint.reading import Checkpoint
 from minibert.data.labels import Labels
 from minibert.model.heads import POOLINGS
-from minibert.tasks.classification import ClassificationTask, cut_dev, label_weights
-from minibert.text.inputs import InputFormat, Inputs
+from minibert.tasks.multi_label import MultiLabel
+from minibert.tasks.per_pair import SingleLabelPerPair
+from minibert.tasks.splits import cut_dev
 from tests.support import THINGS, examples, needs_data, tiny
 
 TEXTS, LABELS = examples()
@@ -36,7 +37,14 @@ def test_bert_tiny_learns_trec_in_the_default_precision():
     "options",
     [
         {"aux": "aq", "question": "Which kind?", "pooling": "sep", "long": "tail"},
-        {"aux": "aa", "label_words": {"city": "a large town"}, "pooling": "mean", "epochs": 6},
+        {
+            "aux": "aa",
+            "label_words": {"city": "a large town"},
+            "pooling": "mean",
+            "epochs": 10,
+            "lr": 3e-4,
+            "batch_size": 16,
+        },
         {
             "aux": "awa",
             "template": "{ it is {} }",
@@ -58,20 +66,18 @@ def test_each_form_learns_and_is_saved_whole(options, tmp_path):
 
 
 def test_other_label_words_at_prediction(classifier):
-    model = tiny(aux="aa", epochs=1).fit(TEXTS, LABELS)
+    model = tiny(aux="aa", epochs=1, dev_share=0).fit(TEXTS, LABELS)
     swapped = model.predict_proba(TEXTS[:9], label_words={"animal": "food", "food": "animal"})
     np.testing.assert_allclose(swapped[:, ::-1], model.predict_proba(TEXTS[:9]), atol=1e-6)
-    with pytest.raises(MinibertError, match="only to a model trained with --aux"):
+    with pytest.raises(MinibertError, match="only to a model trained with aux="):
         classifier.predict(TEXTS, label_words={"food": "dish"})
 
 
-def test_negatives_are_wrong_labels_drawn_afresh(bert):
-    labels = Labels(list("abcdefgh"))
-    inputs = Inputs(["text"] * 40, InputFormat(aux="aa"), bert._tokenizer, labels.names)
-    task = ClassificationTask(inputs, [(row % 8,) for row in range(40)], np.arange(40), labels, 2, None)
-    first, second = (set(task.epoch(np.random.default_rng(seed)).tolist()) for seed in (0, 1))
+def test_negatives_are_wrong_labels_drawn_afresh():
+    task, truth = SingleLabelPerPair(Labels(list("abcdefgh")), 2), [(row % 8,) for row in range(40)]
+    first, second = (set(task.keys(np.arange(40), truth, np.random.default_rng(seed)).tolist()) for seed in (0, 1))
     assert first != second and np.bincount([key // 8 for key in first]).tolist() == [3] * 40
-    assert sum(task.example(key, None).target[0] for key in first) == 40
+    assert sum(task.target(truth[key // 8], key % 8)[0] for key in first) == 40
 
 
 def test_pairs_of_texts():
@@ -113,8 +119,8 @@ def test_labels_are_matched_by_name(saved):
 
 def test_the_dev_split_is_stratified_and_leaves_every_label_in_training():
     truth = [(0,)] * 80 + [(1,)] * 19 + [(2,)]
-    train, dev = cut_dev(truth, 0.1, seed=0)
-    assert sorted([*train, *dev]) == list(range(100)) and 99 in train
+    dev = np.flatnonzero(cut_dev(truth, np.arange(100), 0.1, seed=0))
+    assert 99 not in dev
     assert np.bincount([truth[row][0] for row in dev]).tolist() == [8, 1]
 
 
@@ -157,8 +163,9 @@ def test_a_matrix_of_lists_is_not_taken_for_the_labels_0_and_1():
 
 
 def test_balancing_never_weighs_a_label_below_its_absence():
-    weights = label_weights("balanced", Labels(list("abc"), multi_label=True), np.array([900, 100, 9]))
-    assert weights.tolist() == [1, 3, 10]
+    task = MultiLabel(Labels(list("abc"), multi_label=True))
+    task.weigh("balanced", np.array([900, 100, 9]))
+    assert task.weights.tolist() == [1, 3, 10]
 
 
 def test_the_multi_label_head_starts_at_each_labels_share():
@@ -169,6 +176,7 @@ def test_the_multi_label_head_starts_at_each_labels_share():
         assert scores.mean(axis=0) == pytest.approx(expected, abs=0.08)
 
 
+@pytest.mark.filterwarnings("ignore:.*(were cut to 512|always predicts one class)")
 def test_a_label_decided_after_token_600_is_learned_with_windows_only():
     rng = np.random.default_rng(0)
     starts = [" ".join(rng.choice(THINGS["city"], 620)) for _ in range(20)]
@@ -195,7 +203,7 @@ def test_rows_with_no_text_are_reported_and_kept(classifier):
 
 
 def test_truncation_is_reported(classifier):
-    with pytest.warns(MinibertWarning, match=r"1 of 4 texts \(25.0%\) were cut.*--long windows"):
+    with pytest.warns(MinibertWarning, match=r"1 of 4 texts \(25.0%\) were cut.*long=.windows"):
         classifier.predict(["word " * 600, "a", "b", "c"])
     with pytest.warns(MinibertWarning, match=r"1 of 2,500 texts \(under 0.1%\) were cut"):
         classifier.predict(["word " * 600] + ["a"] * 2499)
@@ -210,10 +218,10 @@ def test_truncation_is_reported(classifier):
         ({"lr": float("nan")}, "lr"),
         ({"pooling": "sum"}, "cls, sep, mean, max"),
         ({"aux": "awa", "template": "no slot"}, "must hold {}"),
-        ({"negatives": 2}, "only with --aux"),
-        ({"threshold": 0.3}, "only with --multi-label"),
+        ({"negatives": 2}, "only with aux="),
+        ({"threshold": 0.3}, "only with multi_label=True"),
         ({"class_weights": {"plant": 2}}, "'plant' is not one of the labels"),
-        ({"patience": 1, "dev_share": 0}, "need dev rows"),
+        ({"patience": 1, "dev_share": 0}, "needs dev rows"),
         ({"precision": "int8"}, "prediction only"),
         ({"device": "cuda:99"}, "no device"),
     ],

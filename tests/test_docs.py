@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from experiments import pages
+from experiments.report import pages
 from minibert import Classifier
 from minibert.checkpoint.hub import DEFAULT_MODEL, SHORT_NAMES
 from minibert.study.taps import value_names
@@ -42,6 +42,7 @@ def test_the_commands(name, made, cli, small_default, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "made"), [("README.md", "my-model"), ("python.md", "aa-model")])
+@pytest.mark.filterwarnings("ignore:the model (never|always) predicts")  # BERT tiny, at BERT-base's rate
 def test_the_python_examples(name, made, small_default):
     exec(blocks(name, "python"), {})
     assert Classifier.load(made).classes_.tolist() == ["account", "billing", "bug", "delivery"]

@@ -10,17 +10,15 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
+from minibert import train_steps
 from minibert.checkpoint.names import stored_names
 from minibert.checkpoint.reading import Checkpoint
-from minibert.data.labels import Labels
-from minibert.engine.runtime import Runtime
-from minibert.engine.task import Recipe
-from minibert.engine.training import train
-from minibert.engine.working_copy import for_prediction
+from minibert.fast.batching import predicting
+from minibert.fast.room import Hints, accelerated
+from minibert.fast.runtime import Runtime
 from minibert.model.batch import Batch
 from minibert.model.heads import ClassifierModel, PretrainingModel
 from minibert.study.taps import tapped
-from minibert.tasks.classification import ClassificationTask
 from minibert.text.inputs import InputFormat, Inputs
 from tests.reference import cases, regenerate
 
@@ -75,13 +73,12 @@ def test_ids_hidden_states_and_logits(setup, case):
     assert hidden < HIDDEN_TOLERANCE and logits < LOGIT_TOLERANCE
 
 
-@torch.no_grad()
 def errors_of_the_fast_copy(setup, precision):
     """For each case, the errors of the MLM logits: [tokens, words]."""
-    fast = for_prediction(setup.model, Runtime.choose("cpu", precision))
-    for case in cases.CASES:
-        batch = Batch.pack(setup.sequences(case))
-        yield case, cases.sample(fast(batch, torch.arange(len(batch.ids)))[0]) - setup.reference[f"{case}.mlm"]
+    batches = {case: Batch.pack(setup.sequences(case)) for case in cases.CASES}
+    with predicting(setup.model, Runtime.choose("cpu", precision)) as fast:
+        logits = {case: cases.sample(fast(batch, torch.arange(len(batch.ids)))[0]) for case, batch in batches.items()}
+    return [(case, ours - setup.reference[f"{case}.mlm"]) for case, ours in logits.items()]
 
 
 def test_the_fast_copy_that_predicts_in_fp32(setup):
@@ -120,18 +117,18 @@ def test_gradients_and_five_updates(setup):
             tensors.update(zip(theirs, get(weight).chunk(len(theirs)), strict=True))
         return cases.sample_weights(tensors, batch.ids.unique())
 
-    torch.nn.functional.cross_entropy(model(batch), torch.tensor(cases.TARGETS)).backward()
+    def loss(model, batch):
+        return torch.nn.functional.cross_entropy(model(batch), torch.tensor(cases.TARGETS))
+
+    loss(model, batch).backward()
     torch.testing.assert_close(sample(lambda weight: weight.grad), setup.reference["gradients"], atol=1e-5, rtol=1e-3)
     model.zero_grad()
 
     for layer in model.encoder.layers:
         layer.dropout.p = layer.attention.dropout = 0.0
     model.dropout.p = model.encoder.embeddings.dropout.p = 0.0
-    inputs = SimpleNamespace(
-        form=InputFormat(), sequences=lambda row, _: [sequences[row]], used_ids=lambda: np.union1d(batch.ids, [0])
-    )
-    task = ClassificationTask(inputs, [(n,) for n in cases.TARGETS], np.arange(3), Labels([0, 1, 2]), None, None)
     before = sample(torch.Tensor.detach)
-    train(model, task, Recipe(epochs=5, batch_size=3, lr=cases.LR, head_lr=cases.LR), FP32, quiet=True)
+    with accelerated(model, FP32, training=True, hints=Hints(used_ids=np.union1d(batch.ids, [0]))):
+        assert len(list(train_steps(model, loss, [batch] * 5, lr=cases.LR, device="cpu", precision="fp32"))) == 5
     ours, theirs = sample(torch.Tensor.detach) - before, setup.reference["trained"] - before
     assert (ours - theirs).norm() < 2e-3 * theirs.norm()

@@ -24,7 +24,7 @@ def test_the_loss_falls_and_the_model_opens_here_and_in_transformers(bert, objec
     output = theirs(torch.tensor([trace.ids]))
     assert not loading["missing_keys"]
     torch.testing.assert_close(trace.mlm_logits, output.prediction_logits[0], atol=2e-4, rtol=0)
-    assert torch.equal(ours._network.nsp.weight, bert._network.nsp.weight) == (objective == "mlm")
+    assert torch.equal(ours.network.nsp.weight, bert.network.nsp.weight) == (objective == "mlm")
     assert tiny().set_params(model=tmp_path).fit(*examples()).score(*examples()) > 0.9
 
 

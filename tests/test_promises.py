@@ -6,6 +6,7 @@ import json
 
 import minibert
 from minibert import Classifier
+from minibert.classifier import Prediction
 from minibert.cli.arguments import build_parser
 from minibert.data.datasets import Dataset
 from minibert.data.tables import Split
@@ -13,6 +14,7 @@ from minibert.study.attribution import Explanation, Word
 from minibert.study.lens import Guess
 from minibert.study.page import Page
 from minibert.study.trace import Trace
+from minibert.training.loop import Step
 from tests.support import ROOT
 
 STORED = ROOT / "tests" / "stored"
@@ -20,15 +22,22 @@ STORED = ROOT / "tests" / "stored"
 
 def interface():
     """Each function's parameters, each result's fields, and each command's arguments, as lists of strings."""
-    found = {"minibert": minibert.__all__}
-    functions = [minibert.post_train, minibert.load_dataset, Classifier, Page.save]
-    functions += [getattr(kind, name) for kind in (minibert.Bert, Classifier) for name in dir(kind) if name[0] != "_"]
-    for function in functions:
-        found[function.__qualname__] = [
-            f"{'*' if each.kind == each.KEYWORD_ONLY else place} {each.replace(annotation=each.empty)}"
-            for place, each in enumerate(inspect.signature(function).parameters.values())
-        ]
-    for kind in (Dataset, Split, Explanation, Word, Guess, Page, Trace):
+    found = {"minibert": minibert.__all__, "minibert.model": minibert.model.__all__}
+    functions = {each.__qualname__: each for each in (minibert.post_train, minibert.load_dataset, minibert.train_steps)}
+    functions |= {"Classifier": Classifier, "Page.save": Page.save}
+    for kind in (minibert.Bert, Classifier):
+        functions |= {f"{kind.__name__}.{name}": getattr(kind, name) for name in dir(kind) if name[0] != "_"}
+    for name, function in functions.items():
+        if isinstance(function, property):
+            found[name] = []
+        elif callable(function):  # and not an option's default
+            found[name] = [
+                f"{'*' if each.kind == each.KEYWORD_ONLY else place} {each.replace(annotation=each.empty)}".split(
+                    " at 0x"
+                )[0]
+                for place, each in enumerate(inspect.signature(function).parameters.values())
+            ]
+    for kind in (Dataset, Split, Explanation, Word, Guess, Page, Trace, Step, Prediction):
         found[kind.__name__] = [name for name in dict.fromkeys([*kind.__annotations__, *vars(kind)]) if name[0] != "_"]
     for command, parser in build_parser()._subparsers._group_actions[0].choices.items():
         found[f"minibert {command}"] = [
@@ -41,21 +50,57 @@ def interface():
 
 
 def test_the_public_interface_is_the_pinned_one():
-    assert interface() == json.loads((STORED / "interface.json").read_text())
+    """Flags and keywords may come in any order. The others carry their places."""
+    pinned, found = json.loads((STORED / "interface.json").read_text()), interface()
+    assert {name: sorted(found[name]) for name in found} == {name: sorted(pinned[name]) for name in pinned}
+
+
+def test_every_public_name_has_a_docstring_and_every_option_is_in_it():
+    named = [getattr(module, name) for module in (minibert, minibert.model) for name in module.__all__]
+    named += [getattr(kind, name) for kind in (minibert.Bert, Classifier) for name in dir(kind) if name[0] != "_"]
+    assert not [each for each in named if (callable(each) or isinstance(each, property)) and not each.__doc__]
+    for function in (Classifier, minibert.post_train, minibert.train_steps):
+        assert all(name in function.__doc__ for name in inspect.signature(function).parameters)
 
 
 ROOMS = [
     {"model", "errors"},
-    {"text", "data", "metrics"},
+    {"text", "data"},
     {"checkpoint"},
-    {"engine"},
-    {"study", "tasks"},
-    {"loaded"},
+    {"fast"},
+    {"training"},
+    {"tasks"},
+    {"study"},
+    {"holder"},
+    {"estimator"},
     {"bert", "classifier", "post_training"},
     {"__init__"},
     {"cli"},
     {"__main__"},
 ]
+
+
+def nodes(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        yield from ((path, node) for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+
+
+def is_private(node):
+    return isinstance(node, ast.Attribute) and node.attr.startswith("_") and not node.attr.endswith("__")
+
+
+def test_experiments_and_commands_use_no_private_door():
+    public = {"minibert": minibert.__all__, "minibert.model": minibert.model.__all__}
+    for path, node in nodes("experiments"):
+        if isinstance(node, ast.ImportFrom) and not node.level and node.module.startswith("minibert"):
+            is_kernel_check = path.name == "gpu_check.py" and node.module in (
+                "minibert.fast.kernels",
+                "minibert.model.attention",
+            )
+            assert is_kernel_check or {name.name for name in node.names} <= set(public.get(node.module, ())), path
+        assert not isinstance(node, ast.Import) or not any("minibert" in name.name for name in node.names), path
+    for path, node in (*nodes("experiments"), *nodes("minibert/cli")):
+        assert not is_private(node) or ast.unparse(node).startswith(("self._", "torch.")), (path, node.attr)
 
 
 def test_imports_point_one_way():

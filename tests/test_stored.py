@@ -8,13 +8,15 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from experiments import records
+from experiments.runner import records
 from minibert import Classifier, post_train
 from tests.support import ROOT
 
 FORMAT_1 = ROOT / "tests" / "stored" / "format-1"
 STOPPED = ROOT / "tests" / "stored" / "format-1-stopped"
 EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
+# The stored models have 18 words and 16 positions.
+pytestmark = pytest.mark.filterwarnings("ignore:.*(were cut to 12 tokens|of the tokens are .UNK)")
 RUNS = json.loads((STOPPED / "expected.json").read_text())
 
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from typing import Any
 
-from ..markdown import table
+from ..report.markdown import table
 from .measure import output_folder, save
 
 EPOCHS = {"trec": 3, "sst5": 1}

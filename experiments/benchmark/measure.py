@@ -16,9 +16,7 @@ from typing import Any
 
 import torch
 
-from minibert.engine.int8 import Avx2Linear
-
-from ..machine import commit, hardware
+from ..runner.machine import commit, hardware
 from .workloads import Workload
 
 FLOPS_PER_TOKEN = 2 * 12 * 12 * 768**2  # BERT-base's linear layers, forward; training takes three times that
@@ -45,8 +43,10 @@ def matrix_rate(device: str, precision: str) -> float:
     x, weight = ((torch.randn(size, inner, device=device) * 30).to(dtype) for size in (rows, columns))
     products = [lambda: (torch._int_mm if precision == "int8" else torch.mm)(x, weight.T)]
     if precision == "int8" and not torch.cpu._is_vnni_supported():  # there it is a plain loop
-        layer, floats = Avx2Linear(torch.nn.Linear(inner, columns)), x.float()
-        products = [lambda: layer(floats)]
+        packed = (torch.ops.onednn.qlinear_prepack(weight, None), torch.ones(columns), torch.zeros(columns).long())
+        rest: tuple = (None, 1.0, 0, torch.float32, "none", [], "")
+        unsigned = x.view(torch.uint8)
+        products = [lambda: torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 128, *packed, *rest)]
     if device == "cpu" and precision == "fp32" and torch.backends.mkldnn.is_available():
         products.append(lambda: torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], ""))
     seconds = []

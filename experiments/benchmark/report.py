@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..markdown import table
+from ..report.markdown import table
 
 
 def by_task(record: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -31,7 +31,7 @@ def tables(record: dict[str, Any], *, aligned: bool = True) -> str:
 
 
 def chart(record: dict[str, Any], path: Path) -> None:
-    from ..charts import OURS, THEIRS, panels, save
+    from ..report.charts import OURS, THEIRS, panels, save
 
     tasks = by_task(record)
     figure, axes = panels(len(tasks), columns=2, size=(5.5, 2.6))

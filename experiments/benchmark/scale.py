@@ -2,17 +2,17 @@
 
 import contextlib
 import csv
-import io
+import runpy
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
-import minibert.cli.main
 from minibert import Classifier, load_dataset
 
-from ..markdown import table
+from ..report.markdown import table
 from .measure import in_fresh_process, output_folder, peak_resident_gb, save
 from .training import Enough
 
@@ -45,8 +45,12 @@ def prepare(path: Path) -> tuple[float, float]:
 
 def predict(model: Path, path: Path) -> tuple[float, float]:
     start = time.perf_counter()
-    with contextlib.redirect_stdout(io.StringIO()):
-        assert minibert.cli.main.main(["predict", str(model), str(path), "--out", f"{path}.jsonl"]) == 0
+    sys.argv[1:] = ["predict", str(model), str(path), "--out", f"{path}.jsonl"]
+    try:
+        runpy.run_module("minibert")  # in this process, whose peak memory is what is measured
+    except SystemExit as end:
+        if end.code:
+            raise
     return time.perf_counter() - start, peak_resident_gb()
 
 

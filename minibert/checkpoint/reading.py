@@ -46,6 +46,12 @@ class Checkpoint:
     def is_multi_label(self) -> bool:
         return self.stored.section("minibert").section("labels").get("multi_label", bool(self.head and self.head[1]))
 
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """The columns of the table that a classifier was trained on, by role."""
+        columns = self.stored.section("minibert").section("columns")
+        return {role: [str(name) for name in columns.read(role, list, [])] for role in columns}
+
     def require_head(self) -> tuple[list[str], bool]:
         """`head`, or a refusal that says what the model is instead."""
         if self.head:
@@ -58,6 +64,7 @@ class Checkpoint:
             )
         raise MinibertError(f"{self.name} is not a trained classifier: make one with minibert train")
 
+    @torch.inference_mode(False)  # or the weights could never be trained
     def load(
         self, build: Callable[[], AnyModel], *, fresh: tuple[str, ...] = (), seed: int = 0
     ) -> tuple[AnyModel, list[str]]:

@@ -36,14 +36,17 @@ def write_model(
 
     `max_length` is the length to which texts are cut. A `format_version` in `ours` is the lowest that the folder gets.
     """
-    tensors = {}
+    tensors, seen = {}, set()
     for name, tensor in weights.items():
         if not is_finite(tensor.detach()):
             raise MinibertError(f"{name} holds NaN or infinity, so the model is not saved in {folder}")
         stored = names.stored_names(name)
         parts = tensor.detach().cpu().chunk(len(stored))
-        # safetensors refuses tensors that share memory, as Q, K and V do here.
-        tensors.update({key: part.clone() if len(parts) > 1 else part for key, part in zip(stored, parts, strict=True)})
+        for key, part in zip(stored, parts, strict=True):
+            # safetensors refuses tensors that share memory, as Q, K and V do here, or a layer that is used twice.
+            memory = part.untyped_storage().data_ptr()
+            tensors[key] = part.clone() if len(parts) > 1 or memory in seen else part.contiguous()
+            seen.add(memory)
     max_length = max_length or config.max_positions
     # A reader of format 1 splits added tokens, and knows no length but a classifier's own.
     needs_format_2 = tokenizer.added or (max_length < config.max_positions and "input" not in ours)

@@ -1,25 +1,22 @@
 """The commands and their flags. A training flag that is not given is left out, so the library's default holds."""
 
 import argparse
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import fields
 from typing import Any, NoReturn
 
-from .. import Classifier, __version__, post_train
-from ..checkpoint.hub import DEFAULT_MODEL, SHORT_NAMES
+from .. import Classifier, __version__
+from ..checkpoint.hub import DEFAULT_MODEL
 from ..data.datasets import DATASETS
-from ..engine.runtime import PRECISIONS
-from ..model.heads import POOLINGS
-from ..post_training import OBJECTIVES
-from ..tasks.decisions import TUNINGS
-from ..text.auxiliary import AUX_FORMS
-from ..text.sequences import LONG_MODES
+from ..errors import flag, printable
+from ..post_training import PostTrainingOptions
+from ..tasks.multi_label import TUNINGS
+from ..training.options import MODEL_HELP, RunOptions
 from . import commands
 from .sources import file_flags
 
 DATA_HELP = f"a file, a folder per class, - for standard input, or a dataset: {', '.join(DATASETS)}"
-MODEL_HELP = f"a folder, a hub id, or one of {', '.join(SHORT_NAMES)}"
-SWITCH = argparse.BooleanOptionalAction
+MACHINE = ("device", "precision")
 
 
 class Parser(argparse.ArgumentParser):
@@ -31,7 +28,7 @@ class Parser(argparse.ArgumentParser):
         return known, unknown
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"minibert: error: {message} (see {self.prog} --help)\n")
+        self.exit(2, f"minibert: error: {printable(message)} (see {self.prog} --help)\n")
 
 
 def assignment(text: str) -> tuple[str, str]:
@@ -62,7 +59,9 @@ def build_parser() -> Parser:
             add(sub)
         return sub
 
-    train = command("train", commands.train, "fine-tune a classifier", _data, _classifier, file_flags, _machine)
+    train = command(
+        "train", commands.train, "fine-tune a classifier", _data, _training(Classifier), file_flags, _machine
+    )
     train.add_argument("--dev", metavar="FILE", help="rows on which the best epoch is chosen")
     train.add_argument("--test", metavar="FILE", help="rows that are scored once, at the end")
 
@@ -71,13 +70,14 @@ def build_parser() -> Parser:
     predict = command("predict", commands.predict, "label texts", _folder, _deciding, file_flags, _machine)
     predict.add_argument("data", metavar="DATA", nargs="?", help=DATA_HELP)
     predict.add_argument("--text", nargs="+", action="extend", help="texts to label, in place of DATA")
+    predict.add_argument("--pair", nargs="+", action="extend", metavar="TEXT", help="a second text for each --text")
     predict.add_argument("--id-column", metavar="NAME", help="copied to the output (default: id)")
     predict.add_argument("--out", metavar="FILE", help="write to a .csv, .tsv or .jsonl file")
     predict.add_argument("--overwrite", action="store_true", help="replace that file")
 
     post = command("post-train", commands.post_train, "go on pre-training, on your own texts", file_flags, _machine)
     post.add_argument("data", metavar="CORPUS", help="a text file with one document per line, a table, or a dataset")
-    _training(post, post_train)("--objective", "masked tokens, or next sentences too", choices=OBJECTIVES)
+    _training(PostTrainingOptions)(post)
     post.add_argument(
         "--exclude", metavar="DATA", help="leave out texts that are in this file, or dataset's test split"
     )
@@ -113,7 +113,9 @@ def _data(parser: Parser) -> None:
 
 
 def _model(parser: Parser) -> None:
-    parser.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME", help=f"{MODEL_HELP} (default: the first)")
+    parser.add_argument(
+        "--model", default=DEFAULT_MODEL, metavar="NAME", help=f"{MODEL_HELP.lower()}, by default the first"
+    )
 
 
 def _text(parser: Parser) -> None:
@@ -128,71 +130,44 @@ def _output(parser: Parser) -> None:
 
 
 def _machine(parser: Parser) -> None:
-    group = parser.add_argument_group("machine")
-    group.add_argument("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N")
-    group.add_argument("--precision", choices=(*PRECISIONS, "int8"), help="int8 is for prediction on a CPU")
-
-
-def _label_words(add: Callable) -> None:
-    summary = "the words for a label under aa and awa; may be repeated"
-    add("--label-word", dest="label_words", type=assignment, action="append", metavar="LABEL=WORDS", help=summary)
+    _flags(parser.add_argument_group("machine"), RunOptions, MACHINE)
 
 
 def _deciding(parser: Parser) -> None:
     parser.add_argument("--threshold", type=float, metavar="X", help="multi-label: in place of the saved thresholds")
-    _label_words(parser.add_argument)
+    _flags(parser, Classifier, ["label_words"])
 
 
-def _options(parser: argparse.ArgumentParser, title: str, function: Callable) -> Callable[..., None]:
-    """Returns a function that adds a flag for one of `function`'s parameters."""
-    group, parameters = parser.add_argument_group(title), inspect.signature(function).parameters
-
-    def add(flag: str, summary: str, **settings: Any) -> None:
-        default = parameters[flag[2:].replace("-", "_")].default
-        shown = "" if default is None or default is False else f" (default: {default})"
-        if settings.get("type") in (int, float):
-            settings["metavar"] = "N" if settings["type"] is int else "X"
-        group.add_argument(flag, default=argparse.SUPPRESS, help=summary + shown, **settings)
+def _training(options: type[RunOptions]) -> Callable:
+    def add(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the model")
+        parser.add_argument("--resume", action="store_true", help="go on with a stopped run in that folder")
+        parser.add_argument("--overwrite", action="store_true", help="replace the model or the stopped run there")
+        names = {each.name for each in fields(options)} - {*MACHINE, "quiet"}  # which every command has
+        _flags(parser.add_argument_group("training"), options, names)
 
     return add
 
 
-def _training(parser: argparse.ArgumentParser, function: Callable) -> Callable[..., None]:
-    parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the model")
-    parser.add_argument("--resume", action="store_true", help="go on with a stopped run in that folder")
-    parser.add_argument("--overwrite", action="store_true", help="replace the model or the stopped run in that folder")
-    add = _options(parser, "training", function)
-    add("--model", MODEL_HELP, metavar="NAME")
-    add("--epochs", "passes over the data", type=int)
-    add("--batch-size", "examples in a batch, over all processes", type=int)
-    add("--lr", "the peak learning rate", type=float)
-    add("--max-length", "tokens in a sequence, at most the model's 512", type=int)
-    add("--seed", "for every random choice", type=int)
-    add("--accumulate", "batches per update", type=int)
-    add("--gradient-checkpointing", "use less memory, and a third more time", action="store_true")
-    add("--compile", "use torch.compile on CUDA (default: in long runs); if not, no CUDA graphs either", action=SWITCH)
-    return add
-
-
-def _classifier(parser: Parser) -> None:
-    add = _training(parser, Classifier)
-    add("--dev-share", "the share of rows cut off as dev, when there is no --dev", type=float)
-    add("--patience", "stop after this many epochs with no better dev score", type=int)
-    add("--dropout", "in place of the model's own rate", type=float)
-    add("--class-weights", "balanced, or weights as in spam=3,ham=1", type=weights, metavar="WEIGHTS")
-    add("--pooling", "the vector that stands for a sequence", choices=POOLINGS)
-    add("--long", "what to read of a text that is too long", choices=LONG_MODES)
-    add("--max-windows", "windows per document", type=int)
-
-    add = _options(parser, "auxiliary sentences (BERT4TC)", Classifier)
-    add("--aux", "a question, each label, or each label in a template", choices=AUX_FORMS)
-    add("--question", "for aq", metavar="TEXT")
-    add("--template", "for awa", metavar="TEXT")
-    add("--negatives", "aa and awa: train on this many wrong labels per text, not on all", type=int)
-    _label_words(parser.add_argument)
-
-    add = _options(parser, "several labels per text (DocBERT)", Classifier)
-    add("--multi-label", "a cell holds any number of labels, separated by commas", action="store_true")
-    add("--threshold", "a number, or tune or per-label to choose on dev", type=threshold, metavar="X")
-    add("--head-lr", "the output layer's learning rate (default: higher if multi-label, else --lr)", type=float)
-    add("--prior-bias", "start the output bias at the labels' log-odds (default: if multi-label)", action=SWITCH)
+def _flags(group: Any, options: type[RunOptions], names: Collection[str]) -> None:
+    """A flag for each of these options, from its declaration."""
+    written_otherwise: dict[str, dict[str, Any]] = {
+        "label_words": {"type": assignment, "action": "append", "metavar": "LABEL=WORDS"},
+        "class_weights": {"type": weights, "metavar": "balanced|LABEL=X,..."},
+        "threshold": {"type": threshold, "metavar": "X"},
+    }
+    for each in (each for each in fields(options) if each.name in names):
+        kind, summary = each.metadata["kind"], each.metadata["help"]
+        if each.name in written_otherwise:
+            settings = written_otherwise[each.name]
+        elif kind is bool:
+            settings = {"action": "store_true" if each.default is False else argparse.BooleanOptionalAction}
+        elif "choices" in each.metadata:
+            settings = {"choices": each.metadata["choices"]}
+        else:
+            settings = {"type": kind, "metavar": {int: "N", float: "X", str: "TEXT"}[kind]}
+        shown = (
+            "" if each.default is None or kind is bool or each.name == "precision" else f" (default: {each.default})"
+        )
+        summary = summary[0].lower() + summary[1:] + shown
+        group.add_argument(flag(each.name), dest=each.name, default=argparse.SUPPRESS, help=summary, **settings)

@@ -18,17 +18,19 @@ from ..data import predictions
 from ..data.datasets import DATASETS
 from ..data.rows import Row
 from ..data.tables import Split
-from ..errors import MinibertError, is_first_process, tell
-from ..tasks.runs import check_run_folder
+from ..errors import MinibertError, is_speaking, one_voice, tell, warn
 from ..text import by_hand
+from ..training.folder import check_run_folder
 from . import display, sources
+from .streams import until_unread
 
 
+@one_voice()
 def train(args: Namespace) -> None:
-    check_run_folder(Path(args.out), args.resume, args.overwrite)
+    check_run_folder(args.out, args.resume, args.overwrite)
     options = _options_for(Classifier, args)
-    options["label_words"] = dict(args.label_words or ())
-    if args.label_words and options.get("aux") not in ("aa", "awa"):
+    options["label_words"] = _label_words(args)
+    if options["label_words"] and options.get("aux") not in ("aa", "awa"):
         raise MinibertError("--label-word applies only with --aux aa or awa")
     splits: dict[str, Any] = {}
     if dataset := sources.dataset(args.data, args):
@@ -42,16 +44,15 @@ def train(args: Namespace) -> None:
             splits[split] = reader.labelled(name, options["multi_label"], split)
     classifier = Classifier(**options)
     texts, labels = splits.pop("train")
-    classifier.fit(
-        texts, labels, **splits, out=args.out, resume=args.resume, overwrite=args.overwrite, on_step=reader.tell_columns
-    )
+    folder = {"out": args.out, "resume": args.resume, "overwrite": args.overwrite}
+    classifier.fit(texts, labels, **splits, **folder, on_step=reader.tell_columns, columns=reader.columns)
     result = {"out": args.out, "history": classifier.history_, "dev": classifier.dev_scores_}
     _show(args, result | {"test": classifier.test_scores_}, display.training)
 
 
 def evaluate(args: Namespace) -> None:
     classifier, data = _classifier_and_data(args)
-    scores = classifier.evaluate(*data, threshold=args.threshold, label_words=dict(args.label_words or ()))
+    scores = classifier.evaluate(*data, threshold=args.threshold, label_words=_label_words(args))
     _show(args, scores, display.evaluation)
 
 
@@ -67,28 +68,32 @@ def predict(args: Namespace) -> None:
             )
         if suffix not in (".csv", ".tsv", ".jsonl") and not args.json:
             raise MinibertError(f"cannot tell what to write in {args.out}: end its name in .csv, .tsv or .jsonl")
-    reader = sources.Reader(args)
-    rows = (Row(0, text) for text in args.text) if args.text else reader.to_predict(args.data or "-")
+    if args.pair and len(args.pair) != len(args.text or ()):
+        raise MinibertError("--pair gives a second text for each --text, so there must be as many")
+    reader = sources.Reader(args, Checkpoint(args.folder).columns)
+    rows = _typed_rows(args) if args.text else reader.to_predict(args.data or "-")
     first = list(itertools.islice(rows, 1))  # a file that cannot be read is refused before the model loads
     classifier = _classifier(args)
     reader.tell_columns()
     results = _predictions(classifier, itertools.chain(first, rows), args)
-    if args.out and is_first_process():
+    if args.out:
         with predictions.new_file(Path(args.out)) as file:
             if suffix in (".csv", ".tsv"):
                 predictions.write_table(file, results, "," if suffix == ".csv" else "\t")
             else:
                 predictions.write_jsonl(file, results)
         tell(f"wrote {args.out}", args.quiet)
-    elif args.json:
-        predictions.write_jsonl(sys.stdout, results)
     else:
-        for result in results:
-            print(display.prediction(result))
+        with until_unread():
+            if args.json:
+                predictions.write_jsonl(sys.stdout, results)
+            else:
+                sys.stdout.writelines(f"{display.prediction(result)}\n" for result in results)
 
 
+@one_voice()
 def post_train(args: Namespace) -> None:
-    check_run_folder(Path(args.out), args.resume, args.overwrite)
+    check_run_folder(args.out, args.resume, args.overwrite)
     reader = sources.Reader(args)
     texts = [row.text for row in reader.rows(args.data, "train", "dev")]
     # A dataset's own test split is never read, and its repeats in the other splits go too.
@@ -110,7 +115,8 @@ def tokenize(args: Namespace) -> None:
 
 def fill_mask(args: Namespace) -> None:
     masks = _bert(args).fill_mask(args.text, top=args.top)
-    _show(args, {"masks": [[guess._asdict() for guess in guesses] for guesses in masks]}, display.guesses)
+    named = [[{"token": token, "probability": probability} for token, probability in guesses] for guesses in masks]
+    _show(args, {"masks": named}, display.guesses)
 
 
 def next_sentence(args: Namespace) -> None:
@@ -136,17 +142,26 @@ def heads(args: Namespace) -> None:
     _show(args, {"importance": classifier.head_importance(*data).tolist()}, display.importance)
 
 
+def _typed_rows(args: Namespace) -> Iterator[Row]:
+    if blank := sum(not text.strip() for text in args.text):
+        warn(f"{blank:,} text(s) are blank, so their labels mean nothing")
+    return (Row(0, text) for text in (zip(args.text, args.pair, strict=True) if args.pair else args.text))
+
+
+def _label_words(args: Namespace) -> dict[str, str]:
+    return dict(vars(args).get("label_words", ()))
+
+
 def _predictions(classifier: Classifier, rows: Iterator[Row], args: Namespace) -> Iterator[dict[str, Any]]:
     rows, ahead = itertools.tee(rows)
-    results = classifier._stream((row.text for row in ahead), args.threshold, dict(args.label_words or ()))
-    labels = classifier._fitted.labels
+    results = classifier.stream((row.text for row in ahead), threshold=args.threshold, label_words=_label_words(args))
+    names = [str(label) for label in classifier.classes_.tolist()]
     for number, ((label, scores), row) in enumerate(zip(results, rows, strict=True), 1):
-        chosen = [index for index, present in enumerate(label) if present] if labels.matrix else label
         yield {
             "row": number,
             **({} if row.id is None else {"id": row.id}),
-            "labels" if labels.multi_label else "label": chosen,
-            "scores": dict(zip(labels.names, scores.tolist(), strict=True)),
+            "labels" if isinstance(label, list) else "label": label,
+            "scores": dict(zip(names, scores.tolist(), strict=True)),
             "text": row.text,
         }
 
@@ -157,7 +172,7 @@ def _options_for(function: Callable, args: Namespace) -> dict[str, Any]:
 
 
 def _machine(args: Namespace) -> dict[str, Any]:
-    return {"device": args.device} | ({"precision": args.precision} if args.precision else {})
+    return {name: value for name, value in vars(args).items() if name in ("device", "precision")}
 
 
 def _bert(args: Namespace) -> Bert:
@@ -169,12 +184,15 @@ def _classifier(args: Namespace) -> Classifier:
 
 
 def _classifier_and_data(args: Namespace) -> tuple[Classifier, Split]:
-    reader = sources.Reader(args)
-    data = reader.labelled(args.data, Checkpoint(args.folder).is_multi_label)
+    checkpoint = Checkpoint(args.folder)
+    reader = sources.Reader(args, checkpoint.columns)
+    data = reader.labelled(args.data, checkpoint.is_multi_label)
     classifier = _classifier(args)
     reader.tell_columns()
     return classifier, data
 
 
 def _show(args: Namespace, result: dict[str, Any], as_text: Callable[[dict[str, Any]], str]) -> None:
-    print(json.dumps(result) if args.json else as_text(result))
+    if is_speaking():
+        with until_unread():
+            print(json.dumps(result) if args.json else as_text(result))

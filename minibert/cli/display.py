@@ -1,10 +1,11 @@
 """Results as text for a person."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from typing import Any
+
+from ..errors import printable
 
 MAX_CONFUSION_LABELS = 20  # a wider matrix fits no terminal; --json has it
 SCORES = {
@@ -12,6 +13,7 @@ SCORES = {
     "majority_baseline": "majority baseline",
     "macro_f1": "macro F1",
     "macro_precision": "macro precision",
+    "macro_recall": "macro recall",
     "micro_f1": "micro F1",
     "pair_accuracy": "accuracy per (text, label) pair",
     "pair_macro_f1": "macro F1 per pair",
@@ -20,14 +22,9 @@ SCORES = {
 Result = dict[str, Any]
 
 
-def plain(text: object) -> str:
-    """Users' text with nothing in it that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text))
-
-
 def table(rows: Sequence[Sequence[object]]) -> str:
     """The first column is set left, and the others right."""
-    cells = [[f"{cell:.4f}" if isinstance(cell, float) else plain(cell) for cell in row] for row in rows]
+    cells = [[f"{cell:.4f}" if isinstance(cell, float) else printable(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells)
 
@@ -66,11 +63,15 @@ def prediction(result: Result) -> str:
     scores = ", ".join(f"{result['scores'][str(label)]:.3f}" for label in labels)
     text = result["text"] if isinstance(result["text"], str) else " | ".join(result["text"])
     cells = (result.get("id", result["row"]), ", ".join(map(str, labels)), scores, text[:99] + "…" * (len(text) > 99))
-    return "\t".join(map(plain, cells))
+    return "\t".join(map(printable, cells))
 
 
 def tokenization(text: str, normalized: str, words: list[tuple[str, list[str]]], result: Result) -> str:
-    lines = [f"text        {plain(text)}", f"normalised  {normalized}", "words       " + " ".join(w for w, _ in words)]
+    lines = [
+        f"text        {printable(text)}",
+        f"normalised  {normalized}",
+        "words       " + " ".join(w for w, _ in words),
+    ]
     for word, pieces in words:
         if pieces == ["[UNK]"]:
             lines.append(f"  {word}: no run of pieces spells it, so it is [UNK]")
@@ -91,7 +92,7 @@ def guesses(result: Result) -> str:
 def explanation(result: Result) -> str:
     label, words = result["label"], result["words"]
     lines = [
-        f"{plain(label)}: score {result['scores'][str(label)]:.3f}, logit {result['logit']:.2f} "
+        f"{printable(label)}: score {result['scores'][str(label)]:.3f}, logit {result['logit']:.2f} "
         f"({result['baseline_logit']:.2f} with every word masked)"
     ]
     if (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")) and not os.environ.get("NO_COLOR"):
@@ -112,4 +113,4 @@ def _coloured(word: str, strength: float) -> str:
     """Black on blue for the label, and on orange against it."""
     full = (96, 165, 250) if strength > 0 else (251, 146, 60)
     red, green, blue = (round(255 + abs(strength) * (channel - 255)) for channel in full)
-    return f"\x1b[30;48;2;{red};{green};{blue}m{plain(word)}\x1b[0m"
+    return f"\x1b[30;48;2;{red};{green};{blue}m{printable(word)}\x1b[0m"

@@ -1,18 +1,20 @@
 """Run a command, and turn whatever goes wrong into one line and an exit status."""
 
+import contextvars
 import io
-import os
 import signal
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr
 
 import huggingface_hub.utils
 from tqdm import tqdm
 
-from ..errors import MinibertError, MinibertWarning, first_line, in_command, is_first_process
+from ..errors import MinibertError, MinibertWarning, first_line, in_command, printable
 from .arguments import build_parser
+from .streams import Expendable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,23 +23,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if args.quiet:
         huggingface_hub.utils.disable_progress_bars()
-    caller = in_command.set(True)
+    with redirect_stderr(Expendable(sys.stderr)), warnings.catch_warnings():  # type: ignore[type-var]
+        warnings.simplefilter("always", MinibertWarning)
+        warnings.showwarning = lambda message, *_, **__: tqdm.write(f"warning: {message}", file=sys.stderr)
+        return contextvars.copy_context().run(_run, args)
+
+
+def _run(args: Namespace) -> int:
+    in_command.set(True)
     try:
-        with warnings.catch_warnings(), redirect_stdout(sys.stdout if is_first_process() else io.StringIO()):
-            warnings.simplefilter("always", MinibertWarning)
-            warnings.showwarning = lambda message, *_, **__: tqdm.write(f"warning: {message}", file=sys.stderr)
-            args.run(args)
-            sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        args.run(args)
     except KeyboardInterrupt as interrupt:
         advice = ": run the same command with --resume to go on" if hasattr(args, "resume") else ""
         print(f"minibert: stopped{advice}", file=sys.stderr)
         return 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
     except (MinibertError, OSError, MemoryError) as error:
-        cause = " ".join(str(error).splitlines()) if isinstance(error, MinibertError) else first_line(error)
-        print(f"minibert: error: {cause}", file=sys.stderr)
+        cause = error if isinstance(error, MinibertError) else first_line(error)
+        print(f"minibert: error: {printable(cause)}", file=sys.stderr)
         return 2
-    finally:
-        in_command.reset(caller)
     return 0

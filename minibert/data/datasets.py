@@ -16,6 +16,8 @@ SPLIT_SEED = 2019
 
 @dataclass(frozen=True)
 class Dataset:
+    """A dataset's three splits, each (texts, labels)."""
+
     name: str
     train: Split
     dev: Split

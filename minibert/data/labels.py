@@ -60,7 +60,12 @@ class Labels:
     matrix: bool = False  # the user gave a 0/1 matrix, and gets one back
 
     @staticmethod
-    def discover(rows: Iterable[Any], multi_label: bool) -> "Labels":
+    def discover(rows: Sequence[Any], multi_label: bool, matrix: bool = False) -> "Labels":
+        """In the order in which people list them: by number if all are numbers, and otherwise whatever their case."""
+        if matrix:
+            if len(rows[0]) > MAX_LABELS:
+                raise MinibertError(f"the label matrix has more than {MAX_LABELS:,} columns")
+            return Labels(list(range(len(rows[0]))), multi_label, matrix)
         spellings: dict[str, Counter] = defaultdict(Counter)
         for row in rows:
             for label in labels_of(row, multi_label):
@@ -79,6 +84,11 @@ class Labels:
     @property
     def names(self) -> list[str]:
         return [str(label) for label in self.classes]
+
+    @property
+    def sorted_classes(self) -> list[Any]:
+        """As `np.unique` orders them. Numbers that are mixed with strings count as strings there."""
+        return sorted(self.classes, key=str if any(isinstance(label, str) for label in self.classes) else None)
 
     @functools.cached_property
     def indices(self) -> dict[str, int]:
@@ -111,12 +121,9 @@ class Labels:
             encoded.append(shared.setdefault(found, found))
         return encoded, unseen
 
-    def decode(self, chosen: np.ndarray) -> list[Any]:  # chosen: [rows, classes] of bool
-        if self.matrix:
-            return chosen.astype(int).tolist()
-        if self.multi_label:
-            return [[self.classes[index] for index in np.flatnonzero(row)] for row in chosen]
-        return [self.classes[index] for index in chosen.argmax(axis=1)]
+    def decode(self, chosen: Encoded) -> list[Any]:
+        named = [[self.classes[index] for index in row] for row in chosen]
+        return named if self.multi_label else [label for (label,) in named]
 
 
 def to_matrix(encoded: Sequence[tuple[int, ...]], width: int) -> np.ndarray:
@@ -134,6 +141,11 @@ def _warn_of_odd_labels(counts: dict[str, int], multi_label: bool) -> None:
             remedy = "separate labels by commas" + f", and use {argument('multi_label', True)}" * (not multi_label)
             warn(f"{key!r} is read as one label; if it is several, {remedy}")
             break
+    alike = defaultdict(list)
+    for key in counts:
+        alike[re.sub(r"[ _-]+", " ", key.strip(".,;:!'\"")) if not NUMBER.fullmatch(key) else key].append(key)
+    if close := [" and ".join(map(repr, keys)) for stem, keys in alike.items() if len(keys) > 1 and stem]:
+        warn(f"labels that differ only in punctuation are kept apart: {some(close)}; if they are one, spell them alike")
     if len(counts) > 20 and max(counts.values()) == 1:
         warn(f"each of the {len(counts):,} labels has only one row: {_doubt()}")
 

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..engine.batches import move, window_table
 from ..errors import warn
-from ..model.batch import Batch
+from ..fast.batching import pack
+from ..fast.runtime import evaluating
 from ..model.heads import ClassifierModel
 from ..text.inputs import Inputs, Text
 from ..text.sequences import Tokens
@@ -23,11 +23,13 @@ from .taps import tapped
 POINTS = (16, 32, 64, 128, 256, 512)  # on the line; more are taken until the shares add up
 TOLERANCE = 0.02
 TOKENS_PER_PASS = 1024
-Logit = Callable[[Batch, Tensor], Tensor]  # (batch, window table) to one logit per document
+Logit = Callable[[Tensor], Tensor]  # the network's outputs to one logit per document
 
 
 @dataclass(frozen=True)
 class Word:
+    """One word of a text, and how much it adds to the logit."""
+
     text: str
     start: int  # characters into the text that it is from
     end: int
@@ -37,6 +39,8 @@ class Word:
 
 @dataclass(frozen=True)
 class Explanation:
+    """Why a text gets a label: the words' attributions sum to `logit - baseline_logit`."""
+
     label: Any
     scores: dict[str, float]
     logit: float
@@ -45,43 +49,44 @@ class Explanation:
 
 
 def explain(
-    model: ClassifierModel, logit: Logit, inputs: Inputs, text: Text, label: int
+    model: ClassifierModel, logit: Logit, inputs: Inputs, text: Text, question: int
 ) -> tuple[list[Word], float, float]:
     """The words, the logit and the baseline's logit. `inputs` holds this one text."""
     texts = [text] if isinstance(text, str) else list(text)
-    spans = [(n, *span) for n, part in enumerate(texts) for span in inputs.tokenizer.word_spans(part)]
+    spans = [inputs.tokenizer.word_spans(part) for part in texts]
     # Cutting the tokens' numbers as the tokens themselves are cut tells where each one ends up.
-    first, second = np.split(np.arange(len(spans)), [len(inputs.first[0])])
-    sources: list[int] = []  # for each token of the batch, its index in `spans`, or -1
-    for parts in inputs.fit(first, second if inputs.form.pairs else None, label):
+    first, second = np.split(np.arange(sum(map(len, spans))), [len(spans[0])])
+    sources: list[int] = []  # for each token of the batch, its number among the texts' tokens, or -1
+    for parts in inputs.fit(first, second if inputs.form.pairs else None, question):
         sources += [-1, *parts[0], -1]
         for part in parts[1:]:
             sources += [*part, -1] if inputs.form.pairs else [-1] * (len(part) + 1)
 
-    sequences = inputs.sequences(0, label)
+    sequences = inputs.sequences(0, question)
     ids = np.concatenate([tokens.ids for tokens in sequences])
-    table = model.encoder.embeddings.word.weight.detach()
-    start, end = table[np.where(np.array(sources) >= 0, inputs.tokenizer.mask, ids)], table[ids]
-    shares, before, after = _integrate(model, logit, sequences, start, end)
+    masked, device = np.where(np.array(sources) >= 0, inputs.tokenizer.mask, ids), next(model.parameters()).device
+    with evaluating(model, gradients=True):
+        start, end = (
+            model.encoder.embeddings.word(torch.tensor(each, device=device)).detach() for each in (masked, ids)
+        )
+        shares, before, after = _integrate(model, logit, sequences, start, end)
 
     totals: dict[tuple[int, int, int], float] = {}
     for source, share in zip(sources, shares.tolist(), strict=True):
         if source >= 0:
-            totals[spans[source]] = totals.get(spans[source], 0.0) + share
+            word = (0, *spans[0][source]) if source < len(first) else (1, *spans[1][source - len(first)])
+            totals[word] = totals.get(word, 0.0) + share
     return [Word(texts[n][a:b], a, b, n, total) for (n, a, b), total in sorted(totals.items())], after, before
 
 
-@torch.enable_grad()
 def _integrate(
     model: ClassifierModel, logit: Logit, sequences: list[Tokens], start: Tensor, end: Tensor
 ) -> tuple[Tensor, float, float]:  # start, end: [tokens, hidden]
     def at(fractions: Tensor) -> tuple[Tensor, Tensor]:
         """The logits [points] and gradients [points, tokens, hidden] at some points of the line."""
         points = (start + fractions[:, None, None] * (end - start)).requires_grad_()
-        copies = [sequences] * len(fractions)
-        batch = Batch.pack([tokens for copy in copies for tokens in copy])
         with tapped(model.encoder, {"embeddings.word": lambda _: points.flatten(0, 1)}):
-            logits = logit(move(batch, start.device), move(window_table(copies), start.device))
+            logits = logit(model(*pack([sequences] * len(fractions), start.device)))
         return logits.detach(), torch.autograd.grad(logits.sum(), points, materialize_grads=True)[0]
 
     before, after = (float(at(start.new_tensor([fraction]))[0]) for fraction in (0.0, 1.0))

@@ -11,28 +11,23 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..engine.batches import move
-from ..engine.task import Task
-from ..model.batch import Batch
+from ..fast.runtime import evaluating
 from ..model.heads import Model
+from ..training.examples import Examples
 from .taps import Change, tapped
 
 
-@torch.enable_grad()
-def head_importance(model: Model, task: Task, quiet: bool) -> np.ndarray:  # [layers, heads]
-    config, device, rng = model.config, next(model.parameters()).device, np.random.default_rng(0)
-    gates = torch.ones(config.layers, config.heads, device=device, requires_grad=True)
+def head_importance(model: Model, examples: Examples, quiet: bool) -> np.ndarray:  # [layers, heads]
+    layers, rng = len(model.encoder.layers), np.random.default_rng(0)
 
     def gate(layer: int, heads: Tensor) -> Tensor:  # heads: [heads, length, head_size]
         return heads * gates[layer, :, None, None]
 
-    changes: dict[str, Change] = {f"layers.{n}.heads": functools.partial(gate, n) for n in range(config.layers)}
-    total = torch.zeros_like(gates)
-    with tapped(model.encoder, changes):
+    changes: dict[str, Change] = {f"layers.{n}.heads": functools.partial(gate, n) for n in range(layers)}
+    with evaluating(model, gradients=True), tapped(model.encoder, changes):
+        gates = next(model.parameters()).new_ones(layers, model.config.heads).requires_grad_()
+        total = torch.zeros_like(gates)
         # One example at a time, or a head that helps some texts and harms others would seem to do nothing.
-        for key in tqdm(task.epoch(rng).tolist(), desc="head importance", disable=quiet or None, leave=False):
-            example = task.example(key, rng)
-            targets = [move(target, device) for target in task.targets([example])]
-            loss = task.loss(model, move(Batch.pack(example.sequences), device), targets)
-            total += torch.autograd.grad(loss, gates)[0].abs()
-    return (total / task.size).cpu().numpy()
+        for key in tqdm(examples.epoch(rng).tolist(), desc="head importance", disable=quiet or None, leave=False):
+            total += torch.autograd.grad(examples.loss(model, [examples.example(key, rng)]), gates)[0].abs()
+    return (total / examples.size).cpu().numpy()

@@ -20,18 +20,17 @@ def intervene(
     replace: Mapping[str, Change],
     patch: Mapping[str, Trace],
 ) -> Iterator[None]:
-    config, encoder = model.config, model.encoder
+    encoder, skipped = model.encoder, frozenset(layers)
+    for layer in skipped:
+        _check_index("layer", layer, len(encoder.layers))
+    changes: list[tuple[str, Change]] = []
+    for layer, head in heads:
+        _check_index("layer", layer, len(encoder.layers))
+        _check_index("head", head, model.config.heads)
+        changes.append((f"layers.{layer}.heads", _without_head(head)))
+    changes += [(name, _constant(trace[name])) for name, trace in patch.items()]
     with ExitStack() as undo:
-        for layer in layers:
-            _check_index("layer", layer, config.layers)
-            undo.enter_context(encoder.layers[layer].register_forward_hook(lambda _layer, inputs, _output: inputs[0]))
-        changes: list[tuple[str, Change]] = []
-        for layer, head in heads:
-            _check_index("layer", layer, config.layers)
-            _check_index("head", head, config.heads)
-            changes.append((f"layers.{layer}.heads", _without_head(head)))
-        changes += [(name, _constant(trace[name])) for name, trace in patch.items()]
-        undo.enter_context(tapped(encoder, {}))  # the last layer computes every row, as a skipped one must
+        undo.enter_context(tapped(encoder, {}, skipped))
         for name, change in [*changes, *replace.items()]:
             undo.enter_context(tapped(encoder, {name: _checked(name, change)}))
         yield

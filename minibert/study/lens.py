@@ -5,12 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..fast.runtime import evaluating
 from ..model.heads import PretrainingModel
 from ..text.wordpiece import Tokenizer
 from .trace import Trace
 
 
 class Guess(NamedTuple):
+    """A word piece that might stand at a [MASK]."""
+
     token: str
     probability: float
 
@@ -24,8 +27,8 @@ def top_guesses(logits: Tensor, tokenizer: Tokenizer, top: int) -> list[list[Gue
     ]
 
 
-@torch.no_grad()
 def layer_guesses(model: PretrainingModel, tokenizer: Tokenizer, trace: Trace, top: int) -> list[list[list[Guess]]]:
     words = model.encoder.embeddings.word.weight
     at_masks = trace.hidden_states[:, torch.tensor(trace.ids) == tokenizer.mask].to(words.device)
-    return [top_guesses(model.mlm(hidden, words), tokenizer, top) for hidden in at_masks]
+    with evaluating(model, gradients=False):
+        return [top_guesses(model.mlm(hidden, words), tokenizer, top) for hidden in at_masks]

@@ -23,9 +23,12 @@ ASSETS = Path(__file__).with_name("assets")
 
 @dataclass(frozen=True)
 class Page:
+    """One HTML page that needs no network. It shows itself in a notebook."""
+
     html: str = field(repr=False)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the page to a file."""
         check_new_file(Path(path), overwrite)
         with new_file(Path(path)) as file:
             file.write(self.html)

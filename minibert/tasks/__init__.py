@@ -1,1 +1,1 @@
-"""What is particular to classifying and to post-training. The public objects are built from these."""
+"""One file for each kind of target, and what they share. `task.py` says what a task must tell."""

@@ -1,25 +1,24 @@
-"""Post-training as a task for the training loop: BERT4TC's Algorithm 2."""
+"""BERT's own two tasks, as the examples of a run: BERT4TC's Algorithm 2."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..engine.batches import move, pack, round_up
-from ..engine.runtime import Runtime
-from ..engine.task import Example
-from ..engine.working_copy import for_prediction
-from ..errors import MinibertError
-from ..model.batch import Batch
+from ..errors import MinibertError, argument
+from ..fast.batching import predicting
+from ..fast.runtime import Runtime
+from ..model.batch import Batch, send
 from ..model.heads import PretrainingModel
 from ..text.masking import mask_tokens, pick_second
 from ..text.sentences import split_sentences
 from ..text.sequences import join, share_room
 from ..text.store import TokenStore
 from ..text.wordpiece import Tokenizer
+from ..training.examples import Example
 
 HELD_OUT_SHARE = 0.05
 MAX_HELD_OUT = 1000  # examples
@@ -48,26 +47,26 @@ class Corpus:
         self.sentences = np.flatnonzero(self.store.lengths)  # rows of the store, without the empty ones
         self.documents = np.array(owners, dtype=np.int64)[self.sentences]  # [sentences]
 
-    def split(self, nsp: bool, max_length: int, seed: int) -> tuple["PretrainingTask", "PretrainingTask"]:
-        """The training task, and a held-out one that shares no sentence with it and has MLM alone."""
-        count = len(self.sentences)
+    def split(self, nsp: bool, max_length: int, seed: int) -> tuple["MaskedExamples", "MaskedExamples"]:
+        """The training examples, and held-out ones that share no sentence with them and have MLM alone."""
+        count, remedy = len(self.sentences), f"use {argument('objective', 'mlm')}"
         if nsp and len(set(self.documents.tolist())) < 2:
-            raise MinibertError("NSP draws sentences from other documents, and there is only one: use --objective mlm")
+            raise MinibertError(f"NSP draws sentences from other documents, and there is only one: {remedy}")
         if nsp and not (np.diff(self.documents) == 0).any():
-            raise MinibertError("NSP needs a next sentence, and every document has only one: use --objective mlm")
+            raise MinibertError(f"NSP needs a next sentence, and every document has only one: {remedy}")
         if count < 2:
             raise MinibertError(f"the corpus has {count} sentence(s), too few to train on some and hold out others")
         # Whole documents are held out, as far as they fit.
         rank = np.random.default_rng([seed, 2]).permutation(self.documents[-1] + 1)
         order = np.argsort(rank[self.documents], kind="stable")
         held_out, kept = np.split(order, [min(MAX_HELD_OUT, max(1, round(HELD_OUT_SHARE * count)))])
-        task = PretrainingTask(self, np.sort(kept), nsp, max_length)
+        task = MaskedExamples(self, np.sort(kept), nsp, max_length)
         if nsp and (task.size == 0 or task.documents[0] == task.documents[-1]):
-            raise MinibertError("the corpus is too small for NSP once some of it is held out: use --objective mlm")
-        return task, PretrainingTask(self, np.sort(held_out), False, max_length)
+            raise MinibertError(f"the corpus is too small for NSP once some of it is held out: {remedy}")
+        return task, MaskedExamples(self, np.sort(held_out), False, max_length)
 
 
-class PretrainingTask:
+class MaskedExamples:
     """An example is a sentence; or, with NSP, a sentence that has a next one, and a second sentence."""
 
     used_ids: np.ndarray | None = None  # the MLM head gives every word embedding a gradient
@@ -94,31 +93,27 @@ class PretrainingTask:
         damaged, positions = mask_tokens(tokens, self.tokenizer, rng)
         return Example([damaged], Masked(positions, tokens.ids[positions], label))
 
-    def targets(self, examples: list[Example]) -> list[Tensor]:
+    def loss(self, model: Any, examples: list[Example]) -> Tensor:
         masked: list[Masked] = [example.target for example in examples]
         starts = np.cumsum([0, *(example.length for example in examples[:-1])])
-        rows = np.concatenate([start + each.positions for start, each in zip(starts, masked, strict=True)])
-        ids = np.concatenate([each.ids for each in masked])
-        # Algorithm 2 averages over examples, so each one's masked tokens share a weight of 1.
-        weights = np.concatenate([np.full(len(each.ids), 1 / len(each.ids), np.float32) for each in masked])
-        spare = round_up(len(rows), 32) - len(rows)  # of no weight; they keep the number of shapes small
-        padded = [torch.from_numpy(np.pad(array, (0, spare))) for array in (rows, ids, weights)]
-        return [*padded, torch.tensor([each.nsp_label for each in masked])]
+        arrays = (
+            np.concatenate([start + each.positions for start, each in zip(starts, masked, strict=True)]),
+            np.concatenate([each.ids for each in masked]),
+            # Algorithm 2 averages over examples, so each one's masked tokens share a weight of 1.
+            np.concatenate([np.full(len(each.ids), 1 / len(each.ids), np.float32) for each in masked]),
+            np.array([each.nsp_label for each in masked]),
+        )
+        device = next(model.parameters()).device
+        rows, ids, weights, nsp_labels = (send(torch.from_numpy(array), device) for array in arrays)
+        mlm_logits, nsp_logits = model(Batch.pack([example.sequences[0] for example in examples]).to(device), rows)
+        loss = (F.cross_entropy(mlm_logits.float(), ids, reduction="none") * weights).sum() / len(examples)
+        return loss + F.cross_entropy(nsp_logits.float(), nsp_labels) if self.nsp else loss
 
-    def loss(self, model: PretrainingModel, batch: Batch, targets: list[Tensor]) -> Tensor:
-        rows, ids, weights, nsp_labels = targets
-        mlm_logits, nsp_logits = model(batch, rows)
-        loss = (F.cross_entropy(mlm_logits.float(), ids, reduction="none") * weights).sum()
-        if self.nsp:
-            loss = loss + F.cross_entropy(nsp_logits[: len(nsp_labels)].float(), nsp_labels, reduction="sum")
-        return loss
-
-    @torch.no_grad()
-    def mean_loss(self, model: PretrainingModel, runtime: Runtime) -> float:
+    def mean_loss(self, network: PretrainingModel, runtime: Runtime) -> float:
         """With the same masks at every call, so that two results can be compared."""
-        rng, working, total = np.random.default_rng(0), for_prediction(model, runtime), 0.0
-        for keys in np.array_split(self.keys, -(-self.size // 32)):
-            examples = sorted((self.example(key, rng) for key in keys), key=lambda example: example.length)
-            batch = move(pack([example.sequences[0] for example in examples], 8), runtime.device)
-            total += float(self.loss(working, batch, [move(t, runtime.device) for t in self.targets(examples)]))
+        rng, total = np.random.default_rng(0), 0.0
+        with predicting(network, runtime) as fast:
+            for keys in np.array_split(self.keys, -(-self.size // 32)):
+                examples = sorted((self.example(key, rng) for key in keys), key=lambda example: example.length)
+                total += float(self.loss(fast, examples)) * len(examples)
         return total / self.size

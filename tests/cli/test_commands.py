@@ -95,7 +95,9 @@ def test_a_table_on_standard_input_is_pointed_out(cli, saved, monkeypatch):
     ],
 )
 def test_train_says_what_might_surprise(cli, tmp_path, labels, flags, message):
-    data = write_csv(tmp_path / "rows.csv", [("text", "label"), *(("soup", label) for label in labels)])
+    data = write_csv(
+        tmp_path / "rows.csv", [("text", "label"), *((f"soup {n}", label) for n, label in enumerate(labels))]
+    )
     assert re.search(message, cli("train", data, "--out", tmp_path / "model", "--epochs", 1, *TINY, *flags).err)
 
 
@@ -167,7 +169,7 @@ def test_explain_in_colour_and_inspect(cli, saved, tmp_path, monkeypatch):
         ("predict . rows.csv", "no config.json"),
         ("predict . rows.csv --out new.xlsx", "end its name in .csv"),
         ("predict . rows.csv --out ./rows.csv --overwrite", "is the input too"),
-        ("predict . soup", "--text"),
+        ("predict bert-tiny soup", "--text"),
         ("train rows.csv --out new --label-word food=meal", "only with --aux"),
         ("post-train rows.csv --out new --model bert-tiny --objective mlm-nsp", "NSP needs"),
         ("nothing", "invalid choice"),

@@ -1,6 +1,6 @@
 import platform
 
-from experiments.machine import processor
+from experiments.runner.machine import processor
 
 
 def test_generations_that_share_a_name_are_told_apart():

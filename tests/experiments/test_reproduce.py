@@ -4,8 +4,10 @@ import json
 import pytest
 from scipy.stats import binomtest
 
-from experiments import bert4tc, docbert, estimate, records, report, reproduce, runs, samples
-from experiments.cells import Cell
+from experiments.papers import bert4tc, docbert
+from experiments.papers.cells import Cell
+from experiments.report import tables
+from experiments.runner import estimate, records, reproduce, runs, samples
 from minibert import MinibertError
 from tests.support import needs_data
 
@@ -114,14 +116,14 @@ def test_the_svm_reaches_docberts_figure_on_the_whole_of_reuters(run):
 
 @pytest.mark.parametrize(("right", "count"), [(488, 500), (0, 10), (1200, 2210)])
 def test_the_interval_is_scipys(right, count):
-    assert report.wilson(right / count, count) == pytest.approx(
+    assert tables.wilson(right / count, count) == pytest.approx(
         binomtest(right, count).proportion_ci(method="wilson"), abs=1e-6
     )
 
 
 @pytest.mark.parametrize(("a", "b", "interval"), [(0.9, 0.3, (0.1705, 0.8090)), (1, 0, (0.6075, 1))])
 def test_the_interval_of_a_difference_is_that_in_newcombes_1998_paper(a, b, interval):
-    assert report.newcombe(a, b, 10) == pytest.approx(interval, abs=5e-5)
+    assert tables.newcombe(a, b, 10) == pytest.approx(interval, abs=5e-5)
 
 
 def test_records_survive_a_cut_line_and_refuse_a_newer_format(tmp_path, capsys):

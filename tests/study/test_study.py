@@ -28,11 +28,11 @@ def test_a_whole_trace_matches_transformers(name):
 
 
 def test_the_named_values_are_what_their_names_say(bert):
-    trace, layer = bert.trace(TEXT), bert._network.encoder.layers[1]
+    trace, layer = bert.trace(TEXT), bert.network.encoder.layers[1]
     value = {name.removeprefix("layers.1."): tensor for name, tensor in trace.values.items()}
     summed = value["embeddings.word"] + value["embeddings.position"] + value["embeddings.segment"]
     expected = {
-        "embeddings.output": bert._network.encoder.embeddings.norm(summed),
+        "embeddings.output": bert.network.encoder.embeddings.norm(summed),
         "scores": value["query"] @ value["key"].mT / 8,
         "weights": value["scores"].softmax(-1),
         "heads": value["weights"] @ value["value"],
@@ -55,7 +55,7 @@ def test_tracing_leaves_the_logits_unchanged(bert, classifier):
 
 def test_ablating_a_head_equals_zeroing_its_weights(bert):
     zeroed = copy.deepcopy(bert)
-    zeroed._network.encoder.layers[0].attention.output.weight.data[:, 64:] = 0
+    zeroed.network.encoder.layers[0].attention.output.weight.data[:, 64:] = 0
     with bert.intervene(ablate_heads=[(0, 1)]):
         torch.testing.assert_close(bert.trace(TEXT).mlm_logits, zeroed.trace(TEXT).mlm_logits)
         ablated = bert.embed([TEXT, "two"])
@@ -88,8 +88,8 @@ def test_nothing_stays_attached_even_after_an_error(bert):
     for wrong in ({"ablate_heads": [(0, 2)]}, {"ablate_layers": [0, 2]}, {"replace": {"layers.0.nothing": abs}}):
         with pytest.raises(MinibertError), bert.intervene(**wrong):
             pass
-    assert not any(module._forward_hooks or "forward" in vars(module) for module in bert._network.modules())
-    assert all(layer.attention.kernel is fused for layer in bert._network.encoder.layers)
+    assert not any(module._forward_hooks or "forward" in vars(module) for module in bert.network.modules())
+    assert all(layer.attention.kernel is fused for layer in bert.network.encoder.layers)
 
 
 def test_head_importance_is_the_slope_of_the_loss(classifier):
@@ -102,11 +102,13 @@ def test_head_importance_is_the_slope_of_the_loss(classifier):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"aux": "awa"}, {"multi_label": True}, {"long": "windows", "max_length": 8}, {"max_length": 8}]
+    "options",
+    [{}, {"aux": "aq"}, {"aux": "awa"}, {"multi_label": True}, {"long": "windows", "max_length": 8}, {"max_length": 8}],
 )
+@pytest.mark.filterwarnings("ignore:.*were cut to 8 tokens")
 def test_attributions_sum_to_the_change_in_the_logit(options):
     text = "Unbelievably, the naïve  rabbit came back for more"
-    explanation = tiny(epochs=2, **options).fit(*examples()).explain(text, label="animal")
+    explanation = tiny(epochs=2, dev_share=0, **options).fit(*examples()).explain(text, label="city")
     change = explanation.logit - explanation.baseline_logit
     assert sum(word.attribution for word in explanation.words) == pytest.approx(change, rel=0.05)
     assert [word.text for word in explanation.words][:2] == ["Unbelievably", ","]

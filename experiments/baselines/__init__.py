@@ -1,0 +1,1 @@
+"""The papers' models that are not BERT."""

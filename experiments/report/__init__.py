@@ -1,0 +1,1 @@
+"""Tables, charts and the manual's figures, from records."""

@@ -1,0 +1,27 @@
+"""`make pages`: write the figures in experiments/results into the README and the manual.
+
+Each figure stands between <!-- figures: NAME --> and <!-- end -->, where NAME is a function of `figures.py`.
+"""
+
+import re
+from pathlib import Path
+
+from ..benchmark import report
+from . import figures
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def pages() -> list[Path]:
+    return [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def filled(page: str) -> str:
+    return BLOCK.sub(lambda block: f"{block[1]}{getattr(figures, block[2])()}\n{block[3]}", page)
+
+
+if __name__ == "__main__":
+    for path in pages():
+        path.write_text(filled(path.read_text(encoding="utf-8")), encoding="utf-8")
+    report.chart(figures.measured("benchmark-cpu"), ROOT / "docs" / "benchmark.svg")

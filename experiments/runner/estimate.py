@@ -1,0 +1,59 @@
+"""How long a cell will take on this machine."""
+
+import contextlib
+import functools
+import warnings
+
+import numpy as np
+
+from minibert import Classifier
+
+from ..benchmark.training import Enough, Stopwatch
+from ..papers.cells import BASELINES, Cell
+from .samples import row_counts, sample
+
+CHARACTERS_PER_TOKEN = 4.4
+AUXILIARY_TOKENS = {"none": 0, "aq": 6, "aa": 2, "awa": 6}
+
+
+def tokens(cell: Cell) -> float:
+    """Roughly, the tokens that a cell trains on. One that is only predicted on counts a quarter."""
+    if cell.model in BASELINES:
+        return 0
+    texts, labels = sample(cell, "train")
+    aux, rows, epochs = cell.options.get("aux", "none"), row_counts(cell), cell.options["epochs"]
+    lengths = np.array([len(text) for text in texts[:: 1 + len(texts) // 5000]]) / CHARACTERS_PER_TOKEN + 2
+    if cell.is_post_training:
+        return lengths.mean() * sum(rows.values()) * epochs * (2.2 if "nsp" in cell.options["objective"] else 1.1)
+    length = (lengths + AUXILIARY_TOKENS[aux]).clip(max=cell.options["max_length"]).mean()
+    pairs = len(set(labels)) if aux in ("aa", "awa") else 1
+    return length * pairs * (epochs * rows["train_rows"] + (epochs * rows["dev_rows"] + rows["test_rows"]) / 4)
+
+
+@functools.cache
+def tokens_per_second(model: str, device: str) -> float:
+    """From a few real steps; a GPU needs more of them to settle."""
+    rates = []
+    for warm_up, steps in ((1, 2), (20, 40)):
+        watch = Stopwatch("cpu", warm_up, steps)
+        classifier = Classifier(model, epochs=1, dev_share=0, device=device, quiet=True)
+        with contextlib.suppress(Enough), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            classifier.fit(["a few words to time a step by " * 4] * 1600, [0, 1] * 800, on_step=watch)
+        rates.append(watch.tokens_per_second)
+        if rates[-1] < 5000:
+            break
+    return rates[-1]
+
+
+def seconds(cell: Cell, device: str) -> float:
+    if cell.model in BASELINES:
+        return row_counts(cell)["train_rows"] / 1000
+    return tokens(cell) / tokens_per_second(cell.model, device)
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"

@@ -1,0 +1,80 @@
+"""Run one cell, going on from where it stopped if it was begun before."""
+
+import hashlib
+import json
+import shutil
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from minibert import Classifier, MinibertError, post_train
+
+from ..baselines.linear import run_baseline
+from ..papers.cells import BASELINES, Cell
+from .machine import commit, hardware
+from .records import Record, identity
+from .samples import SPLITS, dataset, is_subset, row_counts, sample
+
+
+def run(cell: Cell, table: str, work: Path, device: str) -> Record:
+    started, folder = time.perf_counter(), _folder(cell, work)
+    if cell.model in BASELINES:
+        results, device = run_baseline(cell), "cpu"
+    else:
+        results = _post_train(cell, work, device) if cell.is_post_training else _fine_tune(cell, work, device)
+    # The epochs' times carry over a resume, which this process's clock does not.
+    seconds = max(time.perf_counter() - started, results.get("training_seconds", 0))
+    if not cell.is_post_training:  # a post-trained model serves several cells
+        shutil.rmtree(folder, ignore_errors=True)
+    about = {"table": table, "aux": cell.options.get("aux", "none"), **identity(cell), **row_counts(cell)}
+    where = {"seconds": round(seconds, 1), "hardware": hardware(device), "commit": commit()}
+    return about | {"subset": is_subset(cell)} | results | where
+
+
+def _folder(cell: Cell, work: Path) -> Path:
+    digest = hashlib.sha256(json.dumps(identity(cell) | row_counts(cell), sort_keys=True).encode()).hexdigest()
+    return work / f"{cell.dataset}-{digest[:12]}"
+
+
+def _shared(cell: Cell, device: str) -> dict[str, Any]:
+    return {**cell.options, "seed": cell.seed, "device": device, "quiet": cell.scale == "quick"}
+
+
+def _post_train(cell: Cell, work: Path, device: str) -> dict[str, Any]:
+    texts = [text for split in SPLITS for text in sample(cell, split)[0]]
+    exclude: list[str] = []
+    for name in cell.exclude:
+        try:
+            exclude += dataset(name).test.texts
+        except MinibertError:  # then none of its cells is run either
+            print(f"warning: {name} is missing, so its test texts cannot be left out", file=sys.stderr)
+    options = {"model": cell.model, "exclude": exclude, "overwrite": True, **_shared(cell, device)}
+    try:
+        return post_train(texts, _folder(cell, work), resume=True, **options)
+    except MinibertError as error:
+        if "other data" not in str(error):
+            raise
+        return post_train(texts, _folder(cell, work), **options)  # the texts to leave out have changed
+
+
+def _fine_tune(cell: Cell, work: Path, device: str) -> dict[str, Any]:
+    model, excluded = cell.model, {}
+    if cell.corpus:
+        excluded = {"excluded": _post_train(cell.corpus, work, device)["excluded"]}
+        model = str(_folder(cell.corpus, work))
+    texts, labels = sample(cell, "train")
+    words = {label: word for label, word in dataset(cell.dataset).label_words.items() if label in labels}
+    classifier = Classifier(model, label_words=words, **_shared(cell, device))
+    classifier.fit(
+        texts, labels, dev=sample(cell, "dev"), test=sample(cell, "test"), out=_folder(cell, work), resume=True
+    )
+    assert classifier.test_scores_ and classifier.dev_scores_
+    return {
+        **{name: value for name, value in classifier.test_scores_.items() if isinstance(value, int | float)},
+        **{f"dev_{name}": classifier.dev_scores_[name] for name in ("accuracy", "micro_f1")},
+        "dev_by_epoch": [epoch["dev_score"] for epoch in classifier.history_],
+        "training_tokens": sum(epoch["tokens"] for epoch in classifier.history_),
+        "training_seconds": round(sum(epoch["seconds"] for epoch in classifier.history_), 1),
+        **excluded,
+    }

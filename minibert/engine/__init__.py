@@ -1,1 +1,0 @@
-"""Running a model: devices, the training loop, batched inference, and every speed trick."""

@@ -1,0 +1,82 @@
+"""Any number of labels per text, as in DocBERT: a sigmoid and a threshold for each."""
+
+import copy
+import numbers
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..data.labels import Encoded, to_matrix
+from ..errors import MinibertError, argument
+from . import metrics
+from .task import Target, Task
+
+TUNINGS = ("tune", "per-label")
+MIN_ROWS_TO_TUNE = 5  # a label with fewer dev rows takes the common threshold, since its own would be noise
+# Divided by the hidden size, since an Adam step moves a logit in proportion to the number of its inputs.
+HEAD_LR = 6.4  # chosen on Reuters' dev split; see docs/results.md
+
+
+class MultiLabel(Task):
+    usual_metric = "micro_f1"
+    starts_at_prior = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.thresholds: list[float] = [0.5] * len(self.labels.classes)
+
+    def head_lr(self, lr: float, hidden_size: int) -> float:
+        return HEAD_LR / hidden_size
+
+    def prior_bias(self, counts: np.ndarray, examples: int) -> Tensor:
+        return torch.from_numpy((counts + 0.5) / (examples + 1)).logit()
+
+    def target(self, true: tuple[int, ...], question: int) -> Target:
+        present = to_matrix([true], len(self.weights))[0]
+        return present.astype(np.float32), np.where(present, self.weights, 1.0)
+
+    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
+        return F.binary_cross_entropy_with_logits(outputs, right, weights, reduction="none").mean(dim=1)
+
+    def weigh(self, given: str | Mapping[Any, float] | None, counts: np.ndarray) -> str:
+        if given == "balanced":
+            # Against absent labels that count 1, a weight below 1 would keep a common label under the threshold.
+            self.weights = np.sqrt(counts.max() / np.where(counts, counts, 1))
+        return super().weigh(given, counts)
+
+    def scores(self, logits: np.ndarray) -> np.ndarray:
+        return torch.from_numpy(logits).double().sigmoid().numpy()
+
+    def choose(self, scores: np.ndarray) -> Encoded:
+        return [tuple(np.flatnonzero(row).tolist()) for row in scores >= np.array(self.thresholds)]
+
+    def evaluate(self, blocks: Iterable[np.ndarray], truth: metrics.Truth) -> dict[str, Any]:
+        return metrics.multi_label_scores(truth, self.chosen(blocks), self.weights)
+
+    def with_threshold(self, threshold: float | Mapping[Any, float] | None) -> Task:
+        if threshold is None:
+            return self
+        changed = copy.copy(self)
+        changed.thresholds = list(self.thresholds)
+        given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(self.labels.classes, threshold)
+        for label, value in given.items():
+            if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+                raise MinibertError(f"{argument('threshold')} must be a number from 0 to 1, not {value!r}")
+            changed.thresholds[self.labels.index(label)] = float(value)
+        return changed
+
+    def tuned(self, how: object, logits: np.ndarray, truth: Encoded) -> Task:
+        if how not in TUNINGS:
+            return self
+        scores, width = self.scores(logits), logits.shape[1]
+        matrix = to_matrix([tuple(label for label in row if label < width) for row in truth], width)
+        common, changed = metrics.best_threshold(matrix, scores), copy.copy(self)
+        changed.thresholds = [
+            metrics.best_threshold(true, score) if how == "per-label" and true.sum() >= MIN_ROWS_TO_TUNE else common
+            for true, score in zip(matrix.T, scores.T, strict=True)
+        ]
+        return changed

@@ -1,0 +1,79 @@
+"""BERT4TC's AA and AWA: the network reads a text once with each label, and answers no or yes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..data.labels import Encoded, to_matrix
+from . import metrics
+from .multi_label import MultiLabel
+from .single_label import SingleLabel
+from .task import Target, Task
+
+
+@dataclass
+class PerPair(Task):
+    """How the network is asked and trained. The two classes at the end add how its answers become labels."""
+
+    negatives: int | None = None  # wrong labels per text and epoch; None for all
+    starts_at_prior = False
+
+    @property
+    def outputs(self) -> list[str]:
+        return ["no", "yes"]
+
+    @property
+    def questions(self) -> int:
+        return len(self.labels.classes)
+
+    def question_about(self, label: int) -> int:
+        return label
+
+    def head_lr(self, lr: float, hidden_size: int) -> float:
+        return lr
+
+    def label_logits(self, outputs: Tensor) -> Tensor:
+        return outputs.diff(dim=1)  # the logit for yes, less that for no
+
+    def prior_bias(self, counts: np.ndarray, examples: int) -> Tensor:
+        return torch.tensor([examples - counts.sum() + 0.5, counts.sum() + 0.5]).log()
+
+    def count_examples(self, truth: Encoded) -> int:
+        return sum(min(self.questions, len(true) + (self.negatives or self.questions)) for true in truth)
+
+    def keys(self, rows: np.ndarray, truth: Encoded, rng: np.random.Generator) -> np.ndarray:
+        if self.negatives is None:
+            return super().keys(rows, truth, rng)
+        keys = []
+        for row, true in zip(rows.tolist(), truth, strict=True):
+            drawn = rng.choice(self.questions, min(self.questions, len(true) + self.negatives), replace=False)
+            wrong = [label for label in drawn.tolist() if label not in true][: self.negatives]
+            keys += [row * self.questions + label for label in (*true, *wrong)]
+        return np.array(keys)
+
+    def target(self, true: tuple[int, ...], question: int) -> Target:
+        return (1, self.weights[question]) if question in true else (0, 1.0)
+
+    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
+        return F.cross_entropy(outputs, right, reduction="none") * weights
+
+    def evaluate(self, blocks: Iterable[np.ndarray], truth: metrics.Truth) -> dict[str, Any]:
+        logits = np.concatenate(list(blocks))
+        is_true = to_matrix(truth.rows, len(truth.names))[:, : self.questions]
+        scores = super().evaluate([logits], truth)  # type: ignore[safe-super]
+        return scores | metrics.pair_scores(is_true, logits > 0)
+
+
+class SingleLabelPerPair(PerPair, SingleLabel):
+    def scores(self, logits: np.ndarray) -> np.ndarray:
+        """The pairs' probabilities of yes, scaled to sum to 1."""
+        return F.logsigmoid(torch.from_numpy(logits).double()).softmax(dim=1).numpy()
+
+
+class MultiLabelPerPair(PerPair, MultiLabel):
+    """Each pair's probability of yes is held to its label's threshold."""

@@ -1,0 +1,60 @@
+"""BERT's optimizer and schedule, and what keeps an overflow out of the weights."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import MinibertError, check_positive
+from ..fast.runtime import Runtime
+
+LR = 2e-5
+WEIGHT_DECAY = 0.01
+WARM_UP = 0.1
+
+
+def adamw(model: nn.Module, lr: float, own_rates: Mapping[nn.Module, float] | None = None) -> torch.optim.AdamW:
+    """AdamW with Google's settings. `own_rates` gives some parts of the model another rate than `lr`."""
+    rates = {weight: rate for part, rate in (own_rates or {}).items() for weight in part.parameters()}
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for weight in model.parameters():  # a frozen one gets no gradient, and so is passed over
+        decay = WEIGHT_DECAY if weight.dim() > 1 else 0.0  # biases and LayerNorm do not decay
+        groups.setdefault((rates.get(weight, lr), decay), []).append(weight)
+    settings = [{"params": weights, "lr": rate, "weight_decay": decay} for (rate, decay), weights in groups.items()]
+    return torch.optim.AdamW(settings, betas=(0.9, 0.999), eps=1e-6, fused=True)
+
+
+def choose_optimizer(model: nn.Module, lr: float | None, given: torch.optim.Optimizer | None) -> torch.optim.Optimizer:
+    if given is None:
+        check_positive("lr", lr := LR if lr is None else lr)
+        return adamw(model, lr)
+    peak = given.param_groups[0].get("initial_lr", given.param_groups[0]["lr"])
+    if lr not in (None, peak):
+        raise MinibertError(f"lr is {lr}, but the optimizer's rate is {peak}: set the rate in the optimizer alone")
+    return given
+
+
+def warm_up_and_decay(done: int, steps: int) -> float:
+    """The share of the peak learning rate after `done` updates: up over the first tenth, then down to zero."""
+    warm_up = max(1, round(WARM_UP * steps))
+    return (done + 1) / warm_up if done < warm_up else (steps - done) / (steps - warm_up + 1)
+
+
+def loss_scaler(runtime: Runtime) -> torch.amp.GradScaler:
+    """Small gradients would round to zero in fp16. The scale starts low enough that a short run skips few steps."""
+    return torch.amp.GradScaler(runtime.device.type, init_scale=2.0**14, enabled=runtime.dtype == torch.float16)
+
+
+@contextmanager
+def only_if_finite(norm: Tensor, optimizer: Any, runtime: Runtime) -> Iterator[None]:
+    """Inside, the optimizer's step does nothing if the gradient is not finite. `GradScaler` does this for fp16 only."""
+    if runtime.is_cuda_like and optimizer.defaults.get("fused"):
+        optimizer.found_inf = (~norm.isfinite()).float()  # as the scaler tells it: on the device, with no waiting
+    elif not norm.isfinite():
+        optimizer.zero_grad()
+    try:
+        yield
+    finally:
+        vars(optimizer).pop("found_inf", None)

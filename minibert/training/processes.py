@@ -1,0 +1,60 @@
+"""Several processes under torchrun. Only training is shared: anything else, each process does for itself."""
+
+import atexit
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import nn
+
+from ..errors import is_launched, one_voice
+from ..fast.runtime import Runtime, advice_on_memory
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Processes:
+    rank: int = 0
+    count: int = 1
+    hosts: Any = None  # a Gloo group: only gradients go between GPUs, so nothing else waits for one
+
+    @property
+    def is_first(self) -> bool:
+        """The first process writes."""
+        return self.rank == 0
+
+    def gather(self, value: Value) -> list[Value]:
+        """Every process's value, in order of rank. No process goes on until all have come here."""
+        values = [value] * self.count
+        if self.count > 1:
+            dist.all_gather_object(values, value, self.hosts)
+        return values
+
+    def largest(self, number: int) -> int:
+        """The largest of the processes' numbers. Cheap enough for every step."""
+        if self.count == 1:
+            return number
+        shared = torch.tensor(number)
+        dist.all_reduce(shared, dist.ReduceOp.MAX, self.hosts)
+        return int(shared)
+
+    def wrap(self, model: nn.Module) -> nn.Module:
+        return nn.parallel.DistributedDataParallel(model) if self.count > 1 else model
+
+
+@contextmanager
+def training_together(runtime: Runtime) -> Iterator[Processes]:
+    """All of a run happens in here: on this process's device, with gradients on, and with one process speaking."""
+    with torch.inference_mode(False), one_voice(), advice_on_memory(), runtime.running(training=True):
+        if not is_launched():
+            yield Processes()
+            return
+        if not dist.is_initialized():
+            dist.init_process_group("nccl" if runtime.device.type == "cuda" else "gloo")
+            atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+        hosts = dist.group.WORLD if dist.get_backend() == "gloo" else dist.new_group(backend="gloo")
+        yield Processes(dist.get_rank(), dist.get_world_size(), hosts)

@@ -1,0 +1,164 @@
+"""A run: the loop, with epochs, dev scores, saves, signals and progress around it."""
+
+import itertools
+import math
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+from ..fast.known import Inert, replaced
+from ..fast.room import Hints, accelerated
+from ..fast.runtime import Runtime
+from ..model.heads import Model
+from .examples import Examples, share_out
+from .folder import RunFolder
+from .loop import Passes, Step, train_steps
+from .meter import Meter, not_finite
+from .optimizer import adamw, loss_scaler
+from .options import RunOptions
+from .resume import Progress, State, Weights
+from .signals import deferred_signals
+
+SECONDS_BETWEEN_SAVES = 300
+
+
+class Judge(NamedTuple):
+    """Picks the best epoch. Without one, the last is the best."""
+
+    metric: str
+    rate: Callable[[], dict[str, float]]  # the network's `dev_score`, higher being better, and its `dev_loss`
+    patience: int | None = None  # epochs without a better score before training stops
+
+
+@dataclass
+class Run:
+    network: Model
+    examples: Examples
+    options: RunOptions
+    runtime: Runtime
+    folder: RunFolder
+    deliver: Callable[[Weights], None]  # saves each best epoch but the final one, so that a good model survives
+    on_step: Callable[[int, int], object] | None = None  # is given the updates so far, and the last one's tokens
+    judge: Judge | None = None
+
+    def train(self, finish: Callable[[Progress], None], own_rates: dict[nn.Module, float] | None = None) -> None:
+        """Train the network in place, give it the weights of its best epoch, and have `finish` save it."""
+        self.update_size = self.options.batch_size * self.options.accumulate
+        self.epoch_steps = math.ceil(self.examples.size / self.update_size)
+        hints = Hints(self.examples.used_ids, bool(self.options.compile))
+        with deferred_signals(self.folder.path is not None) as self.signals:
+            with accelerated(self.network, self.runtime, training=True, hints=hints), self._checkpointing():
+                progress, best = self._train_epochs(own_rates)
+            if best:
+                self.network.load_state_dict(best)
+            finish(progress)
+            self.folder.remove_state()
+
+    def _train_epochs(self, own_rates: dict[nn.Module, float] | None) -> tuple[Progress, Weights]:
+        state = State(self.network, adamw(self.network, self.options.lr, own_rates), loss_scaler(self.runtime))
+        self.folder.restore(state)
+        steps = train_steps(
+            self.folder.processes.wrap(self.network),
+            self.examples.loss,
+            self._updates(state.progress.step),
+            steps=self.epoch_steps * self.options.epochs,
+            start=state.progress.step,
+            optimizer=state.optimizer,
+            scaler=state.scaler,
+            device=self.runtime.device,
+            precision=self.runtime.precision,
+        )
+        meter = Meter(state.progress, self.epoch_steps, self.options.epochs, self.options.quiet)
+        with closing(meter.bar):
+            while not self._is_over(state.progress):
+                self._train_epoch(steps, state, meter)
+                self._end_epoch(state, meter)
+        return state.progress, state.best
+
+    def _updates(self, start: int) -> Iterator[Passes | None]:
+        """Each is seeded by its number, so that a resumed run draws the same masks and dropout as an unbroken one."""
+        yield from itertools.repeat(None, start)  # which the loop skips
+        seed, size = self.options.seed, self.update_size
+        for epoch in range(start // self.epoch_steps, self.options.epochs):
+            keys, first = self.examples.epoch(np.random.default_rng([seed, 0, epoch])), epoch * self.epoch_steps
+            for step in range(max(start, first), first + self.epoch_steps):
+                rng = np.random.default_rng([seed, 1, step])
+                batch = [self.examples.example(key, rng) for key in keys[(step - first) * size :][:size].tolist()]
+                self.runtime.seed(int(rng.integers(2**62)) + self.folder.processes.rank)
+                self.tokens = sum(example.length for example in batch)
+                yield share_out(batch, self.folder.processes, self.options.accumulate, self.runtime.tokens_per_pass)
+
+    def _train_epoch(self, steps: Iterator[Step], state: State, meter: Meter) -> None:
+        progress, next_save = state.progress, time.monotonic() + SECONDS_BETWEEN_SAVES
+        meter.restart_clock()
+        while progress.step < (len(progress.history) + 1) * self.epoch_steps:
+            with self.runtime.own_randomness():
+                step = next(steps)
+            meter.count(step, self.tokens)
+            stop = self._signal()
+            if stop or time.monotonic() > next_save:
+                meter.look()
+                self.folder.save_state(state)
+                self._stop_for(stop)
+                next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
+            if self.on_step:
+                self.on_step(step.number, self.tokens)
+
+    def _end_epoch(self, state: State, meter: Meter) -> None:
+        progress = state.progress
+        epoch: dict = meter.end_epoch(self.folder.processes, state.scaler.is_enabled()) | {"dev_score": None}
+        if self.judge:
+            epoch |= self.judge.rate()
+            if not math.isfinite(epoch["dev_score"]):
+                raise not_finite(progress)
+        is_best = not (self.judge and progress.history) or _beats(epoch, progress.history[progress.best_epoch - 1])
+        progress.history.append(epoch)
+        meter.report(epoch, self.judge.metric if self.judge else "")
+        if is_best:
+            progress.best_epoch, state.best = len(progress.history), {}
+        stop = self._signal()
+        if self._is_over(progress) and not stop:
+            return
+        if is_best and self.judge:
+            state.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
+        self.folder.save_state(state)  # before the model, so that a model with no state beside it is a finished one
+        if is_best:
+            self.deliver(state.best or self.network.state_dict())
+        self._stop_for(stop)
+
+    def _is_over(self, progress: Progress) -> bool:
+        if len(progress.history) == self.options.epochs:
+            return True
+        if not (self.judge and self.judge.patience and progress.history):
+            return False
+        scores = [epoch["dev_score"] for epoch in progress.history]
+        return len(scores) - 1 - scores.index(max(scores)) >= self.judge.patience
+
+    def _signal(self) -> int:
+        return self.folder.processes.largest(max(self.signals, default=0))  # all stop at the same step
+
+    def _stop_for(self, received: int) -> None:
+        if received:
+            self.folder.processes.gather(None)  # none may leave before the state is written
+            raise KeyboardInterrupt(signal.Signals(received))
+
+    def _checkpointing(self) -> ExitStack:
+        """Keeps only each layer's input, and runs the layer again during the backward pass."""
+        with ExitStack() as undo:
+            for layer in self.network.encoder.layers if self.options.gradient_checkpointing else ():
+                undo.enter_context(replaced(layer, "forward", Inert(checkpoint, layer.forward, use_reentrant=False)))
+            return undo.pop_all()
+
+
+def _beats(epoch: dict, best: dict) -> bool:
+    """A tie goes to the lower dev loss, where both have one."""
+    if epoch["dev_score"] == best["dev_score"] and "dev_loss" in best:
+        return epoch["dev_loss"] < best["dev_loss"]
+    return epoch["dev_score"] > best["dev_score"]

@@ -1,0 +1,244 @@
+"""Every speed trick against the plain path."""
+
+import contextlib
+import functools
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn import Linear
+
+from minibert import MinibertWarning
+from minibert.fast import batching, compiling, kernels, linears
+from minibert.fast.cpu_attention import by_length, grouped
+from minibert.fast.cpu_layers import cheap_dropout, has_onednn, onednn_linear
+from minibert.fast.filler import filled
+from minibert.fast.int8 import Avx2Linear, VnniLinear
+from minibert.fast.room import Hints, accelerated
+from minibert.fast.runtime import Runtime
+from minibert.model.attention import explicit, fused
+from minibert.model.batch import Batch
+from minibert.model.heads import POOLINGS, pool
+from tests.support import random_sequences, small_model
+
+CPU = torch.device("cpu")
+needs_x86 = pytest.mark.skipif(not has_onednn(), reason="needs an x86 processor")
+KERNELS = [fused, by_length, grouped]
+LENGTHS = st.lists(st.integers(1, 8) | st.integers(1, 200), min_size=1, max_size=8)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@settings(max_examples=30)
+@given(lengths=LENGTHS)
+def test_a_kernel_computes_what_the_explicit_one_does(kernel, lengths):
+    torch.manual_seed(0)
+    batch, qkv = Batch.pack(random_sequences(lengths)), torch.randn(sum(lengths), 3, 2, 8, requires_grad=True)
+    direction = torch.randn(sum(lengths), 2, 8)
+    ours, plain = kernel(qkv, batch, 0.0), explicit(qkv, batch, 0.0)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(output, qkv, direction) for output in (ours, plain)))
+
+
+@pytest.mark.parametrize("kernel", [explicit, *KERNELS])
+def test_every_kernel_applies_attention_dropout_at_its_rate(kernel):
+    model, batch = small_model(hidden_dropout=0.0, attention_dropout=0.5).train(), Batch.pack(random_sequences([9, 4]))
+    for layer in model.encoder.layers:
+        layer.attention.kernel = kernel
+    assert not torch.equal(model(batch), model(batch))
+    # With equal scores and one-hot values, the output is the weights themselves.
+    qkv = torch.zeros(64, 3, 16, 64)
+    qkv[:, 2] = torch.eye(64)[:, None]
+    weights = kernel(qkv, Batch.pack(random_sequences([64])), 0.1)
+    assert (weights == 0).float().mean() == pytest.approx(0.1, abs=0.005)
+    assert weights.max() == pytest.approx(1 / 64 / 0.9)
+
+
+def test_cheap_dropout_has_the_rate_and_the_mean():
+    torch.manual_seed(0)
+    kept = cheap_dropout(torch.nn.Dropout(0.1), torch.ones(1001, 999))
+    assert (kept == 0).float().mean() == pytest.approx(0.1, abs=0.001) and kept.mean() == pytest.approx(1, abs=0.002)
+
+
+def test_a_kernel_that_fails_its_check_is_replaced_with_a_warning(monkeypatch):
+    monkeypatch.setattr(Runtime, "is_ampere_or_newer", True)
+    with pytest.warns(MinibertWarning, match="flash attention does not work"):  # a CPU has no such operator
+        assert kernels.proven_kernel.__wrapped__(Runtime(CPU, torch.bfloat16), 64) is fused
+
+    def wrong_on_short_texts_in_prediction(qkv, batch, dropout):
+        return fused(qkv, batch, dropout) * (1.1 if batch.longest <= 8 and not qkv.requires_grad else 1)
+
+    monkeypatch.setattr(kernels, "fused", wrong_on_short_texts_in_prediction)
+    with pytest.warns(MinibertWarning, match="differs"):
+        assert kernels.proven_kernel.__wrapped__(Runtime(CPU, torch.float32), 64) is explicit
+    with pytest.raises(RuntimeError, match="differs"):
+        kernels.check_kernel(lambda *inputs: fused(*inputs) * 1.05, CPU, torch.bfloat16, 64)
+    with pytest.raises(RuntimeError, match="ignores dropout"):
+        kernels.check_kernel(lambda qkv, batch, _: fused(qkv, batch, 0.0), CPU, torch.bfloat16, 64)
+
+
+@pytest.mark.parametrize("pooling", POOLINGS)
+def test_poolings_and_the_shortened_last_layer(pooling):
+    encoder, batch = small_model().encoder, Batch.pack(random_sequences([5, 1, 9]))
+    reduce = {"cls": lambda x: x[0], "sep": lambda x: x[-1], "mean": lambda x: x.mean(0), "max": lambda x: x.amax(0)}
+    expected = torch.stack([reduce[pooling](x) for x in encoder(batch).split(batch.lengths)])
+    torch.testing.assert_close(pool(encoder, batch, pooling), expected)
+
+
+@settings(max_examples=30)
+@given(lengths=LENGTHS)
+def test_filler_tokens_change_no_output(lengths):
+    encoder, batch, seen = small_model().encoder, Batch.pack(random_sequences(lengths)), []
+    for rows in (None, batch.first_rows, batch.positions == 0, torch.tensor([-1])):
+        expected = encoder(batch, rows)
+        with encoder.embeddings.register_forward_hook(lambda _module, _inputs, x: seen.append(len(x))):
+            torch.testing.assert_close(filled(encoder, 16, batch, rows), expected)
+    assert seen == [-(-sum(lengths) // 16) * 16] * 4
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("bf16", 0.03)])
+def test_the_tricks_give_the_plain_models_gradients(precision, tolerance):
+    model, runtime = small_model(hidden_dropout=0.0, attention_dropout=0.0).train(), Runtime.choose("cpu", precision)
+    batch, before = Batch.pack(random_sequences([9, 40])), [dict(vars(module)) for module in model.modules()]
+
+    def gradient(logits):
+        parts = torch.autograd.grad(logits.float().square().sum(), list(model.parameters()))
+        return torch.cat([part.flatten() for part in parts])
+
+    with accelerated(model, runtime, training=True):
+        assert model.encoder.layers[0].attention.kernel.func is grouped
+        with runtime.autocast():
+            logits = model(batch)
+        ours = gradient(logits)
+    assert [vars(module) for module in model.modules()] == before
+    expected = gradient(model(batch))
+    assert (ours - expected).norm() < tolerance * expected.norm()
+
+
+@needs_x86
+@pytest.mark.parametrize("twice", [False, True])
+def test_the_onednn_product_has_a_plain_ones_gradients(twice):
+    torch.manual_seed(0)
+    linear, x = Linear(48, 20), torch.randn(16, 48, requires_grad=True)
+
+    def gradients(output):
+        loss = output.square().sum()
+        if twice:
+            loss = torch.autograd.grad(loss, x, create_graph=True)[0].square().sum()
+        return torch.autograd.grad(loss, (x, linear.weight, linear.bias))
+
+    torch.testing.assert_close(gradients(onednn_linear(linear, x)), gradients(linear(x)))
+
+
+@needs_x86
+@pytest.mark.parametrize(
+    ("avx512", "amd", "product"), [(True, True, onednn_linear), (True, False, None), (False, True, None)]
+)
+def test_fp32_training_leaves_mkl_only_for_amds_avx512(avx512, amd, product, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_f": avx512, "sse4a": amd})
+    assert linears.for_training.__wrapped__(Runtime.choose("cpu", "fp32")) is product
+
+
+@needs_x86
+@pytest.mark.parametrize(("precision", "name"), [("fp32", "PackedLinear"), ("int8", "int8_linear")])
+@pytest.mark.parametrize("broken", [lambda *_: torch.ops.mkldnn.gone, lambda linear, *_: lambda x: 1.1 * linear(x)])
+def test_a_private_operator_that_fails_gives_way_with_a_warning(precision, name, broken, monkeypatch):
+    monkeypatch.setattr(linears, name, broken)
+    monkeypatch.setattr(linears, "_can_pack", functools.cache(linears._can_pack.__wrapped__))
+    monkeypatch.setattr(linears, "_for_prediction", functools.cache(linears._for_prediction.__wrapped__))
+    model, batch = small_model(), Batch.pack(random_sequences([9, 40]))
+    with (
+        pytest.warns(MinibertWarning, match="does not work here"),
+        batching.predicting(model, Runtime.choose("cpu", precision)) as fast,
+    ):
+        torch.testing.assert_close(fast(batch), model(batch))
+
+
+@needs_x86
+@pytest.mark.parametrize("layer", [VnniLinear, Avx2Linear])
+@torch.no_grad()
+def test_an_int8_layer_rounds_little_and_cannot_overflow(layer):
+    torch.manual_seed(0)
+    linear, x = Linear(256, 20), torch.randn(16, 256)
+    assert (layer(linear)(x) - linear(x)).norm() < 0.02 * linear(x).norm()
+    linear.weight.copy_(torch.tensor([1.0, -1.0] * 10)[:, None])
+    extremes = torch.tensor([1.0, -1.0, 0.0])[:, None].repeat(1, 256)
+    torch.testing.assert_close(layer(linear)(extremes), linear(extremes))
+
+
+@needs_x86
+@torch.no_grad()
+def test_int8_is_close_to_fp32():
+    model, batch = small_model(), Batch.pack(random_sequences([9, 40]))
+    with batching.predicting(model, Runtime.choose("cpu", "int8")) as fast:
+        plain, ours = model.encoder(batch), fast.encoder(batch)
+    assert 0 < (ours - plain).norm() < 0.02 * plain.norm()
+
+
+@settings(max_examples=30)
+@given(lengths=st.lists(st.integers(1, 500), max_size=40))
+def test_prediction_answers_in_order_and_reads_only_a_window_ahead(lengths):
+    read = []
+
+    def documents():
+        for tokens in random_sequences(lengths):
+            read.append(tokens)
+            yield [tokens]
+
+    def forward(model, batch, windows):
+        ahead.append(len(read) - sum(done))
+        done.append(len(windows))
+        return torch.tensor(batch.lengths)[windows]
+
+    ahead, done = [0], []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batching, "SORT_WINDOW", 7)
+        answers = batching.run_batched(small_model(), Runtime.choose("cpu", "fp32"), None, documents(), forward)
+    assert answers.ravel().tolist() == lengths and max(ahead) <= 8
+
+
+@pytest.fixture
+def compile_with(monkeypatch):
+    """Has the CPU pass for a GPU that compiles with the given backend."""
+    torch.compiler.reset()
+    monkeypatch.setattr(compiling, "_shared", functools.cache(compiling._shared.__wrapped__))
+    monkeypatch.setattr("minibert.fast.room.choose_kernel", lambda *_, **__: fused)
+
+    def train(model, backend, batches):
+        monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, fullgraph=True, backend=backend))
+        runtime = Runtime.choose("cpu", "fp32")
+        with monkeypatch.context() as patch:
+            patch.setattr(Runtime, "is_cuda_like", True)
+            patch.setattr(Runtime, "is_cpu", False)
+            patch.setattr(Runtime, "own_randomness", lambda self: contextlib.nullcontext())
+            with accelerated(model, runtime, training=True, hints=Hints(compile=True)):
+                for lengths in batches:
+                    with runtime.autocast():
+                        logits = model(Batch.pack(random_sequences(lengths)))
+                    logits.sum().backward()
+        return model.encoder.layers[0].attention.qkv.weight.grad
+
+    return train
+
+
+def test_layers_compile_once_for_any_token_count_with_no_graph_break(compile_with):
+    graphs, batches = [], ([5, 9, 70], [30, 3, 100, 8], [100, 90, 8])
+    compile_with(small_model(layers=3).train(), lambda graph, _: graphs.append(graph) or graph, batches)
+    assert len(graphs) == 2  # the last layer computes fewer rows than the others
+
+
+@pytest.mark.parametrize("good_graphs", [0, 2])
+def test_a_compiler_that_fails_early_or_late_ends_no_run(compile_with, good_graphs):
+    graphs, batches = [], ([5, 9, 70], [6])  # a single sequence is compiled anew
+
+    def backend(graph, _):
+        graphs.append(graph)
+        if len(graphs) > good_graphs:
+            raise OSError("no compiler")
+        return graph
+
+    with pytest.warns(MinibertWarning, match="goes on without it"):
+        ours = compile_with(small_model(), backend, batches)
+    plain = small_model()
+    sum(plain(Batch.pack(random_sequences(lengths))).sum() for lengths in batches).backward()
+    torch.testing.assert_close(ours, plain.encoder.layers[0].attention.qkv.weight.grad)
