@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -103,8 +103,7 @@ class Classifier(ClassifierOptions, Estimator):
             self._adopt(tuning.run(known.classes if in_command.get() else known.sorted_classes, remembered, on_step))
             self._is_writer = processes.is_first
             if test is not None:
-                truth = self._parts.task.labels.encode(splits["test"].labels)[0]
-                self.test_scores_: Any = self._evaluate(replace(tuning.others["test"], truth=truth), None)
+                self.test_scores_: Any = self._evaluate(tuning.test_split(splits["test"], self._parts), None)
         return self
 
     def predict(self, texts: Any, *, threshold: Threshold = None, label_words: LabelWords = None) -> Any:
@@ -121,8 +120,8 @@ class Classifier(ClassifierOptions, Estimator):
 
     def predict_proba(self, texts: Any, *, label_words: LabelWords = None) -> np.ndarray:
         """[texts, labels], in the order of `classes_`. A row sums to 1 unless the model is multi-label."""
-        given = as_texts(texts)
-        scores = np.empty((len(given), len(self._parts.label_words)))
+        width, given = len(self._parts.label_words), as_texts(texts)
+        scores = np.empty((len(given), width))
         for row, prediction in enumerate(self.stream(given, label_words=label_words)):
             scores[row] = prediction.scores
         return scores
@@ -235,6 +234,7 @@ class Classifier(ClassifierOptions, Estimator):
     def _adopt(self, parts: Predictor) -> None:
         self._predictor, self._is_writer = parts, True
         self._hold(parts.network)
+        self._placed()
         classes, thresholds = parts.task.labels.classes, parts.task.thresholds
         self.classes_ = np.array(classes, dtype=object if any(isinstance(label, str) for label in classes) else None)
         self.thresholds_ = np.array(thresholds) if thresholds else None

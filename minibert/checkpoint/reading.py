@@ -77,7 +77,7 @@ class Checkpoint:
         if 0 < len(layers) < self.config.layers:
             raise self.stored.refusal("num_hidden_layers", f"its weights have {len(layers)}: the two must agree")
         with torch.device("meta"):  # no time is spent on random values that are about to be replaced
-            model = build()
+            model = build().float()  # whatever the process's default
         if hasattr(model, "mlm") and "mlm" not in fresh:
             self._check_tied(tensors)
         sizes = {theirs: getattr(self.config, ours) for ours, theirs in names.SIZES.items()}

@@ -11,7 +11,9 @@ from .tables import Split
 
 
 def as_list(values: Any, what: str) -> list[Any]:
-    if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__iter__"):
+    if values is None:  # in the words that scikit-learn looks for
+        raise MinibertError(f"{what} are needed. Expected array-like (array or non-string sequence), got None")
+    if isinstance(values, str | bytes | Mapping | set) or not {"__iter__", "__array__"} & set(dir(values)):
         raise MinibertError(f"{what} must be a list, an array or a column, not a {type(values).__name__}")
     if hasattr(values, "toarray"):  # a sparse matrix
         values = values.toarray()

@@ -103,7 +103,7 @@ class Labels:
         """Each row's indices, and the names of unknown labels, which are numbered on from the known ones."""
         if self.matrix:
             rows = np.asarray(list(rows))
-            if rows.shape[1:] != (len(self.classes),):
+            if rows.shape[1:] != (len(self.classes),) or not np.isin(rows, (0, 1)).all():
                 raise MinibertError(f"this model takes its labels as a 0/1 matrix of {len(self.classes)} columns")
             return [tuple(np.flatnonzero(row).tolist()) for row in rows], []
         indices, encoded = dict(self.indices), []

@@ -78,7 +78,7 @@ def _is_gelu(step: Any) -> bool:
     parts = dict(step.named_children())
     if parts.keys() != {"expand", "activation", "contract"} or type(parts["activation"]) is not nn.GELU:
         return False
-    x = torch.linspace(-2, 2, parts["expand"].in_features)[None]
+    x = torch.linspace(-2, 2, parts["expand"].in_features, dtype=torch.float32)[None]
     return torch.equal(step(x), parts["contract"](F.gelu(parts["expand"](x))))
 
 

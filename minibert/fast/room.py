@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
-import torch
 from torch import nn
 
 from ..model import Encoder, Layer
@@ -75,8 +74,7 @@ def _speed_up_training(encoder: Encoder, runtime: Runtime, hints: Hints, undo: E
             stand_in(layer, "forward", forward, layer)
     if runtime.is_cpu and is_as_written(encoder):
         stand_in(encoder.embeddings.dropout, "forward", cheap_dropout, encoder.embeddings.dropout)
-        if product or runtime.dtype != torch.float32:  # then oneDNN does the products
-            stand_in(encoder, "forward", filled, encoder, 16)
+        stand_in(encoder, "forward", filled, encoder, 16)
         if hints.used_ids is not None:
             undo.enter_context(used_rows(encoder.embeddings, hints.used_ids))
 

@@ -13,6 +13,7 @@ from torch import nn
 from ..errors import MinibertError, argument, check_choice, first_line, is_launched, warn
 from .allocator import keeping_freed_memory
 from .cpu_layers import has_onednn
+from .forking import end_threads_before_each_fork
 from .known import is_plain
 
 GPUS = ("cuda", "mps")  # in the order in which "auto" tries them
@@ -23,6 +24,7 @@ _generators = threading.RLock()  # PyTorch's belong to the whole process
 # MKL picks its kernels for tanh, sqrt and the like at the first call. If two threads make that call at once, one
 # can get a less exact kernel, and the run cannot be repeated. One number is too few to share among threads.
 torch.ones(1, dtype=torch.float32, device="cpu").tanh()
+end_threads_before_each_fork()
 
 
 @dataclass(frozen=True)

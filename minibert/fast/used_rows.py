@@ -19,7 +19,7 @@ class UsedRows(nn.Module):
         super().__init__()
         self.table, self.used = table.detach(), torch.from_numpy(used_ids)
         self.slots = torch.full((len(table),), len(used_ids)).index_copy_(0, self.used, torch.arange(len(used_ids)))
-        self.weight = nn.Parameter(torch.cat([self.table[self.used], torch.ones(1, table.shape[1])]))
+        self.weight = nn.Parameter(torch.cat([self.table[self.used], table.new_ones(1, table.shape[1])]))
 
     def forward(self, ids: Tensor) -> Tensor:
         slots = self.slots[ids]

@@ -105,6 +105,11 @@ class FineTuning:
         run.train(finish, own_rates={network.classifier: head_lr})
         return predictor
 
+    def test_split(self, test: Split, predictor: Predictor) -> TokenizedSplit:
+        """As it was checked before training, but for the labels' final order."""
+        truth = predictor.task.labels.encode(test.labels)[0]
+        return replace(self.others["test"], truth=truth, inputs=predictor.inputs(test.texts))
+
     def _fit_to_model(self, form: InputFormat) -> InputFormat:
         start, limit = self.start, self.start.config.max_positions
         if start.config.segments < 2 and (form.pairs or form.aux != "none"):

@@ -49,7 +49,13 @@ class Processes:
 @contextmanager
 def training_together(runtime: Runtime) -> Iterator[Processes]:
     """All of a run happens in here: on this process's device, with gradients on, and with one process speaking."""
-    with torch.inference_mode(False), one_voice(), advice_on_memory(), runtime.running(training=True):
+    with (
+        torch.inference_mode(False),
+        torch.autocast(runtime.device.type, enabled=False),
+        one_voice(),
+        advice_on_memory(),
+        runtime.running(training=True),
+    ):
         if not is_launched():
             yield Processes()
             return

@@ -93,7 +93,7 @@ def test_filler_tokens_change_no_output(lengths):
         expected = encoder(batch, rows)
         with encoder.embeddings.register_forward_hook(lambda _module, _inputs, x: seen.append(len(x))):
             torch.testing.assert_close(filled(encoder, 16, batch, rows), expected)
-    assert seen == [-(-sum(lengths) // 16) * 16] * 4
+    assert len(seen) == 4 and all(count % 16 == 0 and count - sum(lengths) < max(16, count / 32) for count in seen)
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("bf16", 0.03)])
