@@ -4,7 +4,9 @@ import inspect
 import re
 import shlex
 
+import numpy as np
 import pytest
+import torch
 
 from experiments.report import pages
 from minibert import Classifier
@@ -49,9 +51,18 @@ def test_the_python_examples(name, made, small_default):
 
 
 def test_the_tour_with_bert_base():
+    torch.manual_seed(0)
     names = {}
     exec(blocks("tour.md", "python"), names)
     assert names["to_next"].shape == (12, 12)
+
+
+def test_a_head_and_a_loss_of_ones_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    names = {}
+    exec(blocks("your-own-model.md", "python"), names)
+    assert (np.array(names["answers"]) == names["data"].test.labels).mean() > 0.6  # of four labels
 
 
 def test_every_option_and_value_is_documented():
@@ -62,7 +73,7 @@ def test_every_option_and_value_is_documented():
 @pytest.mark.parametrize("name", PAGES)
 def test_figures_and_links(name):
     assert text(name) == pages.filled(text(name)), "run make pages"
-    for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", text(name)):
+    for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", re.sub(r"(?s)```.*?```", "", text(name))):
         target = PAGES[name].parent / (file or name)
         assert target.exists()
         assert not anchor or f"#-{anchor}\n" in target.read_text(encoding="utf-8").lower().replace(" ", "-")

@@ -33,7 +33,7 @@ def explicit(qkv: Tensor, batch: Batch, dropout: float, tap: Tap = lambda name, 
 
 
 def fused(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
-    """PyTorch's fused kernel. It wants a rectangle, so padding exists here and nowhere else."""
+    """PyTorch's fused kernel. It wants a rectangle, so it pads, and then takes the padding out again."""
     padded = qkv.new_zeros(len(batch.offsets) - 1, batch.longest, *qkv.shape[1:])
     padded[batch.owners, batch.positions] = qkv
     query, key, value = padded.permute(2, 0, 3, 1, 4)  # each [sequences, heads, longest, head_size]
