@@ -17,12 +17,14 @@ from .fast.runtime import Runtime
 from .holder import NetworkHolder
 from .model.batch import Batch
 from .model.heads import POOLINGS, PretrainingModel, pool
+from .study.activations import read_texts
 from .study.lens import Guess, layer_guesses, top_guesses
 from .study.page import Page, render
-from .study.trace import Trace, record
+from .study.trace import Tracer
 from .text.inputs import InputFormat, Inputs
 from .text.masking import IS_NEXT
 from .text.sequences import Tokens, join
+from .text.words import Worded
 
 
 class Bert(NetworkHolder):
@@ -32,7 +34,8 @@ class Bert(NetworkHolder):
     >>> bert.fill_mask("Paris is the [MASK] of France.")
     >>> bert.network.encoder(bert.batch(["One text.", "And another."]))  # [tokens, hidden]
 
-    "[MASK]" is the mask token to `fill_mask`, `fill_mask_by_layer`, `trace` and `inspect`, and plain text to the rest.
+    "[MASK]" is the mask token to `fill_mask`, `fill_mask_by_layer`, `inspect`, `trace`, `patching`, `activations`
+    and `probe`. To the rest it is plain text.
     """
 
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
@@ -95,12 +98,6 @@ class Bert(NetworkHolder):
                 path, meant, config, self._tokenizer, {}, max_length=min(self._max_length, config.max_positions)
             )
 
-    def trace(self, text: str, pair: str | None = None) -> Trace:
-        """Every value inside the model as it reads a text, or a pair."""
-        parts = as_texts([text] if pair is None else [text, pair])
-        tokens = self._sequence(*map(self._tokenizer.encode_masked, parts))
-        return record(self._placed(), self._tokenizer, tokens, self._absent)
-
     def fill_mask_by_layer(self, text: str, *, top: int = 5) -> list[list[list[Guess]]]:
         """What the MLM head makes of each layer's output: [layers + 1][masks][top], from the embeddings up."""
         self._masked(text, top)
@@ -117,6 +114,15 @@ class Bert(NetworkHolder):
         """The parts that the checkpoint lacked, and that nobody has trained since."""
         starts = self._random_starts.items()
         return [name for name, start in starts if torch.equal(_flat_weights(self._network.get_submodule(name)), start)]
+
+    def _traced(self, text: str, pair: str | None = None) -> Tokens:
+        return self._sequence(*map(self._tokenizer.encode_masked, as_texts([text] if pair is None else [text, pair])))
+
+    def _worded(self, texts: list[Any]) -> list[Worded]:
+        return read_texts(texts, self._tokenizer, self._max_length, masks=True)
+
+    def _tracer(self) -> Tracer:
+        return Tracer(self._placed(), self._tokenizer, self._absent)
 
     def _documents(self, texts: Any) -> Iterator[list[Tokens]]:
         texts = as_texts(texts)

@@ -15,16 +15,19 @@ from .errors import MinibertError, in_command, some, warn
 from .estimator import Estimator
 from .fast.room import Hints
 from .fast.runtime import Runtime
+from .study.activations import read_texts
 from .study.attribution import Explanation, explain
 from .study.importance import head_importance
 from .study.page import Page, render
-from .study.trace import Trace, record
+from .study.trace import Tracer
 from .tasks.fine_tuning import FineTuning
 from .tasks.options import ClassifierOptions, check_together
 from .tasks.predictor import Predictor
 from .tasks.splits import LabelledExamples, TokenizedSplit
 from .tasks.summaries import warn_of_collapse, warn_of_cuts
+from .text.sequences import Tokens
 from .text.store import chunks
+from .text.words import Worded
 from .training.folder import FREE_SETTINGS, run_folder
 from .training.options import describe
 from .training.processes import training_together
@@ -180,17 +183,6 @@ class Classifier(ClassifierOptions, Estimator):
         classifier._adopt(parts)
         return classifier
 
-    def trace(self, text: str, pair: str | None = None) -> Trace:
-        """Every value inside the model as it reads a text. Under AA and AWA, the pair of the best label."""
-        parts, texts = self._parts, as_texts([text if pair is None else (text, pair)])
-        inputs = parts.inputs(texts)
-        best = int(self._scores(inputs).argmax()) if parts.task.questions > 1 else 0
-        first, *others = inputs.sequences(0, parts.task.question_about(best))
-        if others:
-            raise MinibertError(f"a trace covers one window, of {parts.form.max_length} tokens: shorten the text")
-        warn_of_cuts(inputs.count_cut(), 1, parts.form)
-        return record(parts.network, parts.tokenizer, first)
-
     def explain(self, text: str, pair: str | None = None, *, label: Any = None) -> Explanation:
         """How much each word adds to a label's logit, by integrated gradients. By default, the best label's."""
         parts, texts = self._parts, as_texts([text if pair is None else (text, pair)])
@@ -241,6 +233,22 @@ class Classifier(ClassifierOptions, Estimator):
         self.history_ = parts.training.get("history", [])
         self.dev_scores_ = parts.training.get("dev")
         self.test_scores_ = None
+
+    def _traced(self, text: str, pair: str | None = None) -> Tokens:
+        parts = self._parts
+        inputs = parts.inputs(as_texts([text if pair is None else (text, pair)]))
+        best = int(self._scores(inputs).argmax()) if parts.task.questions > 1 else 0
+        first, *others = inputs.sequences(0, parts.task.question_about(best))
+        if others:
+            raise MinibertError(f"a trace covers one window, of {parts.form.max_length} tokens: shorten the text")
+        warn_of_cuts(inputs.count_cut(), 1, parts.form)
+        return first
+
+    def _worded(self, texts: list[Any]) -> list[Worded]:
+        return read_texts(texts, self._parts.tokenizer, self._parts.form.max_length, masks=False)
+
+    def _tracer(self) -> Tracer:
+        return Tracer(self._parts.network, self._parts.tokenizer)
 
     def _scores(self, inputs: Any) -> np.ndarray:  # [labels], of one text
         [logits] = self._parts.logits(inputs, np.arange(1), self._runtime(), self._hints or Hints())

@@ -1,27 +1,35 @@
 """What `Bert` and the estimators share: a network that users may hold, and the ways to run and change it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .checkpoint.claims import claimed
 from .checkpoint.describing import REMEDY, check_expressible, config_of
 from .checkpoint.outputs import check_output
+from .data.arrays import as_list, as_texts
 from .errors import MinibertError
 from .fast.known import addition
 from .fast.room import Hints
 from .fast.runtime import Runtime
 from .model import Config
 from .model.heads import Model
-from .study.interventions import intervene
-from .study.trace import Trace
+from .study.activations import collect
+from .study.interventions import intervene, patched
+from .study.patching import Patching, patch_each
+from .study.probes import Probe, probe
+from .study.trace import Metric, Trace, Tracer
+from .text.sequences import Tokens
+from .text.words import Worded
 
 
-class NetworkHolder:
+class NetworkHolder(ABC):
     device: str
     precision: str
     _hints: Hints | None  # None once the user may have edited the network
@@ -44,14 +52,74 @@ class NetworkHolder:
         ablate_layers: Iterable[int] = (),
         replace: Mapping[str, Callable[[Tensor], Tensor]] | None = None,
         patch: Mapping[str, Trace] | None = None,
+        positions: Iterable[int] | None = None,
+        heads: Iterable[int] | None = None,
     ) -> Iterator[None]:
         """Change the model's inner values for this thread's calls inside the `with` block. Names are those of `trace`.
 
         `ablate_heads` zeroes the output of each (layer, head), and `ablate_layers` skips layers. `replace` passes a
-        value through a function, and `patch` takes it from the trace of another text of the same length.
+        value through a function, and `patch` takes it from the trace of another text of the same length: whole, or
+        only at `positions` and in `heads`.
         """
-        with intervene(self._placed(), ablate_heads, ablate_layers, replace or {}, patch or {}):
+        chosen = [None if given is None else list(given) for given in (positions, heads)]
+        if not patch and chosen != [None, None]:
+            raise MinibertError("positions and heads say what to patch, so they need patch")
+        patches = {name: patched(name, trace[name], *chosen) for name, trace in (patch or {}).items()}
+        with intervene(self._placed(), ablate_heads, ablate_layers, replace or {}, patches):
             yield
+
+    def trace(self, text: str, pair: str | None = None, *, metric: Metric | None = None) -> Trace:
+        """Every value inside the model as it reads a text, or a pair. Under AA and AWA, the pair of the best label.
+
+        With a `metric`, such as `lambda t: t.mlm_logits[3, 2024]`, `trace.gradient(name)` is its gradient at a value.
+        """
+        return self._tracer().trace(self._traced(text, pair), metric)
+
+    def activations(self, texts: Any, names: str | Iterable[str], *, by: str = "token") -> dict[str, list[np.ndarray]]:
+        """Named values over many texts: {name: an array per text}. Names, and shapes by token, are those of `trace`.
+
+        With `by="word"` there is a row per word, the mean of its pieces', and none for [CLS] and [SEP]. A text is a
+        string, a tuple of two, or a list of words. It is read alone, with no auxiliary sentence or windows.
+        """
+        read = self._worded(as_list(texts, "texts"))
+        wanted = [names] if isinstance(names, str) else list(names)
+        return collect(self._placed(), self._runtime(), self._hints, read, wanted, by)
+
+    def patching(
+        self, clean: Any, corrupted: Any, metric: Metric, *, value: str = "output", estimate: bool = False
+    ) -> Patching:
+        """Where does the difference between two texts, or pairs, of as many tokens travel?
+
+        The corrupted text is run with one part of the clean one's `value` put in, for each part in turn. `effects` is
+        [layers, tokens], or [layers, heads] for "heads" and the other values inside attention: 0 is the corrupted
+        run's `metric(trace)`, and 1 the clean run's. With `estimate`, one backward pass stands in for all those runs.
+        """
+        texts = as_texts([clean, corrupted])
+        source, base = (self._traced(text) if isinstance(text, str) else self._traced(*text) for text in texts)
+        return patch_each(self._tracer(), source, base, metric, value, estimate)
+
+    def probe(self, texts: Any, labels: Any, *, test: Any = None, limit: int = 30_000, seed: int = 0) -> Probe:
+        """How well a linear model reads labels from each layer, scored on held-out texts and beside a control.
+
+        For a label per text, a text's vector is the mean of its tokens'. For a tag per word, each text is a list of
+        words, and each label a list of tags. `test` is (texts, labels); by default a fifth of the texts is held out.
+        At most `limit` vectors are trained on, and as many scored: each takes 40 kB in BERT-base.
+        """
+        layers = range(len(self._placed().encoder.layers))
+        names = ["embeddings.output", *(f"layers.{layer}.output" for layer in layers)]
+        return probe(lambda some, by: self.activations(some, names, by=by), (texts, labels), test, limit, seed)
+
+    @abstractmethod
+    def _traced(self, text: str, pair: str | None = None) -> Tokens:
+        """The one sequence that a trace of this text follows."""
+
+    @abstractmethod
+    def _worded(self, texts: list[Any]) -> list[Worded]:
+        """Texts as `activations` reads them."""
+
+    @abstractmethod
+    def _tracer(self) -> Tracer:
+        """The network, with what a trace must know of it."""
 
     def _hold(self, network: Model) -> None:
         self._network = network

@@ -65,6 +65,12 @@ def test_a_head_and_a_loss_of_ones_own(tmp_path, monkeypatch):
     assert (np.array(names["answers"]) == names["data"].test.labels).mean() > 0.6  # of four labels
 
 
+def test_the_experiments(small_default, tmp_path):
+    names = {}
+    exec(blocks("experiments.md", "python"), names)
+    assert names["vectors"]["layers.1.output"][0].shape == (3, 128) and (tmp_path / "agreement.svg").exists()
+
+
 def test_every_option_and_value_is_documented():
     assert all(f"`{option}`" in text("python.md") for option in inspect.signature(Classifier).parameters)
     assert all(f".{name.split('.')[-1]}`" in text("tour.md") for name in value_names(1))

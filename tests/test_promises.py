@@ -13,6 +13,8 @@ from minibert.data.tables import Split
 from minibert.study.attribution import Explanation, Word
 from minibert.study.lens import Guess
 from minibert.study.page import Page
+from minibert.study.patching import Patching
+from minibert.study.probes import Probe
 from minibert.study.trace import Trace
 from minibert.training.loop import Step
 from tests.support import ROOT
@@ -37,7 +39,7 @@ def interface():
                 )[0]
                 for place, each in enumerate(inspect.signature(function).parameters.values())
             ]
-    for kind in (Dataset, Split, Explanation, Word, Guess, Page, Trace, Step, Prediction):
+    for kind in (Dataset, Split, Explanation, Word, Guess, Page, Trace, Step, Prediction, Patching, Probe):
         found[kind.__name__] = [name for name in dict.fromkeys([*kind.__annotations__, *vars(kind)]) if name[0] != "_"]
     for command, parser in build_parser()._subparsers._group_actions[0].choices.items():
         found[f"minibert {command}"] = [

@@ -101,6 +101,16 @@ def build_parser() -> Parser:
     explain.add_argument("--label", help="the label to explain (default: the best)")
 
     command("heads", commands.heads, "rank a classifier's attention heads", _folder, _data, file_flags, _machine)
+
+    summary = "train a linear probe on each layer: for a label per text, or a tag per word"
+    probe = command("probe", commands.probe, summary, _model, file_flags, _machine)
+    probe.add_argument("data", metavar="DATA", help=f"a CoNLL-U or two-column file, or {DATA_HELP}")
+    probe.add_argument("--test", metavar="FILE", help="rows to score (default: a fifth of DATA, or a dataset's test)")
+    probe.add_argument("--tags", action="store_true", help="read a word and a tag per line, whatever the file's name")
+    probe.add_argument("--limit", type=int, default=30_000, metavar="N", help="vectors on each side (default: 30000)")
+    probe.add_argument("--seed", type=int, default=0, metavar="N", help="for the split and the control (default: 0)")
+    probe.add_argument("--out", metavar="FILE", help="draw a chart in a .svg, .png or .pdf file")
+    probe.add_argument("--overwrite", action="store_true", help="replace that file")
     return parser
 
 

@@ -18,7 +18,9 @@ from ..data import predictions
 from ..data.datasets import DATASETS
 from ..data.rows import Row
 from ..data.tables import Split
+from ..data.tagged import is_tagged, read_tagged
 from ..errors import MinibertError, is_speaking, one_voice, tell, warn
+from ..study.pictures import check_picture
 from ..text import by_hand
 from ..training.folder import check_run_folder
 from . import display, sources
@@ -140,6 +142,27 @@ def explain(args: Namespace) -> None:
 def heads(args: Namespace) -> None:
     classifier, data = _classifier_and_data(args)
     _show(args, {"importance": classifier.head_importance(*data).tolist()}, display.importance)
+
+
+def probe(args: Namespace) -> None:
+    if args.out:
+        check_picture(Path(args.out), args.overwrite)
+    reader = sources.Reader(args)
+
+    def read(name: str, split: str) -> Split:
+        is_table = args.format or args.columns or args.text_column or sources.dataset(name, args)
+        if args.tags or not is_table and is_tagged(name, args.encoding):
+            return read_tagged(name, args.encoding, args.label_column and args.label_column[-1])
+        return reader.labelled(name, False, split)
+
+    data = read(args.data, "train")
+    test_name = args.test or (args.data if args.data in DATASETS and not Path(args.data).is_file() else None)
+    test, bert = read(test_name, "test") if test_name else None, _bert(args)
+    reader.tell_columns()
+    result = bert.probe(*data, test=test, limit=args.limit, seed=args.seed)
+    if args.out:
+        result.save(args.out, overwrite=args.overwrite)
+    _show(args, asdict(result), display.probe)
 
 
 def _typed_rows(args: Namespace) -> Iterator[Row]:

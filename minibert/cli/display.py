@@ -109,6 +109,14 @@ def importance(result: Result) -> str:
     return table([["layer \\ head", *range(len(layers[0]))], *([number, *row] for number, row in enumerate(layers))])
 
 
+def probe(result: Result) -> str:
+    layers = ["embeddings", *range(len(result["accuracy"]) - 1)]
+    rows = [["layer", "accuracy", "control"], *zip(layers, result["accuracy"], result["control"], strict=True)]
+    sample = "a sample of " * result["is_sample"]
+    sizes = f"trained on {sample}{result['trained']:,} {result['unit']}s, and scored on {result['held_out']:,} others"
+    return f"{table(rows)}\n\n{sizes}; the commonest label scores {result['majority_baseline']:.4f}"
+
+
 def _coloured(word: str, strength: float) -> str:
     """Black on blue for the label, and on orange against it."""
     full = (96, 165, 250) if strength > 0 else (251, 146, 60)

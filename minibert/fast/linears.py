@@ -1,6 +1,7 @@
 """The choice of what does a layer's matrix products. Each rests on a private operator, so each is tried first."""
 
 import functools
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
@@ -45,7 +46,8 @@ def pack(layer: Layer, runtime: Runtime) -> None:
         return
     step = layer.feed_forward
     if _can_pack(runtime) and _is_gelu(step):
-        layer.add_module("feed_forward", nn.Sequential(PackedLinear(step.expand, runtime.dtype, "gelu"), step.contract))
+        parts = OrderedDict(activation=PackedLinear(step.expand, runtime.dtype, "gelu"), contract=step.contract)
+        layer.add_module("feed_forward", nn.Sequential(parts))  # each still gives the value that its name says
     for name, module in list(layer.named_modules()):
         if type(module) is nn.Linear:
             layer.set_submodule(name, make(module))

@@ -87,7 +87,7 @@ def _twin(module: Any, runtime: Runtime) -> Any:
     vars(twin).pop("forward", None)
     twin._modules = {name: _twin(child, runtime) for name, child in module._modules.items()}
     if type(module) is Layer:
-        twin.attention.kernel = choose_kernel(module.attention, runtime, training=False)
+        twin.attention.kernel = Inert(choose_kernel(module.attention, runtime, training=False))
         linears.pack(twin, runtime)
     if type(module) is Encoder and runtime.is_cpu and is_as_written(module):
         twin.forward = functools.partial(filled, copy.copy(twin), 8)  # a copy, or the twin would keep itself alive

@@ -1,6 +1,6 @@
 """Ablation, replacement and patching, each as a function of a named value."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 import torch
@@ -8,8 +8,7 @@ from torch import Tensor
 
 from ..errors import MinibertError
 from ..model.heads import Model
-from .taps import Change, tapped
-from .trace import Trace
+from .taps import Change, is_by_head, tapped
 
 
 @contextmanager
@@ -18,7 +17,7 @@ def intervene(
     heads: Iterable[tuple[int, int]],
     layers: Iterable[int],
     replace: Mapping[str, Change],
-    patch: Mapping[str, Trace],
+    patch: Mapping[str, Change],
 ) -> Iterator[None]:
     encoder, skipped = model.encoder, frozenset(layers)
     for layer in skipped:
@@ -28,10 +27,9 @@ def intervene(
         _check_index("layer", layer, len(encoder.layers))
         _check_index("head", head, model.config.heads)
         changes.append((f"layers.{layer}.heads", _without_head(head)))
-    changes += [(name, _constant(trace[name])) for name, trace in patch.items()]
     with ExitStack() as undo:
         undo.enter_context(tapped(encoder, {}, skipped))
-        for name, change in [*changes, *replace.items()]:
+        for name, change in [*changes, *patch.items(), *replace.items()]:
             undo.enter_context(tapped(encoder, {name: _checked(name, change)}))
         yield
 
@@ -45,8 +43,24 @@ def _without_head(head: int) -> Change:
     return lambda heads: heads.index_fill(0, torch.tensor(head, device=heads.device), 0.0)
 
 
-def _constant(value: Tensor) -> Change:
-    return lambda _: value.clone()
+def patched(name: str, source: Tensor, positions: Sequence[int] | None, heads: Sequence[int] | None) -> Change:
+    """Takes a value from `source`: all of it, or only at some positions, or in some heads."""
+    if heads is not None and not is_by_head(name):
+        raise MinibertError(f"{name} has no heads: patch one of query, key, value, scores, weights and heads")
+    is_taken = torch.ones(source.shape[:-1], dtype=torch.bool)  # [heads, tokens] or [tokens]
+    for what, axis, chosen in (("position", -1, positions), ("head", 0, heads)):
+        if chosen is not None:
+            count = is_taken.shape[axis]
+            for index in chosen:
+                _check_index(what, index + count if -count <= index < 0 else index, count)
+            is_taken.movedim(axis, 0)[[n for n in range(count) if n not in chosen and n - count not in chosen]] = False
+
+    def patch(value: Tensor) -> Tensor:
+        if value.shape != source.shape:
+            return source  # which is then refused
+        return torch.where(is_taken[..., None].to(value.device), source.to(value), value)
+
+    return patch
 
 
 def _checked(name: str, change: Change) -> Change:

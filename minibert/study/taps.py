@@ -23,6 +23,7 @@ EMBEDDING_VALUES = {"word": "word", "position": "position", "segment": "segment"
 LAYER_VALUES = {
     "attention_output": "attention",
     "after_attention": "attention_norm",
+    "pre_activations": "feed_forward.expand",
     "activations": "feed_forward.activation",
     "feed_forward_output": "feed_forward",
     "output": "",
@@ -44,6 +45,16 @@ def value_names(layers: int) -> list[str]:
 def reachable_names(encoder: Encoder) -> list[str]:
     """A module or a kernel of the user's own may have no place for some values."""
     return [name for name in value_names(len(encoder.layers)) if _source(encoder, name) is not None]
+
+
+def is_by_head(name: str) -> bool:
+    """Such a value is [heads, length, ...], one sequence at a time. The others are [tokens, size], for the batch."""
+    return name.rsplit(".", 1)[-1] in KERNEL_VALUES
+
+
+def by_sequence(name: str, seen: list[Tensor], lengths: tuple[int, ...]) -> list[Tensor]:
+    """Each sequence's value, from all that a tap saw of one batch."""
+    return seen[: len(lengths)] if is_by_head(name) else list(seen[0][: sum(lengths)].split(lengths))
 
 
 def unknown_value(name: str, layers: int) -> MinibertError:

@@ -1,0 +1,1 @@
+"""What the study tools show, on real models and data. `make findings` runs them."""
