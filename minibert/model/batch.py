@@ -57,6 +57,6 @@ class Batch(NamedTuple):
 
 def send(tensor: Tensor, device: torch.device | str) -> Tensor:
     """`tensor.to(device)`, but the host does not wait for a GPU to finish its earlier work."""
-    if tensor.is_cpu and torch.device(device).type == "cuda":
+    if tensor.is_cpu and torch.device(device).type not in ("cpu", "mps", "meta"):
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
