@@ -1,0 +1,37 @@
+import pytest
+import torch
+
+from minibert.checkpoint.writing import write_model
+from minibert.fast import kernels, runtime
+from minibert.model import Config, PretrainingModel
+from minibert.text.wordpiece import Normalization, Tokenizer
+from tests.device.backend import register
+from tests.device.gpu import NAME, gpu
+from tests.device.support import small
+from tests.support import THINGS, examples
+
+
+@pytest.fixture(autouse=True)
+def stand_in(monkeypatch):
+    """Each test has a machine with two sound devices, of which minibert knows nothing yet."""
+    register()
+    gpu.reset()
+    monkeypatch.setattr(runtime, "GPUS", (NAME,))
+    for remembered in (runtime._best_device, runtime._failure, kernels.proven_kernel):
+        remembered.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """A small BERT that knows the labels' words. It has no dropout, which no two devices draw alike."""
+    words = sorted({*" ".join(examples()[0]).split(), *THINGS, "."})
+    tokenizer = Tokenizer(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words], Normalization())
+    sizes = {"hidden_size": 32, "layers": 2, "heads": 4, "feed_forward_size": 64, "max_positions": 32}
+    config = Config(len(tokenizer.pieces), **sizes, hidden_dropout=0.0, attention_dropout=0.0)
+    torch.manual_seed(0)
+    network, folder = PretrainingModel(config), tmp_path_factory.mktemp("model")
+    write_model(folder, network.state_dict(), config, tokenizer, {})
+    taught = small(folder, device="cpu", epochs=6).fit(*examples()).network
+    network.encoder, network.pooler = taught.encoder, taught.pooler
+    write_model(folder, network.state_dict(), config, tokenizer, {})
+    return folder
