@@ -58,10 +58,11 @@ class Meter:
     def end_epoch(self, processes: Processes, is_scaled: bool) -> dict[str, Any]:
         self.look()
         progress = self.progress
+        loss = sum(processes.gather(progress.loss_sum)) / processes.count / self.epoch_steps  # of the finite losses
         # A short run never reaches the usual limit, and must not end in a broken model.
-        if progress.bad_steps >= (progress.step if is_scaled else min(2, self.epoch_steps)):
+        is_settling = is_scaled and loss > 0  # fp16's scale may take more than one short epoch to fall far enough
+        if progress.bad_steps >= (progress.step if is_scaled else min(2, self.epoch_steps)) and not is_settling:
             raise not_finite(progress)
-        loss = sum(processes.gather(progress.loss_sum)) / processes.count / self.epoch_steps
         totals = {"loss": loss, "tokens": progress.tokens, "seconds": progress.seconds}
         progress.loss_sum, progress.tokens, progress.seconds = 0.0, 0, 0.0
         return {"epoch": len(progress.history) + 1, **totals}

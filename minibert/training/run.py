@@ -13,6 +13,7 @@ import numpy as np
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
+from ..errors import MinibertError, argument
 from ..fast.known import Inert, replaced
 from ..fast.room import Hints, accelerated
 from ..fast.runtime import Runtime
@@ -120,6 +121,8 @@ class Run:
                 raise not_finite(progress)
         is_best = not (self.judge and progress.history) or _beats(epoch, progress.history[progress.best_epoch - 1])
         progress.history.append(epoch)
+        if self._is_over(progress) and progress.bad_steps == progress.step:
+            raise MinibertError(f"every update overflowed, so nothing was learned: use {argument('precision', 'fp32')}")
         meter.report(epoch, self.judge.metric if self.judge else "")
         if is_best:
             progress.best_epoch, state.best = len(progress.history), {}

@@ -4,9 +4,28 @@ import pytest
 import torch
 
 from minibert import Bert, MinibertError, train_steps
+from minibert.training import meter, run
 from minibert.training.optimizer import adamw
 from tests.device.gpu import gpu
-from tests.device.support import LABELS, TEXTS, own_job, small, weights
+from tests.device.support import LABELS, TEXTS, losses, own_job, small, weights
+
+
+def test_fp16_overflows_until_the_scale_has_fallen_and_then_learns(model, monkeypatch):
+    scalers, scales, finite, count = [], [], [], meter.Meter.count
+    usual = run.loss_scaler
+    monkeypatch.setattr(run, "loss_scaler", lambda runtime: scalers.append(usual(runtime)) or scalers[0])
+
+    def note(self, step, tokens):
+        scales.append(scalers[0].get_scale())
+        finite.append(bool(step.gradient_norm.isfinite()))
+        count(self, step, tokens)
+
+    monkeypatch.setattr(meter.Meter, "count", note)
+    heavy = dict.fromkeys(LABELS, 100.0)  # times the first scale, more than fp16 can hold
+    classifier = small(model, precision="fp16", epochs=8, class_weights=heavy).fit(TEXTS, LABELS)
+    assert not finite[0] and finite.count(True) > len(finite) / 2
+    assert scales == [2.0 ** (14 - finite[: done + 1].count(False)) for done in range(24)]
+    assert weights(classifier.network).isfinite().all() and losses(classifier)[-1] < 0.95 * losses(classifier)[0]
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
@@ -38,3 +57,10 @@ def test_a_run_that_never_recovers_ends_with_an_error_and_no_model(model, tmp_pa
     with pytest.raises(MinibertError, match="no longer a number"):
         small(model, precision=precision).fit(TEXTS, LABELS, out=tmp_path)
     assert not (tmp_path / "model.safetensors").exists()
+
+
+@pytest.mark.parametrize("options", [{"epochs": 2}, {"epochs": 6, "patience": 1}])
+def test_a_run_that_ends_before_the_scale_has_settled_is_an_error(model, options):
+    classifier = small(model, precision="fp16", class_weights=dict.fromkeys(LABELS, 1e9), **options)
+    with pytest.raises(MinibertError, match='every update overflowed.*"fp32"'):
+        classifier.fit(TEXTS, LABELS, dev=(TEXTS, LABELS))
