@@ -1,7 +1,7 @@
 """The training loop: forward, backward, clip, step. Every model in minibert is trained by this function."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Sized
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ def train_steps(
     scaler: torch.amp.GradScaler | None = None,
     device: str | torch.device = "auto",
     precision: str = "auto",
-) -> Iterator[Step]:
+) -> Generator[Step, None, None]:
     """Train any module in place, and yield a `Step` after each update. Nothing happens until you iterate.
 
     At each yield the model is in its own mode and has its own fp32 weights, so it can be scored, saved or edited.

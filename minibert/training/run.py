@@ -77,7 +77,7 @@ class Run:
             precision=self.runtime.precision,
         )
         meter = Meter(state.progress, self.epoch_steps, self.options.epochs, self.options.quiet)
-        with closing(meter.bar):
+        with closing(meter.bar), closing(steps):  # or a traceback would keep the loop, and its device, open
             while not self._is_over(state.progress):
                 self._train_epoch(steps, state, meter)
                 self._end_epoch(state, meter)

@@ -1,5 +1,7 @@
 """Which device and kernel are chosen, what happens if they fail, and which device is current meanwhile."""
 
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -66,3 +68,15 @@ def test_each_fit_has_its_own_device_current_from_start_to_test_scores(model, pr
         assert all(torch.equal(gpu.get_rng_state(each), states[each]) for each in (0, 1))
         trained.append(weights(classifier.network))
     assert torch.equal(*trained)
+
+
+def test_a_failed_run_leaves_the_current_device_alone(model):
+    def fail(*_):
+        raise InterruptedError
+
+    try:
+        small(model, device=f"{NAME}:1").fit(TEXTS, LABELS, on_step=fail)
+    except InterruptedError:
+        assert gpu.current == 0
+    gc.collect()  # the traceback has kept the run's frames until now
+    assert gpu.current == 0 and (1, 1) in gpu.used
