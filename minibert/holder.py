@@ -132,6 +132,9 @@ class NetworkHolder(ABC):
             with torch.inference_mode(False):
                 self._network.to(device)
             self._placed_on = device
+        elif self._hints is None and len({weight.device for weight in self._network.parameters()}) > 1:
+            with torch.inference_mode(False):  # a loop has moved the encoder alone, so the heads follow
+                self._network.to(next(self._network.parameters()).device)
         return self._network
 
     def _runtime(self) -> Runtime:

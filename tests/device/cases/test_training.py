@@ -100,6 +100,15 @@ def test_your_own_loop_never_waits_and_gives_the_cpus_losses(model, precision, t
     assert [float(step.loss) for step in steps] == pytest.approx([float(step.loss) for step in plain], rel=tolerance)
 
 
+def test_a_network_follows_the_part_of_it_that_a_loop_has_moved(model):
+    guesses = []
+    for device in (NAME, "cpu"):
+        bert = Bert.load(model, device="cpu")
+        list(train_steps(*own_job(bert), lr=1e-3, device=device, precision="fp32"))
+        guesses.append(dict(bert.fill_mask("[MASK] again")[0]))
+    assert guesses[0] == pytest.approx(guesses[1], abs=1e-5)
+
+
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_a_resumed_run_ends_as_an_unbroken_one(model, tmp_path, monkeypatch, precision):
     scalers = []
