@@ -23,10 +23,18 @@ def flash(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
     )[0]
 
 
+def flash_if_half(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+    """Flash attention has no fp32, and a user's loss may turn autocast off."""
+    return (fused if qkv.dtype == torch.float32 else flash)(qkv, batch, dropout)
+
+
 def choose_kernel(attention: Attention, runtime: Runtime, *, training: bool) -> Kernel:
     if runtime.is_cpu:
         return grouped if training else by_length
-    return proven_kernel(runtime, attention.output.in_features // attention.heads)
+    kernel = proven_kernel(runtime, attention.output.in_features // attention.heads)
+    if training and kernel is flash:
+        return flash_if_half
+    return kernel
 
 
 @functools.cache

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from minibert import Bert, MinibertError, MinibertWarning
+from minibert import Bert, MinibertError, MinibertWarning, train_steps
 from tests.device.gpu import NAME, gpu
-from tests.device.support import LABELS, TEXTS, small, weights
+from tests.device.support import LABELS, TEXTS, own_job, small, weights
 
 
 def no_kernel(_result):
@@ -80,3 +80,13 @@ def test_a_failed_run_leaves_the_current_device_alone(model):
         assert gpu.current == 0
     gc.collect()  # the traceback has kept the run's frames until now
     assert gpu.current == 0 and (1, 1) in gpu.used
+
+
+def test_a_loss_may_leave_autocast_where_flash_is_chosen(model):
+    def first_loss(precision):
+        network, loss, batches = own_job(Bert.load(model))
+        in_fp32 = torch.autocast(NAME, enabled=False)(loss)
+        [step] = train_steps(network, in_fp32, batches[:1], precision=precision)
+        return float(step.loss)
+
+    assert first_loss("bf16") == first_loss("fp32")
