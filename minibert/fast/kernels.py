@@ -28,12 +28,19 @@ def flash_if_half(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
     return (fused if qkv.dtype == torch.float32 else flash)(qkv, batch, dropout)
 
 
+def fused_unless_frozen(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+    """Where no gradient is wanted, Apple's fused kernel refuses dropout."""
+    return (explicit if dropout and not qkv.requires_grad else fused)(qkv, batch, dropout)
+
+
 def choose_kernel(attention: Attention, runtime: Runtime, *, training: bool) -> Kernel:
     if runtime.is_cpu:
         return grouped if training else by_length
     kernel = proven_kernel(runtime, attention.output.in_features // attention.heads)
     if training and kernel is flash:
         return flash_if_half
+    if training and kernel is fused and not runtime.is_cuda_like:
+        return fused_unless_frozen
     return kernel
 
 
