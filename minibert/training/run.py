@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from torch import nn
-from torch.utils.checkpoint import checkpoint
 
 from ..errors import MinibertError, argument
 from ..fast.known import Inert, replaced
@@ -24,6 +23,7 @@ from .loop import Passes, Step, train_steps
 from .meter import Meter, not_finite
 from .optimizer import adamw, loss_scaler
 from .options import RunOptions
+from .recomputing import recomputed
 from .resume import Progress, State, Weights
 from .signals import deferred_signals
 
@@ -153,10 +153,9 @@ class Run:
             raise KeyboardInterrupt(signal.Signals(received))
 
     def _checkpointing(self) -> ExitStack:
-        """Keeps only each layer's input, and runs the layer again during the backward pass."""
         with ExitStack() as undo:
             for layer in self.network.encoder.layers if self.options.gradient_checkpointing else ():
-                undo.enter_context(replaced(layer, "forward", Inert(checkpoint, layer.forward, use_reentrant=False)))
+                undo.enter_context(replaced(layer, "forward", Inert(recomputed, layer.forward, self.runtime)))
             return undo.pop_all()
 
 

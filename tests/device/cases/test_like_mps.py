@@ -1,12 +1,13 @@
 """Training where the stand-in lacks what PyTorch's backend for Apple's GPUs lacks."""
 
 import pytest
+import torch
 import torch.nn.functional as F
 
 from minibert import Bert, train_steps
 from minibert.fast.runtime import Runtime
 from tests.device.gpu import gpu
-from tests.device.support import LABELS, TEXTS, own_job, small
+from tests.device.support import LABELS, TEXTS, own_job, small, weights
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +36,8 @@ def test_frozen_layers_train_with_dropout(model):
     steps = train_steps(network, loss, batches[:1] * 2, lr=1e-12, precision="fp32")
     first, second = (float(step.loss) for step in steps)
     assert abs(first - second) > 1e-4  # by dropout alone
+
+
+def test_gradient_checkpointing_draws_the_same_dropout_again(model):
+    kept, recomputed = (small(model, epochs=1, dropout=0.3, gradient_checkpointing=is_on) for is_on in (False, True))
+    assert torch.equal(*(weights(each.fit(TEXTS, LABELS).network) for each in (kept, recomputed)))
