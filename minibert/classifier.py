@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .checkpoint.reading import Checkpoint
-from .data.arrays import as_split, as_text, as_texts, as_weights, column_names, is_matrix
-from .data.labels import Labels
+from .data.arrays import as_columns, as_list, as_split, as_text, as_texts, as_weights, column_names
+from .data.labels import Labels, is_matrix
 from .errors import MinibertError, in_command, some, warn
 from .estimator import Estimator
 from .fast.room import Hints
@@ -54,6 +54,7 @@ class Classifier(ClassifierOptions, Estimator):
     Attributes
     ----------
     classes_ : the labels, in the order of `predict_proba`'s columns
+    class_names_ : the labels as strings; after a DataFrame of 0 and 1, whose classes are numbers, its columns' names
     thresholds_ : one per label if multi-label, or else None
     history_ : for each epoch, its loss, dev score, tokens and seconds
     dev_scores_, test_scores_ : the chosen epoch's overall scores on dev, and all its scores on test; or None
@@ -92,14 +93,17 @@ class Classifier(ClassifierOptions, Estimator):
         form, runtime = check_together(self), Runtime.choose(self.device, self.precision, training=True)
         with training_together(runtime) as processes, run_folder(out, resume, overwrite, processes) as folder:
             splits = {"train": as_split(texts, labels)}
-            is_table = self.multi_label and is_matrix(splits["train"].labels)
-            remembered = dict(columns or {}) | (column_names(labels) if is_table else {})
+            is_table = bool(self.multi_label) and is_matrix(splits["train"].labels)
+            names = column_names(labels) if is_table and folder.rules > 1 else None
+            known = Labels.discover(splits["train"].labels, bool(self.multi_label), is_table, names)
+            remembered = as_columns(columns or {})
+            if is_table:
+                remembered["label"] = names or []
             for name, given in (("dev", dev), ("test", test)):
                 if given is not None:
                     if not isinstance(given, tuple | list) or len(given) != 2:
                         raise MinibertError(f"{name} must be (texts, labels)")
-                    splits[name] = as_split(*given, remembered.get("label") if is_table else None)
-            known = Labels.discover(splits["train"].labels, bool(self.multi_label), bool(is_table))
+                    splits[name] = as_split(*given, known)
             weights = as_weights(sample_weight, len(splits["train"].texts))
             tuning = FineTuning(self, form, runtime, folder, known, splits, weights)
             # Commands show 1, 2, 10, but scikit-learn's metrics take the columns to be in np.unique's order.
@@ -132,10 +136,11 @@ class Classifier(ClassifierOptions, Estimator):
     def stream(
         self, texts: Iterable[Any], *, threshold: Threshold = None, label_words: LabelWords = None
     ) -> Iterator[Prediction]:
-        """(label, scores) for each text in order. It reads a few thousand ahead, so the texts may be endless."""
+        """(label, scores) for each text in order. It reads a few thousand ahead, so an iterator may be endless."""
         parts, hints, cut, rows, blank = self._parts, self._hints or Hints(), 0, 0, []
         task = parts.task.with_threshold(threshold)
-        for chunk in chunks(as_text(text, index) for index, text in enumerate(texts)):
+        given = texts if isinstance(texts, Iterator) else as_list(texts, "texts")
+        for chunk in chunks(as_text(text, index) for index, text in enumerate(given)):
             inputs = parts.inputs(chunk, label_words)
             for logits in parts.logits(inputs, np.arange(len(chunk)), self._runtime(), hints):
                 scores = task.scores(logits)
@@ -195,7 +200,7 @@ class Classifier(ClassifierOptions, Estimator):
             parts.network, lambda outputs: task.label_logits(outputs)[:, index - question], inputs, texts[0], question
         )
         by_name = dict(zip(task.labels.names, scores.tolist(), strict=True))
-        return Explanation(task.labels.classes[index], by_name, logit, baseline_logit, words)
+        return Explanation((task.labels.columns or task.labels.classes)[index], by_name, logit, baseline_logit, words)
 
     def head_importance(self, texts: Any, labels: Any) -> np.ndarray:
         """[layers, heads]: how strongly the loss on these rows depends on each attention head."""
@@ -229,7 +234,9 @@ class Classifier(ClassifierOptions, Estimator):
         self._placed()
         classes, thresholds = parts.task.labels.classes, parts.task.thresholds
         self.classes_ = np.array(classes, dtype=object if any(isinstance(label, str) for label in classes) else None)
-        self.thresholds_ = np.array(thresholds) if thresholds else None
+        self.class_names_ = parts.task.labels.names
+        # Read-only, since an edit would change nothing: `predict` takes a threshold.
+        self.thresholds_ = np.broadcast_to(thresholds, len(classes)) if thresholds else None
         self.history_ = parts.training.get("history", [])
         self.dev_scores_ = parts.training.get("dev")
         self.test_scores_ = None
@@ -256,7 +263,7 @@ class Classifier(ClassifierOptions, Estimator):
 
     def _tokenized(self, texts: Any, labels: Any, label_words: LabelWords, sample_weight: Any) -> TokenizedSplit:
         parts = self._parts
-        split = as_split(texts, labels, parts.columns.get("label") if parts.task.labels.matrix else None)
+        split = as_split(texts, labels, parts.task.labels)
         weights = as_weights(sample_weight, len(split.texts))
         return TokenizedSplit.prepare(
             split, parts.task.labels, lambda t: parts.inputs(t, label_words), "given", weights

@@ -1,5 +1,7 @@
 """minibert in its caller's world: scikit-learn, threads, forks, gradient modes and the process's settings."""
 
+import itertools
+import json
 import platform
 import subprocess
 import sys
@@ -16,7 +18,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import estimator_checks
 
-from minibert import Bert, Classifier, MinibertError, post_train
+from minibert import Bert, Classifier, MinibertError, MinibertWarning, post_train
 from minibert.data.arrays import as_list
 from tests.support import ROOT, examples, flat_weights, tiny
 
@@ -108,8 +110,33 @@ def test_a_label_matrix_is_matched_by_its_columns_names(tmp_path):
         assert model.score(TEXTS, backwards) == model.score(TEXTS, frame) > 0.9
         with pytest.raises(MinibertError, match="in training they were animal, city, food"):
             model.score(TEXTS, frame.rename(columns={"city": "town"}))
-        with pytest.raises(MinibertError, match="0/1 matrix"):
+        with pytest.raises(MinibertError, match="look unlabelled"):
             model.score(TEXTS, -np.ones(frame.shape))
+        assert model.predict(["soup"], threshold={"city": 0}) == [[0, 1, 1]]
+
+
+def test_a_table_of_0_and_1_passes_between_python_and_the_commands(cli, tmp_path):
+    frame = pd.get_dummies(pd.Series(LABELS), dtype=int)
+    frame.assign(text=TEXTS).to_csv(data := tmp_path / "rows.csv")
+    tiny(multi_label=True).fit(TEXTS, frame, out=tmp_path / "python", columns={"text": "text"})
+    assert json.loads(cli("evaluate", tmp_path / "python", data, "--json").out)["per_label"]["city"]["f1"] > 0.9
+    assert json.loads(cli("predict", tmp_path / "python", "--text", "soup", "--json").out)["labels"] == ["food"]
+    assert cli("explain", tmp_path / "python", "soup").out.startswith("food")
+
+    flags = [f"--label-column={name}" for name in frame.columns]
+    cli("train", data, "--out", tmp_path / "command", "--model", "bert-tiny", "--lr", 1e-3, "--batch-size", 8, *flags)
+    assert Classifier.load(tmp_path / "command").score(TEXTS, frame[frame.columns[::-1]]) > 0.9
+
+
+def test_whole_numbers_stay_whole_beside_a_missing_one_and_stream_reads_what_predict_does(classifier):
+    with pytest.warns(MinibertWarning, match="blank label"):
+        model = tiny(epochs=1).fit(TEXTS[:3], pd.Series([7, None, 8], dtype="Int64"))
+    assert repr(model.classes_.tolist()) == "[7, 8]"
+    frame = pd.DataFrame({"text": FEW[0]})
+    assert [each.label for each in classifier.stream(frame)] == classifier.predict(frame).tolist()
+    assert next(classifier.stream(itertools.repeat("soup"))).label == "food"
+    with pytest.raises(MinibertError, match="must be a list"):
+        next(classifier.stream("soup"))
 
 
 def test_calls_on_several_threads_get_their_own_results(saved):
@@ -127,6 +154,14 @@ def test_calls_on_several_threads_get_their_own_results(saved):
             for ours, alone in zip(pool.map(lambda job: job[0](job[1]), jobs), expected, strict=True):
                 np.testing.assert_allclose(ours, alone, atol=1e-5)
         assert not any(module._forward_hooks for module in model.network.modules())  # and again, with no packed copy
+
+
+def test_no_thread_turns_dropout_back_on_for_another(saved):
+    model = Classifier.load(saved, device="cpu", precision="fp32")
+    model.network.classifier = torch.nn.Sequential(torch.nn.Dropout(0.5), model.network.classifier)
+    expected = model.predict_proba(TEXTS)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(np.array_equal(scores, expected) for scores in pool.map(model.predict_proba, [TEXTS] * 40))
 
 
 def test_an_intervention_keeps_to_its_thread(bert):

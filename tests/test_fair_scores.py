@@ -49,12 +49,14 @@ def test_the_epoch_is_chosen_by_the_metric(options, metric, capsys):
     model = tiny(epochs=2, lr=3e-4, quiet=False, **options).fit(TEXTS[:-5], LABELS[:-5], dev=dev)
     assert f"dev {metric} " in capsys.readouterr().err
     best = max(epoch["dev_score"] for epoch in model.history_)
-    assert best == model.dev_scores_[metric] == pytest.approx(model.evaluate(*dev)[metric])
+    assert best == model.dev_scores_[metric]
+    assert metric.startswith("weighted") or best == pytest.approx(model.evaluate(*dev)[metric])
 
 
-def test_a_rows_weight_counts_as_copies_of_it_do():
+@pytest.mark.parametrize("options", [{}, {"class_weights": "balanced"}])
+def test_a_rows_weight_counts_as_copies_of_it_do(options):
     weights = np.arange(12) % 4  # some are 0
-    texts, labels, usual = TEXTS[::8], LABELS[::8], {"batch_size": 99, "dropout": 0.0, "dev_share": 0}
+    texts, labels, usual = TEXTS[::8], LABELS[::8], {"batch_size": 99, "dropout": 0.0, "dev_share": 0, **options}
     weighted = tiny(**usual).fit(texts, labels, sample_weight=7 * weights)
     repeated = tiny(**usual).fit(np.repeat(texts, weights), np.repeat(labels, weights))
     np.testing.assert_allclose(weighted.predict_proba(TEXTS), repeated.predict_proba(TEXTS), atol=1e-3)

@@ -131,6 +131,21 @@ def test_an_edit_that_no_folder_can_express_is_refused_by_name(model, edit, tmp_
     assert not (tmp_path / "model").exists()
 
 
+@pytest.mark.parametrize(
+    ("part", "name", "value", "message"),
+    [
+        ("encoder.embeddings", "word", nn.Embedding(30000, 128), "30,522 tokens"),
+        ("encoder.embeddings", "position", nn.Embedding(64, 128), "64 positions"),
+        ("", "pooling", "average", "pooling must be one of"),
+    ],
+)
+def test_no_folder_is_written_that_could_not_be_used(model, part, name, value, message, tmp_path):
+    setattr(model.network.get_submodule(part), name, value)
+    with pytest.raises(MinibertError, match=message):
+        model.save(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
 def test_an_edit_to_the_source_is_what_runs(saved, bert, monkeypatch):
     monkeypatch.setattr(FeedForward, "forward", lambda self, x: self.contract(F.relu(self.expand(x))))
     model = Classifier.load(saved, device="cpu", precision="fp32")

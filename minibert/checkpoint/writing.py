@@ -19,7 +19,7 @@ from .claims import claimed
 from .layout import WRITTEN, model_files
 from .outputs import check_output
 from .tensors import is_finite
-from .vocabulary import SEAL, seal
+from .vocabulary import SEAL, check_size, seal
 
 
 def write_model(
@@ -36,6 +36,7 @@ def write_model(
 
     `max_length` is the length to which texts are cut. A `format_version` in `ours` is the lowest that the folder gets.
     """
+    check_size(Path("the vocabulary"), tokenizer, config.vocab_size)  # or the folder could not be opened
     tensors, seen = {}, set()
     for name, tensor in weights.items():
         if not is_finite(tensor.detach()):

@@ -178,12 +178,17 @@ def _label_words(args: Namespace) -> dict[str, str]:
 def _predictions(classifier: Classifier, rows: Iterator[Row], args: Namespace) -> Iterator[dict[str, Any]]:
     rows, ahead = itertools.tee(rows)
     results = classifier.stream((row.text for row in ahead), threshold=args.threshold, label_words=_label_words(args))
-    names = [str(label) for label in classifier.classes_.tolist()]
+    names = classifier.class_names_
+    # A model that was fitted on a table of 0 and 1 answers with its columns' numbers.
+    shown = {
+        label: label if str(label) == name else name
+        for label, name in zip(classifier.classes_.tolist(), names, strict=True)
+    }
     for number, ((label, scores), row) in enumerate(zip(results, rows, strict=True), 1):
         yield {
             "row": number,
             **({} if row.id is None else {"id": row.id}),
-            "labels" if isinstance(label, list) else "label": label,
+            **({"labels": [shown[each] for each in label]} if isinstance(label, list) else {"label": label}),
             "scores": dict(zip(names, scores.tolist(), strict=True)),
             "text": row.text,
         }

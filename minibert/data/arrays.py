@@ -1,12 +1,15 @@
 """Lists, NumPy arrays and pandas columns, as plain lists."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ..errors import MinibertError, some
+from .columns import MODEL_ROLES
 from .files import MAX_ROW_CHARACTERS
+from .labels import Labels, is_matrix, label_key
 from .tables import Split
 
 
@@ -17,6 +20,8 @@ def as_list(values: Any, what: str) -> list[Any]:
         raise MinibertError(f"{what} must be a list, an array or a column, not a {type(values).__name__}")
     if hasattr(values, "toarray"):  # a sparse matrix
         values = values.toarray()
+    if hasattr(values, "isna"):  # pandas would make floats of whole numbers with one missing
+        values = values.astype(object)
     return np.asarray(values).tolist() if hasattr(values, "__array__") else list(values)
 
 
@@ -34,22 +39,28 @@ def as_texts(values: Any) -> list[Any]:
     return [as_text(item, index) for index, item in enumerate(as_list(values, "texts"))]
 
 
-def as_split(texts: Any, labels: Any, label_columns: list[str] | None = None) -> Split:
-    """If the labels are a table with named columns, they are put in the order of `label_columns`."""
-    split, given = Split(as_texts(texts), as_list(labels, "labels")), column_names(labels).get("label")
+def as_split(texts: Any, labels: Any, known: Labels | None = None) -> Split:
+    """A 0/1 table with named columns is matched to the `known` labels by those names, if they have names."""
+    split, columns = Split(as_texts(texts), as_list(labels, "labels")), column_names(labels)
     if len(split.texts) != len(split.labels) or not split.texts:
         raise MinibertError(f"there are {len(split.texts):,} texts and {len(split.labels):,} labels")
-    if not given or not label_columns or given == label_columns:
+    if not (columns and known and known.multi_label and is_matrix(split.labels)) or known.matrix and not known.columns:
         return split
-    if sorted(given) != sorted(label_columns):
-        raise MinibertError(f"the labels' columns are {some(given)}, but in training they were {some(label_columns)}")
-    order = [given.index(name) for name in label_columns]
-    return Split(split.texts, [[row[column] for column in order] for row in split.labels])
+    if not set(map(label_key, known.names)) <= set(map(label_key, columns)):
+        raise MinibertError(f"the labels' columns are {some(columns)}, but in training they were {some(known.names)}")
+    return Split(split.texts, [list(itertools.compress(columns, row)) for row in split.labels])
 
 
-def column_names(labels: Any) -> dict[str, list[str]]:
-    """Those of a DataFrame, as a model remembers them."""
-    return {"label": [str(name) for name in labels.columns]} if hasattr(labels, "columns") else {}
+def column_names(labels: Any) -> list[str] | None:
+    """Those of a DataFrame."""
+    return [str(name) for name in labels.columns] if hasattr(labels, "columns") else None
+
+
+def as_columns(given: Any) -> dict[str, list[str]]:
+    """For each role, one column's name or several."""
+    if not isinstance(given, Mapping) or given.keys() - set(MODEL_ROLES):
+        raise MinibertError(f"columns must be a dict with some of the keys {', '.join(MODEL_ROLES)}")
+    return {role: [names] if isinstance(names, str) else list(map(str, names)) for role, names in given.items()}
 
 
 def as_weights(values: Any, rows: int) -> np.ndarray | None:
@@ -61,11 +72,3 @@ def as_weights(values: Any, rows: int) -> np.ndarray | None:
     if weights.min() < 0 or not weights.any():
         raise MinibertError("sample_weight must have no weight below zero, and at least one above")
     return weights.astype(float)
-
-
-def is_matrix(rows: list[Any]) -> bool:
-    """Whether multi-label labels come as scikit-learn has them, with a 0/1 column per label."""
-    return all(
-        isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) > 1 and all(x in (0, 1) for x in row)
-        for row in rows
-    )

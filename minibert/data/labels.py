@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,14 @@ def label_key(label: Any) -> str:
     """What is the same for "Bug " and "bug", and for 2, "2" and "2.0"."""
     key = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
     return re.sub(r"\.0+$", "", key) if NUMBER.fullmatch(key) else key
+
+
+def is_matrix(rows: Sequence[Any]) -> bool:
+    """Whether multi-label labels come as scikit-learn has them, with a 0/1 column per label."""
+    return all(
+        isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) > 1 and all(x in (0, 1) for x in row)
+        for row in rows
+    )
 
 
 def labels_of(row: Any, multi_label: bool) -> list[Any]:
@@ -58,14 +66,17 @@ class Labels:
     classes: list[Any]
     multi_label: bool = False
     matrix: bool = False  # the user gave a 0/1 matrix, and gets one back
+    columns: list[str] | None = None  # that matrix's names, if it had any; its classes are their numbers
 
     @staticmethod
-    def discover(rows: Sequence[Any], multi_label: bool, matrix: bool = False) -> "Labels":
+    def discover(
+        rows: Sequence[Any], multi_label: bool, matrix: bool = False, columns: list[str] | None = None
+    ) -> "Labels":
         """In the order in which people list them: by number if all are numbers, and otherwise whatever their case."""
         if matrix:
             if len(rows[0]) > MAX_LABELS:
                 raise MinibertError(f"the label matrix has more than {MAX_LABELS:,} columns")
-            return Labels(list(range(len(rows[0]))), multi_label, matrix)
+            return Labels(list(range(len(rows[0]))), multi_label, matrix, columns)
         spellings: dict[str, Counter] = defaultdict(Counter)
         for row in rows:
             for label in labels_of(row, multi_label):
@@ -83,7 +94,7 @@ class Labels:
 
     @property
     def names(self) -> list[str]:
-        return [str(label) for label in self.classes]
+        return self.columns or [str(label) for label in self.classes]
 
     @property
     def sorted_classes(self) -> list[Any]:
@@ -92,18 +103,17 @@ class Labels:
 
     @functools.cached_property
     def indices(self) -> dict[str, int]:
-        return {label_key(label): index for index, label in enumerate(self.classes)}
+        return {label_key(label): index for known in (self.classes, self.names) for index, label in enumerate(known)}
 
     def index(self, label: Any) -> int:
         if label_key(label) not in self.indices:
             raise MinibertError(f"{label!r} is not one of the labels: {some(self.names, 20)}")
         return self.indices[label_key(label)]
 
-    def encode(self, rows: Iterable[Any]) -> tuple[Encoded, list[str]]:
+    def encode(self, rows: Sequence[Any]) -> tuple[Encoded, list[str]]:
         """Each row's indices, and the names of unknown labels, which are numbered on from the known ones."""
-        if self.matrix:
-            rows = np.asarray(list(rows))
-            if rows.shape[1:] != (len(self.classes),) or not np.isin(rows, (0, 1)).all():
+        if self.matrix and is_matrix(rows):
+            if len(rows[0]) != len(self.classes):
                 raise MinibertError(f"this model takes its labels as a 0/1 matrix of {len(self.classes)} columns")
             return [tuple(np.flatnonzero(row).tolist()) for row in rows], []
         indices, encoded = dict(self.indices), []

@@ -2,8 +2,9 @@
 
 import functools
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -21,6 +22,8 @@ KNOWN = {
 }
 HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 under_study: ContextVar[tuple[model.Encoder, ...]] = ContextVar("under_study", default=())
+_entered: dict[tuple, tuple[int, ExitStack]] = {}  # the number of open blocks, and what undoes their change
+_lock = threading.RLock()
 
 
 class Inert(functools.partial):
@@ -58,6 +61,25 @@ def is_known(module: nn.Module) -> bool:
 
 def is_as_written(module: nn.Module) -> bool:
     return all(map(is_known, module.modules()))
+
+
+@contextmanager
+def shared(change: Callable[[Any], AbstractContextManager], module: nn.Module) -> Iterator[None]:
+    """`with change(module)`, for blocks that overlap on several threads: the first enters, and the last leaves."""
+    key = change, module
+    with _lock:
+        blocks, undo = _entered.get(key) or (0, ExitStack())
+        if not blocks:
+            undo.enter_context(change(module))
+        _entered[key] = blocks + 1, undo
+    try:
+        yield
+    finally:
+        with _lock:
+            if blocks := _entered.pop(key)[0] - 1:
+                _entered[key] = blocks, undo
+            else:
+                undo.close()
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from ..errors import MinibertError, argument, check_choice, first_line, is_launc
 from .allocator import keeping_freed_memory
 from .cpu_layers import has_onednn
 from .forking import end_threads_before_each_fork
-from .known import is_plain
+from .known import is_plain, shared
 
 GPUS = ("cuda", "mps")  # in the order in which "auto" tries them
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -107,6 +107,9 @@ def in_mode(model: nn.Module, *, training: bool) -> Iterator[None]:
             vars(module)["training"] = not training
 
 
+_in_eval_mode = functools.partial(in_mode, training=False)
+
+
 @contextmanager
 def evaluating(model: nn.Module, *, gradients: bool) -> Iterator[None]:
     """No dropout and no autocast, with or without gradients, whatever the caller has set."""
@@ -114,7 +117,7 @@ def evaluating(model: nn.Module, *, gradients: bool) -> Iterator[None]:
         torch.inference_mode(False),
         torch.set_grad_enabled(gradients),
         torch.autocast(next(model.parameters()).device.type, enabled=False),
-        in_mode(model, training=False),
+        shared(_in_eval_mode, model),
     ):
         yield
 

@@ -13,6 +13,8 @@ POOLINGS = ("cls", "sep", "mean", "max")
 
 def pool(encoder: Encoder, batch: Batch, pooling: str) -> Tensor:
     """Encode a batch into one vector per sequence: [sequences, hidden]."""
+    if pooling not in POOLINGS:
+        raise ValueError(f"pooling must be one of {', '.join(POOLINGS)}, not {pooling!r}")
     if pooling in ("cls", "sep"):
         return encoder(batch, batch.first_rows if pooling == "cls" else batch.last_rows)
     x = encoder(batch)  # [tokens, hidden]

@@ -4,7 +4,6 @@ Nothing is attached outside a `with` block, so the model pays nothing for being 
 are shared, but each looks up what the calling thread has asked for.
 """
 
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -13,7 +12,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from ..errors import MinibertError
-from ..fast.known import Inert, replaced, under_study
+from ..fast.known import Inert, replaced, shared, under_study
 from ..model.attention import Kernel, explicit, fused
 from ..model.batch import Batch
 from ..model.encoder import Encoder
@@ -32,8 +31,6 @@ KERNEL_VALUES = ("query", "key", "value", "scores", "weights", "heads")  # named
 Change = Callable[[Tensor], Tensor]
 
 _asked: ContextVar[tuple[tuple[Encoder, Mapping[str, Change], frozenset[int]], ...]] = ContextVar("asked", default=())
-_attached: dict[Encoder, tuple[int, ExitStack]] = {}  # the number of open blocks, and what undoes the hooks
-_lock = threading.Lock()
 
 
 def value_names(layers: int) -> list[str]:
@@ -71,23 +68,14 @@ def tapped(encoder: Encoder, changes: Mapping[str, Change], skipped: frozenset[i
     """Pass each named value through its function, and skip some layers. Of nested blocks, the outer acts first."""
     for name in changes.keys() - reachable_names(encoder):
         raise unknown_value(name, len(encoder.layers))
-    with _lock:
-        blocks, undo = _attached.get(encoder) or (0, _attach(encoder))
-        _attached[encoder] = blocks + 1, undo
-    asked, studied = (
-        _asked.set((*_asked.get(), (encoder, changes, skipped))),
-        under_study.set((*under_study.get(), encoder)),
-    )
+    asked = _asked.set((*_asked.get(), (encoder, changes, skipped)))
+    studied = under_study.set((*under_study.get(), encoder))
     try:
-        yield
+        with shared(_attach, encoder):
+            yield
     finally:
         _asked.reset(asked)
         under_study.reset(studied)
-        with _lock:
-            if blocks := _attached.pop(encoder)[0] - 1:
-                _attached[encoder] = blocks, undo
-            else:
-                undo.close()
 
 
 def _source(encoder: Encoder, name: str) -> Any:

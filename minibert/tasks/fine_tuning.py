@@ -64,7 +64,9 @@ class FineTuning:
         self.examples = LabelledExamples(self.train, self.task)
         true_labels = np.fromiter((label for row in self.examples.truth for label in row), np.int64)
         self.counts = np.bincount(true_labels, minlength=len(labels.classes))
-        as_the_loss = self.task.weigh(options.class_weights, self.counts)
+        row_weights = np.repeat(self.train.weights[self.train.rows], list(map(len, self.examples.truth)))
+        self.weighted_counts = np.bincount(true_labels, row_weights, len(labels.classes))
+        as_the_loss = self.task.weigh(options.class_weights, self.weighted_counts)
         self.metric = options.metric or (as_the_loss if folder.rules > 1 else self.task.usual_metric)
         self.rated: list[tuple[Task, dict[str, Any]]] = []  # the last epochs: a resumed run has not seen them all
 
@@ -96,6 +98,7 @@ class FineTuning:
                 "dev": self._best_scores(progress),
             }
             predictor.training = {"run": folder.settings, **record, "metric": self.metric, "finished": True}
+            predictor.task.weights = np.ones(len(order))  # they are training's alone, and a folder does not keep them
             predictor.put_in_order(order)
             save(network.state_dict())
 
@@ -141,7 +144,7 @@ class FineTuning:
         if absent:
             warn(f"{start.name} has no {absent[0]}, which starts from random values")
         if self.task.starts_at_prior if options.prior_bias is None else options.prior_bias:
-            network.classifier.bias.detach().copy_(self.task.prior_bias(self.counts, self.examples.size))
+            network.classifier.bias.detach().copy_(self.task.prior_bias(self.weighted_counts, self.examples.size))
         where = f"{self.runtime.device} in {self.runtime.precision}"
         tell(f"model:   {start.name} on {where}; its classifier starts from random values", options.quiet)
         return network.to(self.runtime.device)
@@ -186,7 +189,7 @@ class FineTuning:
 
     def _data(self) -> list[np.ndarray]:
         """What must not change if the run is resumed."""
-        arrays = [np.array(self.labels.names)]
+        arrays = [np.array([str(label) for label in self.labels.classes])]
         for part in filter(None, (self.train, self.dev)):
             truth = np.fromiter((label for row in part.truth for label in (*row, -1)), np.int64)
             stores = (part.inputs.first, part.inputs.second)

@@ -66,13 +66,14 @@ def multi_label_scores(truth: Truth, chosen: Encoded, label_weights: np.ndarray)
     return scores | {"without_label": sum(not ours for ours in chosen)}
 
 
-def pair_scores(is_true: np.ndarray, says_yes: np.ndarray) -> dict[str, float]:  # each [rows, labels] of bool
+def pair_scores(is_true: np.ndarray, says_yes: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     """Each (text, label) pair as a yes-or-no question of its own. Always saying no scores 1 − 1/labels."""
-    no_and_yes = (np.bincount(answers.ravel(), minlength=2) for answers in (is_true, says_yes))
-    counts = Counts(np.bincount(is_true[is_true == says_yes], minlength=2), *no_and_yes)
+    cells = (2 * is_true + says_yes).ravel()  # both are [rows, labels] of bool
+    confusion = np.bincount(cells, weights.repeat(is_true.shape[1]), 4).reshape(2, 2)  # [true, said]
+    counts = Counts(confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0))
     counted = counts.actual + counts.predicted > 0
     macro = {f"pair_macro_{name}": float(counts.scores()[name][counted].mean()) for name in ("f1", "precision")}
-    return {"pair_accuracy": float((is_true == says_yes).mean()), **macro}
+    return {"pair_accuracy": float(confusion.trace() / confusion.sum()), **macro}
 
 
 def _scores(truth: Truth, chosen: Encoded, counts: Counts, counted: np.ndarray) -> dict[str, Any]:

@@ -66,7 +66,7 @@ class PerPair(Task):
         logits = np.concatenate(list(blocks))
         is_true = to_matrix(truth.rows, len(truth.names))[:, : self.questions]
         scores = super().evaluate([logits], truth)  # type: ignore[safe-super]
-        return scores | metrics.pair_scores(is_true, logits > 0)
+        return scores | metrics.pair_scores(is_true, logits > 0, truth.weights)
 
 
 class SingleLabelPerPair(PerPair, SingleLabel):

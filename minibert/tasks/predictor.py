@@ -11,7 +11,7 @@ import torch
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.writing import write_model
 from ..data.labels import Labels
-from ..errors import MinibertError, argument, first_line
+from ..errors import MinibertError, argument, check_choice, first_line
 from ..fast.batching import run_batched
 from ..fast.room import Hints
 from ..fast.runtime import Runtime
@@ -19,6 +19,7 @@ from ..model.config import Config
 from ..model.heads import POOLINGS, ClassifierModel
 from ..text.inputs import InputFormat, Inputs, Text
 from ..text.wordpiece import Tokenizer
+from ..training.folder import recorded_name
 from ..training.resume import Weights
 from .multi_label import MultiLabel
 from .per_pair import MultiLabelPerPair, SingleLabelPerPair
@@ -86,7 +87,7 @@ class Predictor:
         """Give the labels another order. No answer changes."""
         task, before = self.task, {name: row for row, name in enumerate(self.task.outputs)}
         order = [task.labels.index(label) for label in classes]
-        task.labels, task.weights = replace(task.labels, classes=classes), task.weights[order]
+        task.labels = replace(task.labels, classes=classes)
         task.thresholds = task.thresholds and [task.thresholds[index] for index in order]
         self.label_words = [self.label_words[index] for index in order]
         for weight in self.network.classifier.parameters():
@@ -94,12 +95,17 @@ class Predictor:
 
     def save(self, folder: Path, weights: Weights, config: Config) -> None:
         task, run = self.task, self.training.get("run")
+        check_choice("pooling", self.network.pooling, POOLINGS)
+        if config.max_positions < self.form.max_length:
+            raise MinibertError(
+                f"the network has {config.max_positions} positions, but reads {self.form.max_length} tokens"
+            )
         if run and Path(run["model"]).is_absolute():  # as format 1 recorded it
-            run["model"] = Path(run["model"]).name
+            run["model"] = recorded_name(Path(run["model"]).name, run["model"])
         ours = {
             "input": asdict(self.form),
             "pooling": self.network.pooling,
-            "labels": asdict(task.labels),
+            "labels": {name: getattr(task.labels, name) for name in ("classes", "multi_label", "matrix")},
             "label_words": self.label_words,
             "thresholds": task.thresholds or [0.5] * len(self.label_words),
             "columns": self.columns,
@@ -114,6 +120,7 @@ class Predictor:
         ours = checkpoint.ours  # empty for a folder that transformers saved
         try:
             labels = Labels(**ours.get("labels", {"classes": outputs, "multi_label": multi_label}))
+            labels = replace(labels, columns=checkpoint.columns.get("label")) if labels.matrix else labels
             form = InputFormat(**ours.get("input", {"max_length": checkpoint.max_length}))
             task = choose_task(labels, form)
             if task.thresholds and "thresholds" in ours:

@@ -76,7 +76,11 @@ class RunFolder:
         for array in data:
             digest.update(array.tobytes())
         given = {name: _plain(value) for name, value in values(options).items() if name not in FREE_SETTINGS}
-        self.settings = given | {"model": start.public_name, "rules": self.rules, "data": digest.hexdigest()}
+        self.settings = given | {
+            "model": recorded_name(start.public_name, start.name),
+            "rules": self.rules,
+            "data": digest.hexdigest(),
+        }
         self.settings |= {"device": runtime.device.type, "precision": runtime.precision}
         if self.path is None:
             return
@@ -126,6 +130,11 @@ class RunFolder:
             if name != "model" and earlier.get(name, None if name == "metric" else value) != value:
                 return "other data" if name == "data" else f"{argument(name)} {earlier.get(name)}, not {value}"
         return None
+
+
+def recorded_name(public_name: str, given: str) -> str:
+    """A finished folder holds no local path. Its last part alone could be taken for another model, so it is marked."""
+    return public_name if Path(given) == Path(public_name) else f"{public_name} (a folder elsewhere)"
 
 
 def _plain(value: Any) -> Any:

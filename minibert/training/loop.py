@@ -2,16 +2,16 @@
 
 import itertools
 from collections.abc import Callable, Generator, Iterable, Sized
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from ..errors import MinibertError, check_count
+from ..errors import MinibertError, check_count, check_positive
 from ..fast.room import accelerated
 from ..fast.runtime import Runtime, in_mode
-from .optimizer import choose_optimizer, loss_scaler, only_if_finite, warm_up_and_decay
+from .optimizer import choose_optimizer, loss_scaler, only_if_finite, scheduled, warm_up_and_decay
 
 
 class Step(NamedTuple):
@@ -54,30 +54,26 @@ def train_steps(
     lr : the peak learning rate of BERT's AdamW, 2e-5 by default. An `optimizer` of your own brings its own rates.
     steps : the number of updates that the schedule spans, and the most that are made; by default `len(batches)`.
     start : for resuming, the number of updates already made. That many batches are skipped.
-    schedule : `schedule(updates_done, steps)` gives the share of the peak rate. With None, the rate is constant.
+    schedule : `schedule(updates_done, steps)` gives the share of the peak rate. With None, the rates are left alone.
     clip : the largest norm of the whole gradient, or None.
     scaler : for resuming in fp16, the `GradScaler` whose state you keep.
     device, precision : as for `Classifier`; "auto" takes the fastest.
     """
-    if steps is None and not isinstance(batches, Sized):
-        raise MinibertError("the batches have no length, so the schedule has no end: give steps")
-    total = len(batches) if steps is None else steps  # type: ignore[arg-type]
-    check_count("steps", total)
+    steps = _checked_steps(model, batches, steps, start, clip)
     runtime = Runtime.choose(device, precision, training=True)
     model.to(runtime.device)
     optimizer = choose_optimizer(model, lr, optimizer)
     weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda n: schedule(start + n, total) if schedule else 1)
     scaler = scaler or loss_scaler(runtime)  # does nothing, except in fp16
     optimizer.zero_grad()
 
-    with runtime.running(training=True):
-        for number, item in enumerate(itertools.islice(batches, start, total), start + 1):
+    with runtime.running(training=True), scheduled(optimizer, schedule, start, steps) as scheduler:
+        for number, item in enumerate(itertools.islice(batches, start, steps), start + 1):
             passes, losses = item if isinstance(item, Passes) else [(1.0, item)], []
+            # `accelerated` swaps in faster kernels for the same sums. The loop works as well without it.
             with torch.enable_grad(), in_mode(model, training=True), accelerated(model, runtime, training=True):
                 for count, (share, batch) in enumerate(passes, 1):
-                    # Several processes sum their gradients once, in the last pass.
-                    with getattr(model, "no_sync", nullcontext)() if count < len(passes) else nullcontext():
+                    with _summing_across_processes(model, count == len(passes)):
                         with runtime.autocast():
                             part = share * loss(model, batch).float()  # forward
                         scaler.scale(part).backward()  # backward
@@ -89,6 +85,28 @@ def train_steps(
                 scaler.step(optimizer)  # step
             scaler.update()
             optimizer.zero_grad()
-            rate = float(scheduler.get_last_lr()[0])
-            scheduler.step()
+            rate = float(optimizer.param_groups[0]["lr"])
+            if scheduler:
+                scheduler.step()
             yield Step(number, torch.stack(losses).sum(), rate, norm)
+
+
+def _summing_across_processes(model: nn.Module, is_last_pass: bool) -> AbstractContextManager:
+    """DistributedDataParallel would sum the gradients after every pass, and once per update is enough."""
+    return nullcontext() if is_last_pass else getattr(model, "no_sync", nullcontext)()
+
+
+def _checked_steps(model: object, batches: Iterable[Any], steps: int | None, start: int, clip: float | None) -> int:
+    if not isinstance(model, nn.Module):
+        raise MinibertError(f"the model must be an nn.Module, such as bert.network, and not a {type(model).__name__}")
+    if steps is None:
+        if not isinstance(batches, Sized):
+            raise MinibertError("the batches have no length, so the schedule has no end: give steps")
+        steps = len(batches)
+    check_count("steps", steps)
+    check_count("start", start, 0)
+    if start > steps:
+        raise MinibertError(f"start is {start}, past the last of {steps} steps: give all the batches, from the first")
+    if clip is not None:
+        check_positive("clip", clip)
+    return steps

@@ -1,11 +1,12 @@
 """BERT's optimizer and schedule, and what keeps an overflow out of the weights."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
 
 from ..errors import MinibertError, check_positive
 from ..fast.runtime import Runtime
@@ -40,6 +41,18 @@ def warm_up_and_decay(done: int, steps: int) -> float:
     """The share of the peak learning rate after `done` updates: up over the first tenth, then down to zero."""
     warm_up = max(1, round(WARM_UP * steps))
     return (done + 1) / warm_up if done < warm_up else (steps - done) / (steps - warm_up + 1)
+
+
+@contextmanager
+def scheduled(
+    optimizer: torch.optim.Optimizer, schedule: Callable[[int, int], float] | None, start: int, steps: int
+) -> Iterator[LambdaLR | None]:
+    """Afterwards the optimizer has its peak rates again, for the user to change or to train on with."""
+    try:
+        yield LambdaLR(optimizer, lambda done: schedule(start + done, steps)) if schedule else None
+    finally:
+        for group in optimizer.param_groups if schedule else ():
+            group["lr"] = group.pop("initial_lr", group["lr"])
 
 
 def loss_scaler(runtime: Runtime) -> torch.amp.GradScaler:

@@ -53,9 +53,9 @@ def test_scores_agree_with_scikit_learn(seed):
     weighted = ours(metrics.multi_label_scores, truth, chosen, None, by_label)["weighted_micro_f1"]
     assert weighted == pytest.approx(reference.f1_score(truth.ravel(), chosen.ravel(), sample_weight=by_cell))
 
-    expected = by_scikit_learn(truth.ravel(), chosen.ravel())
+    expected = by_scikit_learn(truth.ravel(), chosen.ravel(), (weights := rng.random(rows)).repeat(classes))
     pairs = {name: expected[name.removeprefix("pair_")] for name in metrics.PAIR_METRICS}
-    assert metrics.pair_scores(truth, chosen) == pytest.approx(pairs)
+    assert metrics.pair_scores(truth, chosen, weights) == pytest.approx(pairs)
 
 
 def test_predicting_nothing_has_no_micro_f1():

@@ -120,8 +120,26 @@ def test_fp16_overflows_and_recovers_through_the_real_scaler(monkeypatch):
     assert loss(model.eval(), batches(1)[0]) < 0.5 * loss(start.eval(), batches(1)[0])
 
 
-def test_mistakes_are_named():
+def test_the_optimizers_rates_stay_the_users():
     model = network()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for peak in (0.1, 0.001):
+        assert max(step.lr for step in train_steps(model, loss, batches(), optimizer=optimizer, **CPU)) == peak
+        optimizer.param_groups[0]["lr"] /= 100
+    own, rates = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5), []
+    for step in train_steps(model, loss, batches(3), optimizer=optimizer, schedule=None, **CPU):
+        rates.append(step.lr)
+        own.step()
+    assert rates == pytest.approx([1e-5, 5e-6, 2.5e-6])
+
+
+def test_mistakes_are_named(bert):
+    model = network()
+    for wrong, message in (({"clip": -1}, "clip must"), ({"start": 11}, "past the last")):
+        with pytest.raises(MinibertError, match=message):
+            next(train_steps(model, loss, batches(), **wrong))
+    with pytest.raises(MinibertError, match="bert.network"):
+        next(train_steps(bert, loss, batches()))
     with pytest.raises(MinibertError, match="give steps"):
         next(train_steps(model, loss, iter(batches())))
     with pytest.raises(MinibertError, match="optimizer's rate is 0.1"):

@@ -119,6 +119,8 @@ def test_the_starting_model_is_known_by_its_content(tmp_path, monkeypatch):
 
     tiny(model=tmp_path / "base", epochs=1).fit(*examples(), out="other")
     assert str(tmp_path) not in (tmp_path / "other" / "config.json").read_text()
+    with pytest.raises(MinibertError, match="no model 'base .a folder elsewhere"):  # and not whatever ./base now is
+        Classifier.load("other").fit(*examples())
 
 
 def test_a_second_run_into_one_folder_is_refused(tmp_path, classifier):
