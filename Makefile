@@ -66,12 +66,11 @@ benchmark-int8: $(VENV)/.has-all ## the accuracy that int8 loses on TREC and SST
 benchmark-large: $(VENV)/.has-all ## peak memory of BERT-large at length 512
 	$(BIN)/python -m experiments.benchmark.large $(call option,OUT,out)
 
-# A GPU machine may have no network, so its own Python is used if that has all that is needed.
-GPU_PYTHON = $(if $(shell $(PYTHON) -c "import torch, transformers, matplotlib" 2>/dev/null && echo yes),$(PYTHON),$(BIN)/python)
-gpu-check: ## check the CUDA path, and time it beside transformers
-	@[ "$(GPU_PYTHON)" = "$(PYTHON)" ] || $(MAKE) $(VENV)/.has-benchmark
-	$(GPU_PYTHON) -m experiments.benchmark.gpu_check
-	$(GPU_PYTHON) -m experiments.benchmark --device cuda --rounds 1 $(call option,OUT,out)
+# A GPU machine may have no network. With no .venv there, its own Python is used if that can run minibert.
+gpu-check: ## check each CUDA path, and time it beside transformers, within eight minutes
+	@[ -x $(BIN)/python ] || $(PYTHON) -c "import minibert" 2>/dev/null || $(MAKE) $(VENV)/.has-benchmark
+	$$([ -x $(BIN)/python ] && echo $(BIN)/python || echo $(PYTHON)) -m experiments.gpu \
+		$(call option,DEVICE,device) $(call option,LIMIT,seconds) $(call option,OUT,out)
 
 pages: $(VENV)/.has-all ## write the figures in experiments/results into the README and the manual
 	$(BIN)/python -m experiments.report.pages

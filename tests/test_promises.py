@@ -95,7 +95,7 @@ def test_experiments_and_commands_use_no_private_door():
     public = {"minibert": minibert.__all__, "minibert.model": minibert.model.__all__}
     for path, node in nodes("experiments"):
         if isinstance(node, ast.ImportFrom) and not node.level and node.module.startswith("minibert"):
-            is_kernel_check = path.name == "gpu_check.py" and node.module in (
+            is_kernel_check = path == ROOT / "experiments/gpu/kernels.py" and node.module in (
                 "minibert.fast.kernels",
                 "minibert.model.attention",
             )

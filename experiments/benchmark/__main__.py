@@ -1,4 +1,4 @@
-"""`make benchmark`: minibert and its peers, in alternation, on short and on long texts."""
+"""`make benchmark`: minibert and its peers on the CPU, in alternation, on short and on long texts."""
 
 import argparse
 import sys
@@ -9,36 +9,30 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from tokenizers import BertWordPieceTokenizer
 
 from minibert import MinibertError
 
 from . import prediction, report, training
 from .measure import compare, in_fresh_process, matrix_rate, save
-from .workloads import Workload, best_precision, made_up_texts, real_texts, write_base_classifier, write_random_model
+from .workloads import Workload, best_precision, real_texts, write_base_classifier
 
 DATASETS = {"short": "sst5", "long": "imdb"}
 
 
-def takes_part(name: str, device: str) -> bool:
-    if best_precision(device) == "bf16":
+def takes_part(name: str) -> bool:
+    if best_precision("cpu") == "bf16":
         return name != "transformers fp32"
     return name not in ("transformers bf16", "minibert fp32")  # the first is emulated, and the second is "minibert"
 
 
-def training_entries(model: str, device: str, kind: str) -> dict[str, Any]:
-    if device == "cuda":  # the warm-up is long enough to record the common shapes
-        work = Workload(model, device, *made_up_texts(kind, 6000), batch_size=24, warm_up=100, steps=200)
-        brief = replace(work, warm_up=10, steps=20)
-        works = {"minibert": work, "minibert compiled": work}
-    else:
-        batch_size, steps = (24, 6) if kind == "short" else (8, 3)
-        work = Workload(model, device, *real_texts(DATASETS[kind], "train"), batch_size, warm_up=2, steps=steps)
-        brief = replace(work, warm_up=1, steps=steps // 3)  # fp32 takes up to a minute a step
-        works = {"minibert": work, "minibert fp32": brief}
+def training_entries(model: str, kind: str) -> dict[str, Any]:
+    batch_size, steps = (24, 6) if kind == "short" else (8, 3)
+    work = Workload(model, "cpu", *real_texts(DATASETS[kind], "train"), batch_size, warm_up=2, steps=steps)
+    brief = replace(work, warm_up=1, steps=steps // 3)  # fp32 takes up to a minute a step
+    works = {"minibert": work, "minibert fp32": brief}
     works |= {"transformers defaults": brief, "transformers bf16": work, "transformers tuned": work}
-    return {name: (training.CONTENDERS[name], each) for name, each in works.items() if takes_part(name, device)}
+    return {name: (training.CONTENDERS[name], each) for name, each in works.items() if takes_part(name)}
 
 
 def prediction_entries(model: str, kind: str) -> dict[str, Any]:
@@ -49,44 +43,41 @@ def prediction_entries(model: str, kind: str) -> dict[str, Any]:
     starts = ((np.arange(batches) + 0.5) / batches * (len(texts) - batch_size)).astype(int)
     chosen = [texts[row] for start in starts for row in order[start : start + batch_size]]
     work = Workload(model, "cpu", chosen, [], batch_size, warm_up=batch_size)
-    return {name: (contender, work) for name, contender in prediction.CONTENDERS.items() if takes_part(name, "cpu")}
+    return {name: (contender, work) for name, contender in prediction.CONTENDERS.items() if takes_part(name)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m experiments.benchmark", description=__doc__)
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--rounds", type=int, default=2, help="on short texts; long ones get half as many")
     parser.add_argument("--only", choices=("training", "prediction"))
     parser.add_argument("--texts", choices=DATASETS, nargs="+", default=list(DATASETS))
     parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
-    on_cpu = args.device == "cpu"
 
-    precisions = dict.fromkeys(["fp32", best_precision(args.device), *["int8"] * on_cpu])
-    peers = ("torch", "transformers", "onnxruntime", "openvino") if on_cpu else ("torch", "transformers")
+    precisions = dict.fromkeys(["fp32", best_precision("cpu"), "int8"])
+    peers = ("torch", "transformers", "onnxruntime", "openvino")
     record: dict[str, Any] = {
         "versions": {name: version(name) for name in peers},
-        "matrix_rates": {precision: round(matrix_rate(args.device, precision), -9) for precision in precisions},
+        "matrix_rates": {precision: round(matrix_rate(precision), -9) for precision in precisions},
         "results": [],
     }
-    torch.cuda.empty_cache()
 
     def run(title: str, entries: dict[str, Any]) -> None:
         rounds = args.rounds if "short" in title else max(1, args.rounds // 2)
         record["results"] += compare(title, entries, rounds, record["matrix_rates"])
-        record.update(save(args.out / f"benchmark-{args.device}.json", args.device, **record))
+        record.update(save(args.out / "benchmark-cpu.json", **record))
 
     with tempfile.TemporaryDirectory() as scratch:
-        model = in_fresh_process(write_base_classifier if on_cpu else write_random_model, Path(scratch))
+        model = in_fresh_process(write_base_classifier, Path(scratch))
         for kind in args.texts if args.only != "prediction" else ():
-            run(f"Fine-tuning, {kind} texts", training_entries(model, args.device, kind))
-        if on_cpu and args.only != "training":
+            run(f"Fine-tuning, {kind} texts", training_entries(model, kind))
+        if args.only != "training":
             in_fresh_process(prediction.export, model)
             for kind in args.texts:
                 run(f"Prediction, {kind} texts", prediction_entries(model, kind))
     print(report.tables(record))
-    report.chart(record, args.out / f"benchmark-{args.device}.svg")
+    report.chart(record, args.out / "benchmark-cpu.svg")
 
 
 if __name__ == "__main__":

@@ -30,24 +30,24 @@ def output_folder(description: str | None) -> Path:
     return out
 
 
-def save(path: Path, device: str = "cpu", **results: Any) -> dict[str, Any]:
-    record = {"format_version": 1, "hardware": hardware(device), "commit": commit(), **results}
+def save(path: Path, **results: Any) -> dict[str, Any]:
+    record = {"format_version": 1, "hardware": hardware("cpu"), "commit": commit(), **results}
     path.write_text(json.dumps(record, indent=1) + "\n")
     return record
 
 
-def matrix_rate(device: str, precision: str) -> float:
+def matrix_rate(precision: str) -> float:
     """The best rate, in operations per second, of a large product in this precision."""
-    rows, inner, columns = (8192, 8192, 8192) if device == "cuda" else (2048, 768, 3072)
+    rows, inner, columns = 2048, 768, 3072
     dtype = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.int8}[precision]
-    x, weight = ((torch.randn(size, inner, device=device) * 30).to(dtype) for size in (rows, columns))
+    x, weight = ((torch.randn(size, inner) * 30).to(dtype) for size in (rows, columns))
     products = [lambda: (torch._int_mm if precision == "int8" else torch.mm)(x, weight.T)]
     if precision == "int8" and not torch.cpu._is_vnni_supported():  # there it is a plain loop
         packed = (torch.ops.onednn.qlinear_prepack(weight, None), torch.ones(columns), torch.zeros(columns).long())
         rest: tuple = (None, 1.0, 0, torch.float32, "none", [], "")
         unsigned = x.view(torch.uint8)
         products = [lambda: torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 128, *packed, *rest)]
-    if device == "cpu" and precision == "fp32" and torch.backends.mkldnn.is_available():
+    if precision == "fp32" and torch.backends.mkldnn.is_available():
         products.append(lambda: torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], ""))
     seconds = []
     for product in products * 15:
@@ -90,10 +90,11 @@ def compare(
 
 
 def with_peak_memory(contender: Callable[[Workload], float], work: Workload) -> tuple[float, float]:
-    speed = contender(work)
-    if work.device == "cuda":
-        return speed, torch.cuda.max_memory_reserved() / 1e9
-    return speed, peak_resident_gb()
+    return contender(work), peak_resident_gb()
+
+
+def peak_gb(device: str) -> float:
+    return torch.cuda.max_memory_reserved() / 1e9 if device == "cuda" else peak_resident_gb()
 
 
 def peak_resident_gb() -> float:

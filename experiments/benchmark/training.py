@@ -11,7 +11,7 @@ import torch
 
 from minibert import Classifier
 
-from .workloads import Workload, best_precision
+from .workloads import DTYPES, Workload, best_precision
 
 
 class Enough(Exception):
@@ -54,6 +54,8 @@ def transformers(work: Workload, *, fp32: bool = False, tuned: bool = False) -> 
     model.to(work.device).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=2e-5, fused=True)
     forward = torch.compile(model, dynamic=True) if tuned else model
+    precision = "fp32" if fp32 else best_precision(work.device)
+    scaler = torch.amp.GradScaler(work.device, enabled=precision == "fp16")
 
     batches = []
     for rows in _rows(work, tokenizer, tuned):
@@ -65,13 +67,13 @@ def transformers(work: Workload, *, fp32: bool = False, tuned: bool = False) -> 
     watch = Stopwatch(work.device, work.warm_up, work.steps)
     with contextlib.suppress(Enough):
         for step, (batch, tokens) in enumerate(batches, 1):
-            with torch.autocast(
-                work.device, torch.bfloat16, enabled=not fp32 and best_precision(work.device) == "bf16"
-            ):
+            with torch.autocast(work.device, DTYPES[precision], enabled=precision != "fp32"):
                 loss = forward(**batch).loss
-            loss.backward()
+            scaler.scale(loss).backward()
+            scaler.unscale_(optimizer)
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-            optimizer.step()
+            scaler.step(optimizer)
+            scaler.update()
             optimizer.zero_grad()
             watch(step, tokens)
     return watch.tokens_per_second
@@ -91,7 +93,6 @@ def _rows(work: Workload, tokenizer: Any, grouped: bool) -> list[np.ndarray]:
 
 CONTENDERS: dict[str, Callable[[Workload], float]] = {
     "minibert": minibert,
-    "minibert compiled": functools.partial(minibert, compile=True),
     "minibert fp32": functools.partial(minibert, precision="fp32"),
     "transformers defaults": functools.partial(transformers, fp32=True),
     "transformers bf16": transformers,

@@ -1,0 +1,1 @@
+"""`make gpu-check`: is each path right on this GPU, and how fast is it?"""

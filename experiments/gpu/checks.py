@@ -1,0 +1,133 @@
+"""The checks. Each returns what it found, or raises."""
+
+import contextlib
+import signal
+import tempfile
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+
+from minibert import Classifier
+
+from ..benchmark.measure import peak_gb
+from . import made_up
+from .route import BATCH_SIZE, Route, require
+
+UPDATES = 20
+UPDATES_TO_LEARN = 40
+LARGE_LIMIT_GB = 16
+
+
+def updates(route: Route) -> str:
+    """Without dropout, which each device draws in its own way."""
+    found, expected = (each.change(each.having(dropout=0.0).fit(UPDATES)) for each in (route, route.reference))
+    if route.options.get("compile"):
+        require(torch._dynamo.utils.counters["stats"]["unique_graphs"] > 0, "nothing was compiled")
+    return route.compare({"updates": found}, {"updates": expected}, "the CPU's")
+
+
+def learning(route: Route) -> str:
+    seen = UPDATES_TO_LEARN * BATCH_SIZE
+    texts, labels = route.rows(made_up.lengths("short", seen + 500))
+    with route.taken():
+        accuracy = _taught(route).score(texts[seen:], labels[seen:])
+    return require(accuracy > 0.95, f"held-out accuracy {accuracy:.3f}")
+
+
+def prediction(route: Route) -> str:
+    def answers(route: Route, folder: str) -> dict[str, Any]:
+        texts = route.rows([1, 510, 3, *made_up.lengths("short", 60), *made_up.lengths("long", 5)])[0]
+        with route.taken():
+            classifier = Classifier.load(folder, device=route.device, precision=route.precision)
+            found = {"predict_proba": classifier.predict_proba(texts), "embed": route.bert().embed(texts)}
+        return {name: rows - rows.mean(axis=0) for name, rows in found.items()}  # what all texts share hides errors
+
+    with tempfile.TemporaryDirectory(dir=route.scratch) as folder:
+        _taught(route).save(folder)
+        return route.compare(answers(route, folder), answers(route.reference, folder), "the CPU's")
+
+
+def resuming(route: Route) -> str:
+    """With dropout, which must go on as if there had been no stop."""
+    steps: list[int] = []
+
+    def stop_halfway(step: int, tokens: int) -> None:
+        if step == UPDATES // 2:
+            signal.raise_signal(signal.SIGTERM)
+
+    with tempfile.TemporaryDirectory(dir=route.scratch) as out:
+        with contextlib.suppress(KeyboardInterrupt):
+            route.fit(UPDATES, out=out, on_step=stop_halfway)
+        resumed = route.fit(UPDATES, out=out, resume=True, on_step=lambda step, tokens: steps.append(step))
+    require(0 < len(steps) <= UPDATES // 2, f"the resumed run made {len(steps)} of the {UPDATES} updates")
+    found, expected = route.change(resumed), route.change(route.fit(UPDATES))
+    return route.compare({"updates": found}, {"updates": expected}, "an unbroken run's")
+
+
+def checkpointing(route: Route) -> str:
+    """With dropout, which must be drawn the same when a layer runs again."""
+    found, expected = (route.change(each.fit(UPDATES)) for each in (route.having(gradient_checkpointing=True), route))
+    return route.compare({"updates": found}, {"updates": expected}, "those without it")
+
+
+def study(route: Route) -> str:
+    def values(route: Route, folder: str) -> dict[str, Any]:
+        texts, labels = route.rows(made_up.lengths("short", 8))
+        bert, classifier = route.bert(), Classifier.load(folder, device=route.device, precision=route.precision)
+        with route.taken():
+            classifier.inspect(texts[0])
+            with bert.intervene(ablate_heads=[(0, 1)], patch={"layers.0.query": bert.trace("w9 no")}):
+                changed = bert.trace("w8 yes").hidden_states
+            return {
+                "trace": bert.trace(texts[0], texts[1]).attentions,
+                "intervene": changed,
+                "fill_mask": [probability for _, probability in bert.fill_mask("w9 [MASK] yes")[0]],
+                "next_sentence": bert.next_sentence(texts[0], texts[1]),
+                "explain": [word.attribution for word in classifier.explain(texts[0]).words],
+                "head_importance": classifier.head_importance(texts, labels),
+            }
+
+    with tempfile.TemporaryDirectory(dir=route.scratch) as folder:
+        route.fit(UPDATES).save(folder)
+        return route.compare(values(route, folder), values(route.reference, folder), "the CPU's")
+
+
+def no_waiting(route: Route) -> str:
+    """In its debug mode, PyTorch warns whenever the host waits for the GPU."""
+    first, last, times = 10, 40, []
+
+    def watch(step: int, tokens: int) -> None:
+        if step in (first, last):
+            times.append(time.perf_counter())
+            torch.cuda.set_sync_debug_mode("warn" if step == first else "default")
+        if step == first:
+            torch.ones(1, device=route.device).item()  # a wait of our own, to show that waits are noticed
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "called a synchronizing")
+        route.fit(last, on_step=watch)
+    waits = [f"{each.filename}:{each.lineno}" for each in caught if "called a synchronizing" in str(each.message)]
+    require(bool(waits), "PyTorch did not report a wait that was planted")
+    count, allowed = len(waits) - 1, 1 + int(np.ptp(times))  # progress reads the loss once a second
+    finding = f"{count} wait(s) in {last - first} steps, where showing progress may take {allowed}"
+    require(count <= allowed, f"{finding}; most at {max(waits, key=waits.count)}")
+    return finding
+
+
+def large_memory(route: Route) -> str:
+    """Length 512 and batch 16, with gradient checkpointing."""
+    texts = route.rows([510] * 32)[0]
+    route = route.having(batch_size=16, gradient_checkpointing=True)
+    with route.taken():
+        route.classifier().fit(texts, [0, 1] * 16).predict_proba(texts)
+    peak = peak_gb(route.device)
+    return require(
+        peak < LARGE_LIMIT_GB, f"{peak:.1f} GB for {route.config.layers} layers, of {LARGE_LIMIT_GB} allowed"
+    )
+
+
+def _taught(route: Route) -> Classifier:
+    return route.having(lr=2e-3).fit(UPDATES_TO_LEARN)
