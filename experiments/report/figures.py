@@ -10,6 +10,7 @@ from minibert import Classifier
 
 from ..benchmark import int8, scale
 from ..benchmark import report as benchmark
+from ..gpu import report as gpu
 from ..papers import TABLES
 from ..papers.cells import Line
 from ..runner import records
@@ -208,6 +209,14 @@ def speed_targets() -> str:
     rows.append(["H100 fine-tuning, short texts", "transformers bf16", "4×", "not measured", ""])
     rows.append(["H100 fine-tuning, length 512", "transformers compiled", "1.3×", "not measured", ""])
     return table(rows)
+
+
+def gpu_targets() -> str:
+    return gpu.targets(gpu.gpu_records(RESULTS))
+
+
+def gpu_results() -> str:
+    return gpu.section(gpu.gpu_records(RESULTS))
 
 
 def speed() -> str:
