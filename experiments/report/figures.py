@@ -206,8 +206,6 @@ def speed_targets() -> str:
     memory = _ratio(*SPEED_TARGETS[2][:3], of="peak_gb")
     verdict = "met" if memory <= 0.5 else "**missed**"
     rows.append(["Fine-tuning, long texts: memory", SPEED_TARGETS[2][2], "at most 0.5×", f"{memory:.2f}×", verdict])
-    rows.append(["H100 fine-tuning, short texts", "transformers bf16", "4×", "not measured", ""])
-    rows.append(["H100 fine-tuning, length 512", "transformers compiled", "1.3×", "not measured", ""])
     return table(rows)
 
 
