@@ -1,6 +1,6 @@
 """`Bert`: a pretrained checkpoint with its MLM and NSP heads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,9 @@ from .model.heads import POOLINGS, PretrainingModel, pool
 from .study.activations import read_texts
 from .study.lens import Guess, layer_guesses, top_guesses
 from .study.page import Page, render
+from .study.reading import Reading
 from .study.trace import Tracer
+from .study.weights import check_layers
 from .text.inputs import InputFormat, Inputs
 from .text.masking import IS_NEXT
 from .text.sequences import Tokens, join
@@ -41,6 +43,7 @@ class Bert(NetworkHolder):
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
         self.device, self.precision = device, precision
         self._name, self._tokenizer, self._max_length = checkpoint.name, checkpoint.tokenizer, checkpoint.max_length
+        self._public_name = checkpoint.public_name
         network, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
         self._random_starts = {name: _flat_weights(network.get_submodule(name)) for name in absent}
         self._hold(network)
@@ -103,11 +106,20 @@ class Bert(NetworkHolder):
         self._masked(text, top)
         return layer_guesses(self._placed(), self._tokenizer, self.trace(text), top)
 
-    def inspect(self, text: str, pair: str | None = None) -> Page:
-        """An interactive page of every head's attention: `save` it, or show it in a notebook."""
-        trace = self.trace(text, pair)
-        guesses = [] if "mlm" in self._absent else layer_guesses(self._placed(), self._tokenizer, trace, 5)
-        return render(trace, guesses=guesses)
+    def inspect(self, text: str, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
+        """An interactive page of every head's attention: `save` it, or show it in a notebook.
+
+        It holds the `layers` listed; by default all, or as many as fit in 10 MB. A text that is too long is cut.
+        """
+        network, texts = self._placed(), as_texts([text if pair is None else (text, pair)])
+        chosen = check_layers(layers, len(network.encoder.layers))
+        form = InputFormat(network.config.max_positions, pairs=not isinstance(texts[0], str))
+        reading = Reading(Inputs(texts, form, self._tokenizer, []), texts[0], masks=True)
+        if any(passage["read"] < passage["tokens"] for passage in reading.passages()):
+            warn(f"the text was cut to {form.max_length} tokens: the page shows where")
+        trace = self._tracer().trace(reading.tokens())
+        guesses = [] if "mlm" in self._absent else layer_guesses(network, self._tokenizer, trace, 3)
+        return render(self._public_name, reading, trace, chosen, guesses=guesses)
 
     @property
     def _absent(self) -> list[str]:

@@ -17,9 +17,12 @@ from .fast.room import Hints
 from .fast.runtime import Runtime
 from .study.activations import read_texts
 from .study.attribution import Explanation, explain
+from .study.decision import describe_decision, leading_label
 from .study.importance import head_importance
 from .study.page import Page, render
+from .study.reading import Reading
 from .study.trace import Tracer
+from .study.weights import check_layers
 from .tasks.fine_tuning import FineTuning
 from .tasks.options import ClassifierOptions, check_together
 from .tasks.predictor import Predictor
@@ -209,9 +212,20 @@ class Classifier(ClassifierOptions, Estimator):
             raise MinibertError(f"the model has no label {data.unseen[0]!r}, so there is no loss for its rows")
         return head_importance(parts.network, LabelledExamples(data, parts.task), self.quiet)
 
-    def inspect(self, text: str, pair: str | None = None) -> Page:
-        """An interactive page of the attention, scores and attributions: `save` it, or show it in a notebook."""
-        return render(self.trace(text, pair), explain=lambda: self.explain(text, pair))
+    def inspect(self, text: str, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
+        """An interactive page of the decision, attributions and attention: `save` it, or show it in a notebook.
+
+        It holds the `layers` listed; by default all, or as many as fit in 10 MB. Of windows, it shows the strongest.
+        """
+        parts, texts = self._parts, as_texts([text if pair is None else (text, pair)])
+        task, inputs, chosen = parts.task, parts.inputs(texts), check_layers(layers, len(parts.network.encoder.layers))
+        label = leading_label(task, self._scores(inputs))
+        explanation = self.explain(text, pair, label=task.labels.classes[label])
+        reading = Reading(inputs, texts[0], parts.label_words, task.question_about(label))
+        reading.show_strongest_window(explanation.words)
+        trace = self._tracer().trace(reading.tokens())
+        name = parts.name or f"{parts.training['run']['model']}, fine-tuned"
+        return render(name, reading, trace, chosen, decision=describe_decision(task, explanation))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags  # only scikit-learn calls this

@@ -95,6 +95,9 @@ def build_parser() -> Parser:
 
     page = command("inspect", commands.inspect, "write a page that shows every attention head", _model, _text, _machine)
     page.add_argument("--out", required=True, metavar="FILE", help="the HTML file to write")
+    page.add_argument(
+        "--layers", type=_numbers, metavar="N,N", help="the layers to show, from 0 (default: as many as fit in 10 MB)"
+    )
     page.add_argument("--overwrite", action="store_true", help="replace that file")
 
     explain = command("explain", commands.explain, "show which words decide a prediction", _folder, _text, _machine)
@@ -112,6 +115,13 @@ def build_parser() -> Parser:
     probe.add_argument("--out", metavar="FILE", help="draw a chart in a .svg, .png or .pdf file")
     probe.add_argument("--overwrite", action="store_true", help="replace that file")
     return parser
+
+
+def _numbers(text: str) -> list[int]:
+    try:
+        return [int(number) for number in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give numbers with commas between, such as 0,5,11, not {text!r}") from None
 
 
 def _folder(parser: Parser) -> None:

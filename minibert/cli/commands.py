@@ -130,7 +130,7 @@ def inspect(args: Namespace) -> None:
     predictions.check_new_file(Path(args.out), args.overwrite)
     is_classifier = Checkpoint(args.model).head is not None
     model = Classifier.load(args.model, **_machine(args)) if is_classifier else _bert(args)
-    model.inspect(args.text, args.pair).save(args.out, overwrite=args.overwrite)
+    model.inspect(args.text, args.pair, layers=args.layers).save(args.out, overwrite=args.overwrite)
     _show(args, {"out": args.out}, lambda result: f"wrote {result['out']}: open it in a browser")
 
 

@@ -1,23 +1,22 @@
 """A trace as one HTML page that needs no network. Its look and behaviour are in `assets/`."""
 
-import base64
 import html
 import json
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-
-import torch
+from typing import Any
 
 from ..data.predictions import check_new_file, new_file
-from ..errors import MinibertError
-from .attribution import Explanation
+from ..errors import argument
+from ..text.masking import IS_NEXT
+from .habits import habits
 from .lens import Guess
+from .reading import Reading
 from .trace import Trace
+from .weights import pack_layers
 
-MAX_TOKENS = 128
-MAX_WEIGHT_BYTES = 3_400_000  # which base64 makes 4.5 MB
 ASSETS = Path(__file__).with_name("assets")
 
 
@@ -40,31 +39,44 @@ class Page:
 
 
 def render(
-    trace: Trace, *, guesses: Sequence[list[list[Guess]]] = (), explain: Callable[[], Explanation] | None = None
+    model_name: str,
+    reading: Reading,
+    trace: Trace,
+    layers: list[int] | None = None,
+    *,
+    guesses: Sequence[list[list[Guess]]] = (),
+    decision: dict[str, Any] | None = None,
 ) -> Page:
-    if len(trace.tokens) > MAX_TOKENS:
-        raise MinibertError(f"the text has {len(trace.tokens)} tokens, and a page shows {MAX_TOKENS}: shorten it")
-    # Square roots keep small weights apart. A weight takes a byte; half a byte where BERT-large would not fit.
-    bits = 8 if trace.attentions.numel() <= MAX_WEIGHT_BYTES else 4
-    levels = (trace.attentions.flatten().sqrt() * (2**bits - 1)).round().to(torch.uint8)
-    if bits == 4:
-        levels = torch.nn.functional.pad(levels, (0, len(levels) % 2))
-        levels = levels[0::2] << 4 | levels[1::2]
+    """`trace` is of the window that `reading` shows."""
+    packed, words = pack_layers(trace, layers), reading.words()
+    weights = [trace[f"layers.{layer}.weights"] for layer in packed]
+    nsp_logits = trace.nsp_logits if 1 in trace.segments else None
     data = {
+        "model": model_name,
+        "passages": reading.passages(),
+        "window": reading.shown,
+        "windows": len(reading.windows),
         "tokens": trace.tokens,
+        "words": words,
         "ids": trace.ids,
         "segments": trace.segments,
-        "layers": trace.layers,
-        "heads": trace.attentions.shape[1],
-        "bits": bits,
-        "weights": base64.b64encode(levels.numpy().tobytes()).decode(),
+        "depth": trace.layers,
+        "layers": list(packed),
+        "layersNote": _layers_note(list(packed), trace.layers, is_chosen=layers is not None),
+        "heads": len(weights[0]),
+        "habits": habits(weights, trace.tokens, words),
+        "isNext": None if nsp_logits is None else float(nsp_logits.softmax(dim=0)[IS_NEXT]),
         "guesses": [[[(token, round(p, 4)) for token, p in mask] for mask in layer] for layer in guesses],
-        "explanation": asdict(explain()) if explain else None,
+        "decision": decision,
+        "weights": list(packed.values()),
     }
-    parts = {
-        "data": json.dumps(data).replace("<", "\\u003c"),  # so that no text can end the script element
-        "style": (ASSETS / "page.css").read_text(encoding="utf-8"),
-        "script": (ASSETS / "page.js").read_text(encoding="utf-8"),
-    }
-    template = (ASSETS / "page.html").read_text(encoding="utf-8")
-    return Page(re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], template))
+    parts = {path.name: path.read_text(encoding="utf-8") for path in ASSETS.glob("[a-z]*.*")}
+    parts["data"] = json.dumps(data).replace("<", "\\u003c")  # so that no text can end the script element
+    return Page(re.sub(r"\{\{([\w.]+)\}\}", lambda slot: parts[slot[1]], parts["page.html"]))
+
+
+def _layers_note(shown: list[int], depth: int, is_chosen: bool) -> str:
+    if len(shown) == depth:
+        return ""
+    reason = "as asked" if is_chosen else f"to keep the file small: the option {argument('layers')} chooses others"
+    return f"This page holds {len(shown)} of the {depth} layers ({', '.join(map(str, shown))}), {reason}."

@@ -56,6 +56,7 @@ class Predictor:
     task: Task
     columns: dict[str, list[str]] = field(default_factory=dict)  # of the table that it was trained on, by role
     training: dict[str, Any] = field(default_factory=dict)  # the run's settings and history, for the record
+    name: str = ""  # of the checkpoint that it was loaded from, without any local path
 
     def inputs(self, texts: Sequence[Text], label_words: Mapping[Any, str] | None = None) -> Inputs:
         if label_words and not self.form.per_label:
@@ -133,4 +134,5 @@ class Predictor:
         network, absent = checkpoint.load(lambda: ClassifierModel(checkpoint.config, len(outputs), pooling))
         if absent:
             raise MinibertError(f"{checkpoint.name} lacks the tensors of its {absent[0]}: the checkpoint is incomplete")
-        return Predictor(network, checkpoint.tokenizer, form, words, task, checkpoint.columns, ours.get("training", {}))
+        training, name = ours.get("training", {}), checkpoint.public_name
+        return Predictor(network, checkpoint.tokenizer, form, words, task, checkpoint.columns, training, name)
