@@ -1,6 +1,5 @@
 """Domain post-training: go on with BERT's own pre-training, on the user's unlabelled texts."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,17 +13,17 @@ from .data.overlap import without
 from .errors import MinibertError, argument, tell, warn
 from .fast.runtime import Runtime
 from .model.heads import PretrainingModel
-from .tasks.pretraining import Corpus
+from .tasks.pretraining import Corpus, MaskedOptions, train_and_report
 from .training.folder import RunFolder, run_folder
-from .training.options import RunOptions, check_options, choice, count, describe, positive
+from .training.options import check_options, count, positive
 from .training.processes import training_together
-from .training.resume import Progress, Weights
+from .training.resume import Weights
 from .training.run import Run
+from .training.signatures import show_options
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class PostTrainingOptions(RunOptions):
-    objective: str = choice("mlm", ("mlm", "mlm-nsp"), "Masked tokens, or next sentences too")
+class PostTrainingOptions(MaskedOptions):
     lr: float = positive(5e-5, "The peak learning rate")
     max_length: int = count(128, "Tokens in a sequence", minimum=5)
 
@@ -71,13 +70,12 @@ def _run(
     start, length = Checkpoint(options.model), options.max_length
     if length > (limit := start.config.max_positions):
         raise MinibertError(f"{argument('max_length')} is {length}, but {start.name} reads {limit} at most")
-    corpus = Corpus(documents, start.tokenizer)
+    corpus = Corpus.of_sentences(documents, start.tokenizer)
     examples, held_out = corpus.split(options.objective == "mlm-nsp", length, options.seed)
-    folder.begin(options, runtime, start, [corpus.store.ids, corpus.store.offsets, corpus.documents])
+    folder.begin(options, runtime, start, corpus.arrays)
     if folder.finished:
         return folder.finished.ours["training"]["report"]
 
-    report |= {"examples": examples.size, "held_out": held_out.size}
     if report["excluded"]:
         tell(f"left out {report['excluded']:,} documents that are among the excluded texts", options.quiet)
     balance = " (half with their next sentence, and half with another document's)" * examples.nsp
@@ -87,13 +85,9 @@ def _run(
         warn(f"{cut:,} of {len(corpus.sentences):,} sentences are cut to {length} tokens")
 
     network, absent = start.load(lambda: PretrainingModel(start.config), seed=options.seed)
-    idle = [] if examples.nsp else ["pooler", "nsp"]  # MLM alone gives them no gradient
-    for name in idle:
-        network.get_submodule(name).requires_grad_(False)
-    if new := [name for name in absent if name not in idle]:
+    if new := [name for name in absent if name not in examples.idle_parts]:
         warn(f"{start.name} has no {' or '.join(new)} weights; they start from random values")
-    config = config_of(network.to(runtime.device))
-    report["mlm_loss_before"] = held_out.mean_loss(network, runtime)
+    config = config_of(network)
 
     def save(weights: Weights, **training: Any) -> None:
         if folder.writes and folder.path:
@@ -104,20 +98,8 @@ def _run(
                 folder.path, meant, config, start.tokenizer, {"training": training}, max_length=start.max_length
             )
 
-    def finish(progress: Progress) -> None:
-        report["mlm_loss_after"] = held_out.mean_loss(network, runtime)
-        save(network.state_dict(), run=folder.settings, history=progress.history, report=report, finished=True)
-
-    Run(network, examples, options, runtime, folder, save, on_step).train(finish)
-    return report
+    run = Run(network, examples, options, runtime, folder, save, on_step)
+    return train_and_report(run, examples, held_out, report, save)
 
 
-def _with_options(function: Any, options: type[RunOptions]) -> None:
-    """Show `**options` one by one, in the signature and the docstring."""
-    signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
-    added = [each.replace(kind=keyword) for each in inspect.signature(options).parameters.values()]
-    function.__signature__ = signature.replace(parameters=[*list(signature.parameters.values())[:-1], *added])
-    function.__doc__ = f"{inspect.getdoc(function)}\n{describe(options)}"
-
-
-_with_options(post_train, PostTrainingOptions)
+show_options(post_train, PostTrainingOptions)

@@ -1,6 +1,7 @@
 """BERT's own two tasks, as the examples of a run: BERT4TC's Algorithm 2."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,17 @@ from ..text.sequences import join, share_room
 from ..text.store import TokenStore
 from ..text.wordpiece import Tokenizer
 from ..training.examples import Example
+from ..training.options import RunOptions, choice
+from ..training.resume import Progress
+from ..training.run import Run
 
 HELD_OUT_SHARE = 0.05
 MAX_HELD_OUT = 1000  # examples
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MaskedOptions(RunOptions):
+    objective: str = choice("mlm", ("mlm", "mlm-nsp"), "Masked tokens, or next sentences too")
 
 
 class Masked(NamedTuple):
@@ -31,10 +40,18 @@ class Masked(NamedTuple):
 
 
 class Corpus:
-    """The sentences of some documents, tokenized."""
+    """Some documents, tokenized and cut into "sentences": as in the BERT paper, any run of text may serve as one."""
 
-    def __init__(self, texts: Iterable[str], tokenizer: Tokenizer) -> None:
-        owners = []
+    def __init__(self, tokenizer: Tokenizer, store: TokenStore, owners: list[int]) -> None:
+        """`owners` has the document of each row of the store."""
+        self.tokenizer, self.store = tokenizer, store
+        self.sentences = np.flatnonzero(store.lengths)  # rows of the store, without the empty ones
+        self.documents = np.array(owners, dtype=np.int64)[self.sentences]  # [sentences]
+        self.arrays = [store.ids, store.offsets, self.documents]  # by which a resumed run knows its data
+
+    @staticmethod
+    def of_sentences(texts: Iterable[str], tokenizer: Tokenizer) -> "Corpus":
+        owners: list[int] = []
 
         def sentences() -> Iterable[str]:
             for document, text in enumerate(texts):
@@ -42,10 +59,8 @@ class Corpus:
                     owners.append(document)
                     yield sentence
 
-        self.tokenizer = tokenizer
-        self.store = TokenStore(tokenizer, sentences())
-        self.sentences = np.flatnonzero(self.store.lengths)  # rows of the store, without the empty ones
-        self.documents = np.array(owners, dtype=np.int64)[self.sentences]  # [sentences]
+        store = TokenStore(tokenizer, sentences())
+        return Corpus(tokenizer, store, owners)
 
     def split(self, nsp: bool, max_length: int, seed: int) -> tuple["MaskedExamples", "MaskedExamples"]:
         """The training examples, and held-out ones that share no sentence with them and have MLM alone."""
@@ -76,6 +91,7 @@ class MaskedExamples:
         self.sentences, self.documents = corpus.sentences[chosen], corpus.documents[chosen]
         self.keys = np.flatnonzero(np.diff(self.documents) == 0) if nsp else np.arange(len(chosen))
         self.size = len(self.keys)
+        self.idle_parts = [] if nsp else ["pooler", "nsp"]  # MLM alone gives them no gradient
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
         return rng.permutation(self.keys)
@@ -117,3 +133,22 @@ class MaskedExamples:
                 examples = sorted((self.example(key, rng) for key in keys), key=lambda example: example.length)
                 total += float(self.loss(fast, examples)) * len(examples)
         return total / self.size
+
+
+def train_and_report(
+    run: Run, examples: MaskedExamples, held_out: MaskedExamples, report: dict[str, Any], save: Callable[..., None]
+) -> dict[str, Any]:
+    """Train, and have `save(weights, **record)` keep the result. Returns `report`, with the held-out loss added."""
+    network = run.network.to(run.runtime.device)
+    assert isinstance(network, PretrainingModel)
+    for name in examples.idle_parts:
+        network.get_submodule(name).requires_grad_(False)
+    report |= {"examples": examples.size, "held_out": held_out.size}
+    report["mlm_loss_before"] = held_out.mean_loss(network, run.runtime)
+
+    def finish(progress: Progress) -> None:
+        report["mlm_loss_after"] = held_out.mean_loss(network, run.runtime)
+        save(network.state_dict(), run=run.folder.settings, history=progress.history, report=report, finished=True)
+
+    run.train(finish)
+    return report
