@@ -26,6 +26,7 @@ def interface():
     """Each function's parameters, each result's fields, and each command's arguments, as lists of strings."""
     found = {"minibert": minibert.__all__, "minibert.model": minibert.model.__all__}
     functions = {each.__qualname__: each for each in (minibert.post_train, minibert.load_dataset, minibert.train_steps)}
+    functions["pretrain"] = minibert.pretrain
     functions |= {"Classifier": Classifier, "Page.save": Page.save}
     for kind in (minibert.Bert, Classifier):
         functions |= {f"{kind.__name__}.{name}": getattr(kind, name) for name in dir(kind) if name[0] != "_"}
@@ -61,7 +62,7 @@ def test_every_public_name_has_a_docstring_and_every_option_is_in_it():
     named = [getattr(module, name) for module in (minibert, minibert.model) for name in module.__all__]
     named += [getattr(kind, name) for kind in (minibert.Bert, Classifier) for name in dir(kind) if name[0] != "_"]
     assert not [each for each in named if (callable(each) or isinstance(each, property)) and not each.__doc__]
-    for function in (Classifier, minibert.post_train, minibert.train_steps):
+    for function in (Classifier, minibert.post_train, minibert.pretrain, minibert.train_steps):
         assert all(name in function.__doc__ for name in inspect.signature(function).parameters)
 
 
@@ -75,7 +76,7 @@ ROOMS = [
     {"study"},
     {"holder"},
     {"estimator"},
-    {"bert", "classifier", "post_training"},
+    {"bert", "classifier", "post_training", "pre_training"},
     {"__init__"},
     {"cli"},
     {"__main__"},

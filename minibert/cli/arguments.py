@@ -10,6 +10,7 @@ from ..checkpoint.hub import DEFAULT_MODEL
 from ..data.datasets import DATASETS
 from ..errors import flag, printable
 from ..post_training import PostTrainingOptions
+from ..pre_training import PretrainingOptions
 from ..tasks.multi_label import TUNINGS
 from ..training.options import MODEL_HELP, RunOptions
 from . import commands
@@ -75,12 +76,9 @@ def build_parser() -> Parser:
     predict.add_argument("--out", metavar="FILE", help="write to a .csv, .tsv or .jsonl file")
     predict.add_argument("--overwrite", action="store_true", help="replace that file")
 
-    post = command("post-train", commands.post_train, "go on pre-training, on your own texts", file_flags, _machine)
-    post.add_argument("data", metavar="CORPUS", help="a text file with one document per line, a table, or a dataset")
-    _training(PostTrainingOptions)(post)
-    post.add_argument(
-        "--exclude", metavar="DATA", help="leave out texts that are in this file, or dataset's test split"
-    )
+    post, pre = _corpus(PostTrainingOptions), _corpus(PretrainingOptions)
+    command("post-train", commands.post_train, "go on pre-training, on your own texts", file_flags, _machine, post)
+    command("pretrain", commands.pretrain, "pre-train a new BERT, from random weights", file_flags, _machine, pre)
 
     tokenize = command("tokenize", commands.tokenize, "show how a text becomes word pieces", _model)
     tokenize.add_argument("text", metavar="TEXT")
@@ -165,6 +163,15 @@ def _training(options: type[RunOptions]) -> Callable:
         parser.add_argument("--overwrite", action="store_true", help="replace the model or the stopped run there")
         names = {each.name for each in fields(options)} - {*MACHINE, "quiet"}  # which every command has
         _flags(parser.add_argument_group("training"), options, names)
+
+    return add
+
+
+def _corpus(options: type[RunOptions]) -> Callable:
+    def add(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("data", metavar="CORPUS", help="a text file with a document per line, a table or a dataset")
+        _training(options)(parser)
+        parser.add_argument("--exclude", metavar="DATA", help="leave out texts in this file, or dataset's test split")
 
     return add
 

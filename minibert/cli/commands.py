@@ -10,7 +10,7 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from .. import post_training
+from .. import post_training, pre_training
 from ..bert import Bert
 from ..checkpoint.reading import Checkpoint
 from ..classifier import Classifier
@@ -93,16 +93,24 @@ def predict(args: Namespace) -> None:
                 sys.stdout.writelines(f"{display.prediction(result)}\n" for result in results)
 
 
-@one_voice()
 def post_train(args: Namespace) -> None:
+    _train_on_corpus(post_training.post_train, args)
+
+
+def pretrain(args: Namespace) -> None:
+    _train_on_corpus(pre_training.pretrain, args)
+
+
+@one_voice()
+def _train_on_corpus(function: Callable, args: Namespace) -> None:
     check_run_folder(args.out, args.resume, args.overwrite)
     reader = sources.Reader(args)
-    texts = [row.text for row in reader.rows(args.data, "train", "dev")]
+    texts = (row.text for row in reader.rows(args.data, "train", "dev"))
     # A dataset's own test split is never read, and its repeats in the other splits go too.
     targets = [name for name in (args.exclude, args.data if args.data in DATASETS else None) if name]
-    options = _options_for(post_training.post_train, args)
+    options = _options_for(function, args)
     options["exclude"] = [row.text for name in targets for row in reader.rows(name, "test")]
-    report = post_training.post_train(texts, **options, on_step=reader.tell_columns)
+    report = function(texts, **options, on_step=reader.tell_columns)
     _show(args, report | {"out": args.out}, display.post_training)
 
 

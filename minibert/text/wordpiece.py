@@ -83,6 +83,11 @@ class Tokenizer:
         ids.pop()
         return ids
 
+    def words(self, text: str) -> list[str]:
+        """The normalised words and punctuation marks that are then split into pieces."""
+        normalized = self._pipeline.normalizer.normalize_str(_valid(text))
+        return [word for word, _ in self._pipeline.pre_tokenizer.pre_tokenize_str(normalized)]
+
     def word_spans(self, text: str) -> Sequence[tuple[int, int]]:
         """For each word piece, the characters of `text` that its whole word covers."""
         if len(text) <= STRETCH:

@@ -70,27 +70,26 @@ class RunFolder:
     def writes(self) -> bool:
         return self.path is not None and self.processes.is_first
 
-    def begin(self, options: RunOptions, runtime: Runtime, start: Checkpoint, data: Iterable[np.ndarray]) -> None:
+    def begin(
+        self, options: RunOptions, runtime: Runtime, start: Checkpoint | None, data: Iterable[np.ndarray]
+    ) -> None:
         """Refuse to resume another run than this one. With `overwrite`, one that has ended is replaced."""
         digest = hashlib.sha256()
         for array in data:
             digest.update(array.tobytes())
         given = {name: _plain(value) for name, value in values(options).items() if name not in FREE_SETTINGS}
-        self.settings = given | {
-            "model": recorded_name(start.public_name, start.name),
-            "rules": self.rules,
-            "data": digest.hexdigest(),
-        }
+        model = recorded_name(start.public_name, start.name) if start else "random weights"
+        self.settings = given | {"model": model, "rules": self.rules, "data": digest.hexdigest()}
         self.settings |= {"device": runtime.device.type, "precision": runtime.precision}
         if self.path is None:
             return
-        if start.source.folder and real_folder(start.source.folder) == self.path:
+        if start and start.source.folder and real_folder(start.source.folder) == self.path:
             raise MinibertError(
                 f"{argument('out')} is the folder of {argument('model')}, which a stopped run needs as it was: "
                 "choose another folder"
             )
-        self.settings["model_digest"] = start.digest()
-        if self.earlier and (change := self._change(self.earlier, start.name)):
+        self.settings["model_digest"] = start.digest() if start else None
+        if self.earlier and (change := self._change(self.earlier, start.name if start else model)):
             if not (self.finished and self.overwrite):
                 raise MinibertError(
                     f"the run in {self.path} was started with {change}: resume it as it was, "

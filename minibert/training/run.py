@@ -38,6 +38,11 @@ class Judge(NamedTuple):
     patience: int | None = None  # epochs without a better score before training stops
 
 
+class Snapshots(NamedTuple):
+    every: int  # updates
+    save: Callable[[int], None]  # keeps the network as it is after that many updates
+
+
 @dataclass
 class Run:
     network: Model
@@ -48,6 +53,7 @@ class Run:
     deliver: Callable[[Weights], None]  # saves each best epoch but the final one, so that a good model survives
     on_step: Callable[[int, int], object] | None = None  # is given the updates so far, and the last one's tokens
     judge: Judge | None = None
+    snapshots: Snapshots | None = None
 
     def train(self, finish: Callable[[Progress], None], own_rates: dict[nn.Module, float] | None = None) -> None:
         """Train the network in place, give it the weights of its best epoch, and have `finish` save it."""
@@ -78,6 +84,7 @@ class Run:
         )
         meter = Meter(state.progress, self.epoch_steps, self.options.epochs, self.options.quiet)
         with closing(meter.bar), closing(steps):  # or a traceback would keep the loop, and its device, open
+            self._snapshot(state, meter)
             while not self._is_over(state.progress):
                 self._train_epoch(steps, state, meter)
                 self._end_epoch(state, meter)
@@ -103,6 +110,7 @@ class Run:
             with self.runtime.own_randomness():
                 step = next(steps)
             meter.count(step, self.tokens)
+            self._snapshot(state, meter)
             stop = self._signal()
             if stop or time.monotonic() > next_save:
                 meter.look()
@@ -135,6 +143,12 @@ class Run:
         if is_best:
             self.deliver(state.best or self.network.state_dict())
         self._stop_for(stop)
+
+    def _snapshot(self, state: State, meter: Meter) -> None:
+        if self.snapshots and state.progress.step % self.snapshots.every == 0:
+            meter.look()
+            self.folder.save_state(state)  # first, so that a run killed in between makes the snapshot when it resumes
+            self.snapshots.save(state.progress.step)
 
     def _is_over(self, progress: Progress) -> bool:
         if len(progress.history) == self.options.epochs:
