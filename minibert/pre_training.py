@@ -32,7 +32,7 @@ HEAD_SIZE = 64  # in all of Google's models
 @dataclass(kw_only=True, eq=False, repr=False)
 class PretrainingOptions(MaskedOptions):
     model: ClassVar[None] = None  # type: ignore[misc, assignment]  # no option, as there is none to start from
-    batch_size: int = count(32, "Sequences in a batch, over all processes")
+    batch_size: int = count(64, "Sequences in a batch, over all processes")
     lr: float = positive(1.5e-3, "The peak learning rate; lower it for a larger network")
     max_length: int = count(64, "Tokens in a sequence, and the most that the model will ever read", minimum=5)
     layers: int = count(2, "Transformer layers")

@@ -56,6 +56,11 @@ def test_passages_lose_no_token_and_end_with_a_sentence_or_a_word(paired, room):
     assert paired or tokenizer.vocabulary[store[0][-1]] == "."
 
 
+def test_most_passages_are_short_and_some_fill_the_sequence():
+    store, _ = cut_passages(["dog " * 344], learn_tokenizer(DOCUMENTS, 200), 64, paired=False)
+    assert store.lengths.tolist() == [62, 22, 22, 22, 22, 22] * 2
+
+
 @pytest.mark.parametrize("objective", ["mlm", "mlm-nsp"])
 def test_it_learns_from_context_and_transformers_agrees(objective, tmp_path):
     report = pretrain(DOCUMENTS, tmp_path, **OPTIONS | {"objective": objective, "epochs": 30, "lr": 1e-2})

@@ -20,7 +20,15 @@ from minibert import Classifier, MinibertError, load_dataset, pretrain
 
 from ..benchmark.measure import save
 
-PRETRAINING = {"layers": 2, "hidden_size": 128, "vocab_size": 8000, "max_length": 64, "epochs": 3, "batch_size": 32}
+PRETRAINING = {
+    "layers": 2,
+    "hidden_size": 128,
+    "heads": 4,
+    "vocab_size": 8000,
+    "max_length": 64,
+    "epochs": 3,
+    "batch_size": 64,
+}
 PRETRAINING_LR = 1.5e-3
 SNAPSHOT_EVERY = 2000  # updates; the first snapshot has the random weights
 # MLM alone teaches [CLS] nothing, so all three models are read by the mean of their tokens.

@@ -1,4 +1,4 @@
-"""Documents to passages that fill a sequence. It looks at word pieces alone, and so is quick on a large corpus."""
+"""Documents to passages that fit a sequence. It looks at word pieces alone, and so is quick on a large corpus."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,10 @@ from .store import TokenStore
 from .wordpiece import Tokenizer
 
 SENTENCE_ENDS = (".", "!", "?", "。", "！", "？")
+# At first a token attends to all others evenly, and among many it takes long to find that its neighbours matter.
+# So most passages are short. The others fill the sequence, and train the later positions.
+SHORT_LENGTH = 22
+FULL_EVERY = 6  # passages
 
 
 def cut_passages(
@@ -17,12 +21,14 @@ def cut_passages(
     store = TokenStore(tokenizer, texts)
     ends_sentence = np.array([piece in SENTENCE_ENDS for piece in tokenizer.vocabulary])  # [vocab]
     starts_word = np.array([not piece.startswith("##") for piece in tokenizer.vocabulary])  # [vocab]
-    offsets, owners = [0], []
+    offsets = [0]
+    owners: list[int] = []
     for document, end in enumerate(store.offsets[1:].tolist()):
         start = offsets[-1]
         # Even a short document is cut in two for NSP, so that its first passage has a next one.
-        room = min((max_length - 3) // 2, max(1, 2 * (end - start) // 3)) if paired else max_length - 2
+        full = min((max_length - 3) // 2, max(1, 2 * (end - start) // 3)) if paired else max_length - 2
         while start < end:
+            room = min(full, SHORT_LENGTH) if len(owners) % FULL_EVERY else full
             if end - start <= room:
                 start = end
             else:  # after the last sentence that fits; or else the last word; or else within a word
