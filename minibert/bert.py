@@ -127,8 +127,9 @@ class Bert(NetworkHolder):
         starts = self._random_starts.items()
         return [name for name, start in starts if torch.equal(_flat_weights(self._network.get_submodule(name)), start)]
 
-    def _traced(self, text: str, pair: str | None = None) -> Tokens:
-        return self._sequence(*map(self._tokenizer.encode_masked, as_texts([text] if pair is None else [text, pair])))
+    def _traced(self, texts: list[Any]) -> list[Tokens]:
+        parts = ([text] if isinstance(text, str) else text for text in texts)
+        return [self._sequence(*map(self._tokenizer.encode_masked, each)) for each in parts]
 
     def _worded(self, texts: list[Any]) -> list[Worded]:
         return read_texts(texts, self._tokenizer, self._max_length, masks=True)

@@ -13,6 +13,7 @@ from .data.arrays import as_columns, as_list, as_split, as_text, as_texts, as_we
 from .data.labels import Labels, is_matrix
 from .errors import MinibertError, in_command, some, warn
 from .estimator import Estimator
+from .fast.known import under_study
 from .fast.room import Hints
 from .fast.runtime import Runtime
 from .study.activations import read_texts
@@ -93,6 +94,8 @@ class Classifier(ClassifierOptions, Estimator):
         on_step : `on_step(updates, tokens)` is called after each update.
         columns : such as {"text": ["subject"]}; saved, so that the commands read the same columns of other files.
         """
+        if self.__sklearn_is_fitted__() and self._network.encoder in under_study.get():
+            raise MinibertError("fit makes a new network, which this intervention would not reach: fit outside it")
         form, runtime = check_together(self), Runtime.choose(self.device, self.precision, training=True)
         with training_together(runtime) as processes, run_folder(out, resume, overwrite, processes) as folder:
             splits = {"train": as_split(texts, labels)}
@@ -255,15 +258,14 @@ class Classifier(ClassifierOptions, Estimator):
         self.dev_scores_ = parts.training.get("dev")
         self.test_scores_ = None
 
-    def _traced(self, text: str, pair: str | None = None) -> Tokens:
-        parts = self._parts
-        inputs = parts.inputs(as_texts([text if pair is None else (text, pair)]))
-        best = int(self._scores(inputs).argmax()) if parts.task.questions > 1 else 0
-        first, *others = inputs.sequences(0, parts.task.question_about(best))
-        if others:
+    def _traced(self, texts: list[Any]) -> list[Tokens]:
+        parts, inputs = self._parts, self._parts.inputs(texts)
+        best = int(self._scores(inputs).argmax()) if parts.task.questions > 1 else 0  # for the first text
+        documents = [inputs.sequences(row, parts.task.question_about(best)) for row in range(len(texts))]
+        if any(len(windows) > 1 for windows in documents):
             raise MinibertError(f"a trace covers one window, of {parts.form.max_length} tokens: shorten the text")
-        warn_of_cuts(inputs.count_cut(), 1, parts.form)
-        return first
+        warn_of_cuts(inputs.count_cut(), len(texts), parts.form)
+        return [tokens for (tokens,) in documents]
 
     def _worded(self, texts: list[Any]) -> list[Worded]:
         return read_texts(texts, self._parts.tokenizer, self._parts.form.max_length, masks=False)

@@ -21,7 +21,7 @@ from .fast.runtime import Runtime
 from .model import Config
 from .model.heads import Model
 from .study.activations import collect
-from .study.interventions import intervene, patched
+from .study.interventions import as_indices, intervene, patched
 from .study.patching import Patching, patch_each
 from .study.probes import Probe, probe
 from .study.trace import Metric, Trace, Tracer
@@ -61,7 +61,9 @@ class NetworkHolder(ABC):
         value through a function, and `patch` takes it from the trace of another text of the same length: whole, or
         only at `positions` and in `heads`.
         """
-        chosen = [None if given is None else list(given) for given in (positions, heads)]
+        chosen = [
+            None if n is None else as_indices(name, n) for name, n in (("positions", positions), ("heads", heads))
+        ]
         if not patch and chosen != [None, None]:
             raise MinibertError("positions and heads say what to patch, so they need patch")
         patches = {name: patched(name, trace[name], *chosen) for name, trace in (patch or {}).items()}
@@ -73,7 +75,8 @@ class NetworkHolder(ABC):
 
         With a `metric`, such as `lambda t: t.mlm_logits[3, 2024]`, `trace.gradient(name)` is its gradient at a value.
         """
-        return self._tracer().trace(self._traced(text, pair), metric)
+        [tokens] = self._traced(as_texts([text if pair is None else (text, pair)]))
+        return self._tracer().trace(tokens, metric)
 
     def activations(self, texts: Any, names: str | Iterable[str], *, by: str = "token") -> dict[str, list[np.ndarray]]:
         """Named values over many texts: {name: an array per text}. Names, and shapes by token, are those of `trace`.
@@ -93,9 +96,9 @@ class NetworkHolder(ABC):
         The corrupted text is run with one part of the clean one's `value` put in, for each part in turn. `effects` is
         [layers, tokens], or [layers, heads] for "heads" and the other values inside attention: 0 is the corrupted
         run's `metric(trace)`, and 1 the clean run's. With `estimate`, one backward pass stands in for all those runs.
+        Under AA and AWA, both texts are read with the clean one's best label.
         """
-        texts = as_texts([clean, corrupted])
-        source, base = (self._traced(text) if isinstance(text, str) else self._traced(*text) for text in texts)
+        source, base = self._traced(as_texts([clean, corrupted]))
         return patch_each(self._tracer(), source, base, metric, value, estimate)
 
     def probe(self, texts: Any, labels: Any, *, test: Any = None, limit: int = 30_000, seed: int = 0) -> Probe:
@@ -110,8 +113,8 @@ class NetworkHolder(ABC):
         return probe(lambda some, by: self.activations(some, names, by=by), (texts, labels), test, limit, seed)
 
     @abstractmethod
-    def _traced(self, text: str, pair: str | None = None) -> Tokens:
-        """The one sequence that a trace of this text follows."""
+    def _traced(self, texts: list[Any]) -> list[Tokens]:
+        """The one sequence that a trace of each text follows."""
 
     @abstractmethod
     def _worded(self, texts: list[Any]) -> list[Worded]:

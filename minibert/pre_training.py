@@ -73,7 +73,7 @@ def pretrain(
     config = _config(chosen)
     runtime = Runtime.choose(chosen.device, chosen.precision, training=True)
     with training_together(runtime) as processes, run_folder(out, resume, overwrite, processes) as folder:
-        documents = as_documents(texts)
+        documents = [document for document in as_documents(texts) if document.strip()]
         kept = without(documents, as_texts(exclude))
         report = {"documents": len(kept), "excluded": len(documents) - len(kept)}
         return _run(kept, report, config, chosen, runtime, folder, on_step)

@@ -77,6 +77,7 @@ def test_a_model_remembers_its_columns(cli, tmp_path):
     _, out, err = cli("evaluate", model, data, "--json")
     assert json.loads(out)["accuracy"] > 0.9 and "text from 'subject'" in err
     assert cli("predict", model, data).out.splitlines()[0].split("\t")[1::2] == ["animal", "dog"]
+    assert "text from 'subject'" in cli("probe", data, "--model", model).err
 
 
 def test_commands_show_numbers_in_their_order_and_take_a_typed_pair(cli, tmp_path):

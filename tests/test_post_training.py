@@ -2,7 +2,7 @@ import pytest
 import torch
 import transformers
 
-from minibert import Bert, MinibertError, post_train
+from minibert import Bert, MinibertError, MinibertWarning, post_train
 from tests.support import THINGS, examples, tiny
 
 DOCUMENTS = [
@@ -40,3 +40,8 @@ def test_excluded_texts_are_left_out_however_they_are_spelled(tmp_path):
 def test_nsp_is_refused_where_it_cannot_work(documents, reason, tmp_path):
     with pytest.raises(MinibertError, match=reason):
         post_train(documents, tmp_path, objective="mlm-nsp", **OPTIONS)
+
+
+def test_a_run_that_diverges_says_so(tmp_path):
+    with pytest.warns(MinibertWarning, match="got worse: lower lr"):
+        post_train(DOCUMENTS[:20], tmp_path, **OPTIONS | {"lr": 1.0})

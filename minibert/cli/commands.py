@@ -155,13 +155,19 @@ def heads(args: Namespace) -> None:
 def probe(args: Namespace) -> None:
     if args.out:
         check_picture(Path(args.out), args.overwrite)
-    reader = sources.Reader(args)
+    reader = sources.Reader(args, Checkpoint(args.model).columns)
 
     def read(name: str, split: str) -> Split:
-        is_table = args.format or args.columns or args.text_column or sources.dataset(name, args)
-        if args.tags or not is_table and is_tagged(name, args.encoding):
+        is_table = args.format or args.columns or args.text_column or args.separator or sources.dataset(name, args)
+        if args.tags and not args.separator or not is_table and is_tagged(name, args.encoding):
             return read_tagged(name, args.encoding, args.label_column and args.label_column[-1])
-        return reader.labelled(name, False, split)
+        if args.tags:
+            raise MinibertError("--tags reads fields with tabs or spaces between, and takes no --separator")
+        try:
+            return reader.labelled(name, False, split)
+        except MinibertError as error:
+            cause = str(error).replace("train with --multi-label", "a probe takes one")
+            raise MinibertError(f"{cause}; or, for a word and its tag on each line, give --tags") from error
 
     data = read(args.data, "train")
     test_name = args.test or (args.data if args.data in DATASETS and not Path(args.data).is_file() else None)

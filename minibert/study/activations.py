@@ -30,7 +30,9 @@ def read_texts(texts: list[Any], tokenizer: Tokenizer, max_length: int, masks: b
         if isinstance(text, list):
             read.append(worded(tokenizer, [given_words(tokenizer, text, masks)], max_length))
             if read[-1].is_cut:
-                raise MinibertError(f"text {index} has more than {max_length} tokens, so words would be lost: split it")
+                raise MinibertError(
+                    f"the text {text!r:.60} has over {max_length} tokens, so words would be lost: split it"
+                )
         else:
             read.append(worded(tokenizer, [split_words(tokenizer, part, masks) for part in parts], max_length))
     if cut := sum(text.is_cut for text in read):

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,7 +21,7 @@ def intervene(
     replace: Mapping[str, Change],
     patch: Mapping[str, Change],
 ) -> Iterator[None]:
-    encoder, skipped = model.encoder, frozenset(layers)
+    encoder, skipped = model.encoder, frozenset(as_indices("ablate_layers", layers))
     for layer in skipped:
         _check_index("layer", layer, len(encoder.layers))
     changes: list[tuple[str, Change]] = []
@@ -32,6 +34,14 @@ def intervene(
         for name, change in [*changes, *patch.items(), *replace.items()]:
             undo.enter_context(tapped(encoder, {name: _checked(name, change)}))
         yield
+
+
+def as_indices(name: str, given: Any) -> list[int]:
+    """A mask of True and False would pass for the numbers 1 and 0."""
+    indices = np.asarray(list(given) if isinstance(given, Iterable) else None)
+    if indices.ndim != 1 or len(indices) and indices.dtype.kind not in "iu":
+        raise MinibertError(f"{name} must be a list of whole numbers, such as [0, 2], and not {given!r:.60}")
+    return indices.tolist()
 
 
 def _check_index(what: str, index: int, count: int) -> None:

@@ -4,6 +4,7 @@ A probe can also learn by itself. So beside each is a control, after Hewitt and 
 that are drawn at random for each distinct word, or text. It can score only by learning those by heart.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from torch import Tensor
 
 from ..data.arrays import as_list
 from ..data.labels import Labels, is_blank
-from ..errors import MinibertError, check_count
+from ..errors import MinibertError, check_count, some, warn
 from .pictures import Picture
 
 HELD_OUT_SHARE = 0.2
@@ -54,7 +55,12 @@ class Probe(Picture):
 class Row(NamedTuple):
     text: Any
     units: list[Any]  # its words, or itself
-    labels: list[Any]  # one for each
+    labels: list[Any]  # one for each; a word's may be blank
+
+    @property
+    def key(self) -> str:
+        """What its copies share."""
+        return " ".join(" ".join(self.units).casefold().split())
 
 
 def probe(activations: Activations, given: tuple[Any, Any], test: Any, limit: int, seed: int) -> Probe:
@@ -71,20 +77,35 @@ def probe(activations: Activations, given: tuple[Any, Any], test: Any, limit: in
     if any((row.units is row.text) != is_tagged for row in (*train, *held_out)):
         raise MinibertError("give either a label for every text, or a list of words and one of tags for every text")
 
+    if copies := len({row.key for row in train} & {row.key for row in held_out}):
+        warn(f"{copies:,} of the held-out texts are trained on too, which flatters the probe")
+
     units, labels = ([each for row in (*train, *held_out) for each in row[column]] for column in (1, 2))
-    count = sum(len(row.units) for row in train)
-    true = torch.tensor([label for (label,) in Labels.discover(labels[:count], False).encode(labels)[0]])
+    is_labelled = np.array([not is_blank(label) for label in labels])
+    count = int(is_labelled[: sum(len(row.units) for row in train)].sum())
+    units, labels = (list(itertools.compress(each, is_labelled)) for each in (units, labels))
+    true = _encode(labels, count)
     drawn = dict(zip(units, rng.choice(true[:count].numpy(), len(units)).tolist(), strict=True))
     targets = torch.stack([true, torch.tensor([drawn[unit] for unit in units])], dim=1)  # [units, (true, control)]
 
     layers, scores = activations([row.text for row in (*train, *held_out)], "word" if is_tagged else "token"), []
     for name in list(layers):
         vectors = torch.from_numpy(np.vstack([each if is_tagged else each.mean(axis=0) for each in layers.pop(name)]))
-        scores.append((_fit_and_answer(vectors, targets[:count]) == targets[count:]).double().mean(dim=0).tolist())
+        answers = _fit_and_answer(vectors[is_labelled], targets[:count])
+        scores.append((answers == targets[count:]).double().mean(dim=0).tolist())
     accuracy, control = map(list, zip(*scores, strict=True))
     majority = float((true[count:] == true[:count].mode().values).double().mean())
     is_sample = len(train) + len(held_out) < sum(map(len, sides))
     return Probe(accuracy, control, majority, "word" if is_tagged else "text", count, len(units) - count, is_sample)
+
+
+def _encode(labels: list[Any], count: int) -> Tensor:
+    """The first `count` are trained on. A label that only the others have counts as wrong."""
+    known = Labels.discover(labels[:count], False)
+    encoded, unseen = known.encode(labels)
+    if all(label >= len(known.classes) for (label,) in encoded[count:]):
+        raise MinibertError(f"the held-out rows have only labels that the others lack ({some(unseen)})")
+    return torch.tensor([label for (label,) in encoded])
 
 
 def _rows(texts: Any, labels: Any) -> list[Row]:
@@ -93,21 +114,21 @@ def _rows(texts: Any, labels: Any) -> list[Row]:
         raise MinibertError(f"there are {len(texts):,} texts and {len(labels):,} labels")
     for index, (text, label) in enumerate(zip(texts, labels, strict=True)):
         if isinstance(label, list | tuple | np.ndarray):
-            if isinstance(text, str) or len(text) != len(label) or any(map(is_blank, label)):
-                raise MinibertError(f"text {index} has a list of tags, so it must be a list of words, with a tag each")
+            if isinstance(text, str) or len(text) != len(label):
+                raise MinibertError(f"text {index} has {len(label)} tags, so it must be a list of {len(label)} words")
             rows.append(Row(words := list(text), words, list(label)))
         elif not is_blank(label):
             rows.append(Row(text, [str(text)], [label]))
+    if blank := len(texts) - len(rows):
+        warn(f"{blank:,} row(s) left out for a blank label")
     return rows
 
 
 def _hold_out(rows: list[Row], rng: np.random.Generator) -> tuple[list[Row], list[Row]]:
     """Copies of a text stay on one side."""
-    keys = [" ".join(" ".join(row.units).casefold().split()) for row in rows]
-    distinct = list(dict.fromkeys(keys))
+    distinct = list(dict.fromkeys(row.key for row in rows))
     held = {distinct[index] for index in rng.permutation(len(distinct))[: round(HELD_OUT_SHARE * len(distinct))]}
-    pairs = list(zip(rows, keys, strict=True))
-    return [row for row, key in pairs if key not in held], [row for row, key in pairs if key in held]
+    return [row for row in rows if row.key not in held], [row for row in rows if row.key in held]
 
 
 def _sample(rows: list[Row], limit: int, rng: np.random.Generator) -> list[Row]:

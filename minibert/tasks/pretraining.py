@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..errors import MinibertError, argument
+from ..errors import MinibertError, argument, warn
 from ..fast.batching import predicting
 from ..fast.runtime import Runtime
 from ..model.batch import Batch, send
@@ -148,6 +148,9 @@ def train_and_report(
 
     def finish(progress: Progress) -> None:
         report["mlm_loss_after"] = held_out.mean_loss(network, run.runtime)
+        if report["mlm_loss_after"] > 1.5 * report["mlm_loss_before"]:
+            losses = f"from {report['mlm_loss_before']:.2f} to {report['mlm_loss_after']:.2f}"
+            warn(f"the held-out MLM loss rose {losses}, so the model got worse: lower {argument('lr')}")
         save(network.state_dict(), run=run.folder.settings, history=progress.history, report=report, finished=True)
 
     run.train(finish)

@@ -10,7 +10,7 @@ import transformers
 from minibert import Bert, MinibertError, MinibertWarning
 from minibert.checkpoint.hub import SHORT_NAMES
 from minibert.study.taps import KERNEL_VALUES, LAYER_VALUES, value_names
-from tests.support import examples
+from tests.support import examples, tiny
 
 CLEAN, CORRUPTED = "the dogs by the door [MASK] loud .", "the dog by the door [MASK] loud ."
 
@@ -154,6 +154,9 @@ def test_a_patch_takes_only_the_chosen_positions_and_heads(bert):
         {"patch": {name: clean}, "positions": [10]},
         {"patch": {"layers.0.output": clean}, "heads": [0]},
         {"heads": [0]},
+        {"patch": {name: clean}, "positions": torch.tensor(clean.ids) == 103},
+        {"patch": {name: clean}, "positions": 2},
+        {"ablate_layers": [False, True]},
     ):
         with pytest.raises(MinibertError), bert.intervene(**wrong):
             pass
@@ -180,6 +183,15 @@ def test_the_estimate_is_exact_for_a_small_change(value):
     )
     np.testing.assert_allclose(estimate.effects, exact.effects, atol=0.03)
     assert abs(exact.effects).max() > 0.3
+
+
+def test_under_aa_both_texts_are_asked_about_one_label():
+    model = tiny(aux="aa", epochs=10, lr=3e-4, batch_size=16).fit(*examples())
+    assert model.predict(["dog", "soup"]) == ["animal", "food"]
+    result = model.patching("dog", "soup", lambda trace: trace.class_logits.diff())
+    assert result.columns == ["[CLS]", "dog / soup", "[SEP]", "animal", "[SEP]"] and result.clean > 0 > result.corrupted
+    with model.intervene(ablate_layers=[0]), pytest.raises(MinibertError, match="fit outside it"):
+        model.fit(*examples())
 
 
 def test_a_map_draws_itself(classifier, tmp_path):

@@ -6,7 +6,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from minibert import MinibertError
+from minibert import MinibertError, MinibertWarning
 from minibert.data.tagged import is_tagged, read_tagged
 from minibert.study import probes
 from tests.support import DATA, examples, needs_data
@@ -32,7 +32,9 @@ FILES = {
     "a.tsv": COLUMNS,
     "spaces.txt": COLUMNS.replace("\t", "  "),
     "windows.conll": "\ufeff" + COLUMNS.replace("\n\n", "\n\t\n\n").replace("\n", "\r\n"),
-    "four.conll": "-DOCSTART- -X- O\n\n" + COLUMNS.replace("\t", " X "),
+    "numbered.conll": "word\ttag\n"
+    + "".join(f"{n}\t{line}" if line.strip() else line for n, line in enumerate(COLUMNS.splitlines(True))),
+    "four.txt": "-DOCSTART- -X- O\n\n" + COLUMNS.replace("\t", " X "),
 }
 
 
@@ -55,6 +57,21 @@ def test_tables_are_not_taken_for_tagged_files_and_a_bad_line_is_named(tmp_path)
             read_tagged(str(path), "utf-8")
     path.write_text(CONLLU)
     assert read_tagged(str(path), "utf-8", "XPOS").labels[1] == ["NN", "VBZ"]
+    path.write_text(COLUMNS.replace("\n", "\r\r\n"))
+    with pytest.raises(MinibertError, match="no sentence of two words"):
+        read_tagged(str(path), "utf-8")
+    path.write_text("text\tlabel\n" + COLUMNS)
+    assert not is_tagged(str(path), "utf-8")
+
+
+def test_a_word_with_no_tag_is_read_but_not_counted(bert, tmp_path):
+    (path := tmp_path / "a.conllu").write_text(CONLLU.replace("SYM", "_"))
+    words, tags = read_tagged(str(path), "utf-8")
+    with pytest.warns(MinibertWarning, match="2 of the held-out texts are trained on too"):
+        result = bert.probe(words, tags, test=(words, tags))
+    assert (result.trained, result.held_out, result.accuracy) == (5, 5, [1, 1, 1])
+    with pytest.raises(MinibertError, match="only labels that the others lack"):
+        bert.probe(*examples(), test=(["a rose"], [-1]))
 
 
 @needs_data
