@@ -58,10 +58,11 @@ class Tensors(dict[str, Tensor]):
         file = self.source.open(path)
         if path.suffix == ".bin":
             return torch.load(file, "cpu", weights_only=True)
-        # Mapping the file saves two copies, but goes by its path, which a later save may have given to another.
+        # Mapping the file saves two copies, but goes by its path, which a save may give to or take from it meanwhile.
         with suppress(Exception):
+            ours, before = os.fstat(file.fileno()), path.stat()
             mapped = load_file(path)
-            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+            if os.path.samestat(ours, before) and os.path.samestat(ours, path.stat()):
                 return mapped
         return load(file.read())
 

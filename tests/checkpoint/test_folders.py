@@ -12,6 +12,7 @@ import huggingface_hub
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file
 
 from minibert import MinibertError
 from minibert.checkpoint import atomic, writing
@@ -76,6 +77,21 @@ def test_loads_during_the_saves_of_two_writers(tmp_path, worker):
             writer.join()
     assert len(seen) == 40 and listing(tmp_path) == FILES
     assert not any(getattr(writer, "exitcode", 0) for writer in writers)
+
+
+def test_new_weights_that_move_into_place_while_the_old_are_being_mapped(tmp_path, monkeypatch):
+    save(tmp_path, 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(atomic, "finish_moving", lambda folder: None)
+        save(tmp_path, 2)
+
+    def map_then_move(path):
+        mapped = load_file(path)
+        atomic.finish_moving(tmp_path)
+        return mapped
+
+    monkeypatch.setattr("minibert.checkpoint.tensors.load_file", map_then_move)
+    assert number_in(tmp_path) == 2
 
 
 @pytest.mark.parametrize("moment", range(6))
