@@ -19,7 +19,7 @@ def deferred_signals(enabled: bool) -> Iterator[list[int]]:
         received.append(number)
 
     enabled = enabled and threading.current_thread() is threading.main_thread()
-    heeded = [number for number in STOPS if enabled and signal.getsignal(number) not in (signal.SIG_IGN, None)]
+    heeded = [number for number in STOPS if enabled and _is_heeded(number)]
     previous = {number: signal.signal(number, note) for number in heeded}
     try:
         yield received
@@ -28,3 +28,9 @@ def deferred_signals(enabled: bool) -> Iterator[list[int]]:
             signal.signal(number, handler)
     if received:
         raise KeyboardInterrupt(signal.Signals(received[0]))
+
+
+def _is_heeded(number: signal.Signals) -> bool:
+    """Not a hang-up under nohup; nor a signal whose handler is not Python's, and could not be put back."""
+    handler = signal.getsignal(number)
+    return handler is not None and not (number.name == "SIGHUP" and handler == signal.SIG_IGN)

@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import signal as signals
 import sys
 
 import torch
@@ -12,6 +13,7 @@ from minibert.cli.main import main
 def run(arguments, function=None, call=0, signal=0):
     """The signal comes just after the `call`th call of `function`, which is given by its dotted name."""
     torch.set_num_threads(2)  # on one thread, a run would be too easy to repeat
+    signals.signal(signals.SIGHUP, signals.SIG_DFL)  # the tests may run under nohup
     if function:
         place, _, name = function.rpartition(".")
         owner, calls = pkgutil.resolve_name(place), []
