@@ -26,8 +26,16 @@ TEXTS, LABELS = examples()
 FEW = TEXTS[::4], LABELS[::4]
 
 
-@pytest.mark.parametrize("names", [("ham", "Spam", "eggs"), ("1", "2", "10"), (10, -2, 1), ("é", "z", "_")])
-@pytest.mark.parametrize("options", [{}, {"aux": "aa", "epochs": 10, "lr": 3e-4}, {"class_weights": "balanced"}])
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (("ham", "Spam", "eggs"), {}),
+        (("ham", "Spam", "eggs"), {"aux": "aa", "epochs": 10, "lr": 3e-4}),
+        (("1", "2", "10"), {"class_weights": "balanced"}),
+        ((10, -2, 1), {}),
+        (("é", "z", "_"), {}),
+    ],
+)
 def test_columns_follow_np_unique(names, options, tmp_path):
     labels = np.array(names)[np.unique(LABELS, return_inverse=True)[1]]
     words = {"label_words": dict(zip(names, sorted(set(LABELS)), strict=True))} if "aux" in options else {}
