@@ -1,8 +1,9 @@
 """Named values over many texts, in batches, with only those values kept."""
 
 import functools
-from collections import defaultdict
+import itertools
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..fast.batching import run_batched
 from ..fast.room import Hints
 from ..fast.runtime import Runtime
 from ..model.batch import Batch
+from ..model.encoder import Encoder
 from ..model.heads import Model
 from ..text.wordpiece import Tokenizer
 from ..text.words import Worded, given_words, split_words, worded
@@ -47,24 +49,30 @@ def collect(
     for name in set(names).difference(reachable_names(network.encoder)):
         raise unknown_value(name, len(network.encoder.layers))
     found: dict[str, list[np.ndarray]] = {name: [] for name in names}  # in the order in which the texts were run
-    done: list[int] = []
+    seen: dict[str, list[Tensor]] = {name: [] for name in names}  # of the batch under way
+    places = itertools.count()
+
+    @functools.cache
+    def tapped_encoder(fast: Any) -> Encoder:
+        """Packed weights have no place for some values, and then the plain encoder runs."""
+        encoder = fast.encoder if set(names) <= set(reachable_names(fast.encoder)) else network.encoder
+        taps.enter_context(tapped(encoder, {name: functools.partial(_keep, seen[name]) for name in names}))
+        return encoder
 
     def forward(fast: Any, batch: Batch, _windows: Tensor) -> Tensor:
         """Gives each text its place in `found`."""
-        encoder = fast.encoder if set(names) <= set(reachable_names(fast.encoder)) else network.encoder
-        seen: dict[str, list[Tensor]] = defaultdict(list)
-        with tapped(encoder, {name: functools.partial(_keep, seen[name]) for name in found}):
-            encoder(batch)
+        tapped_encoder(fast)(batch)
         for name in found:
-            found[name] += [value.numpy().copy() for value in by_sequence(name, seen.pop(name), batch.lengths)]
-        done.extend(batch.lengths)
-        return torch.arange(len(done) - len(batch.lengths), len(done))[:, None]
+            found[name] += [value.numpy().copy() for value in by_sequence(name, seen[name], batch.lengths)]
+            seen[name].clear()
+        return torch.tensor([[next(places)] for _ in batch.lengths])
 
-    places = run_batched(network, runtime, hints, ([text.tokens] for text in texts), forward).ravel().astype(int)
+    with ExitStack() as taps:
+        order = run_batched(network, runtime, hints, ([text.tokens] for text in texts), forward).ravel().astype(int)
     for name, values in found.items():
-        for text, place in zip(texts, places, strict=True) if by == "word" else ():
+        for text, place in zip(texts, order, strict=True) if by == "word" else ():
             values[place] = _by_word(name, values[place], text.words)
-    return {name: [values[place] for place in places] for name, values in found.items()}
+    return {name: [values[place] for place in order] for name, values in found.items()}
 
 
 def _keep(seen: list[Tensor], value: Tensor) -> Tensor:

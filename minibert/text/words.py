@@ -21,10 +21,11 @@ class Worded(NamedTuple):
 def split_words(tokenizer: Tokenizer, text: str, masks: bool) -> Words:
     """Words as BERT sees them: each punctuation mark is one too."""
     words: Words = []
-    for index, part in enumerate(text.split("[MASK]") if masks else [text]):
-        words += [[tokenizer.mask]] if index else []
-        pieces = zip(tokenizer.word_spans(part), tokenizer.encode(part), strict=True)
-        words += [[piece for _, piece in word] for _, word in itertools.groupby(pieces, lambda each: each[0])]
+    for piece in tokenizer.encode_masked(text) if masks and "[MASK]" in text else tokenizer.encode(text):
+        if words and tokenizer.vocabulary[piece].startswith("##"):
+            words[-1].append(piece)
+        else:
+            words.append([piece])
     return words
 
 
