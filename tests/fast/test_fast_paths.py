@@ -203,6 +203,7 @@ def compile_with(monkeypatch):
     torch.compiler.reset()
     monkeypatch.setattr(compiling, "_shared", functools.cache(compiling._shared.__wrapped__))
     monkeypatch.setattr("minibert.fast.room.choose_kernel", lambda *_, **__: fused)
+    monkeypatch.setattr(linears, "for_training", lambda runtime: None)
 
     def train(model, backend, batches):
         monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, fullgraph=True, backend=backend))

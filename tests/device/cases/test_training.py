@@ -35,6 +35,7 @@ def watch(monkeypatch):
 
 
 @pytest.mark.parametrize("job", JOBS)
+@pytest.mark.filterwarnings("ignore:the model (always|never|finds)")  # it trains very little
 def test_fit_gives_the_cpus_results(model, watch, job):
     rows = (TEXTS, SETS if "multi_label" in JOBS[job] else LABELS)
     plain, ours = (
