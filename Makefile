@@ -11,7 +11,7 @@ REPRODUCE = $(BIN)/python -m experiments.runner.reproduce $(call option,SCALE,sc
 
 .PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
 	reproduce-docbert-heads reproduce-docbert-defaults benchmark benchmark-scale benchmark-int8 benchmark-large \
-	gpu-check pages
+	gpu-check findings pages
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z$$].*## / { sub(/\$$\(TABLES\)/, "reproduce-table2 … 11", $$1); printf "  %-28s %s\n", $$1, $$2 }' Makefile
@@ -71,6 +71,10 @@ gpu-check: ## check each CUDA path, and time it beside transformers, within eigh
 	@[ -x $(BIN)/python ] || $(PYTHON) -c "import minibert" 2>/dev/null || $(MAKE) $(VENV)/.has-benchmark
 	$$([ -x $(BIN)/python ] && echo $(BIN)/python || echo $(PYTHON)) -m experiments.gpu \
 		$(call option,DEVICE,device) $(call option,LIMIT,seconds) $(call option,OUT,out)
+
+findings: $(VENV)/.has-all ## probes, attention heads and patching in BERT-base; and a small BERT pre-trained here
+	$(BIN)/python -m experiments.findings --out "$(or $(OUT),runs/findings)"
+	$(BIN)/python -m experiments.findings.pretraining --out "$(or $(OUT),runs/findings)"
 
 pages: $(VENV)/.has-all ## write the figures in experiments/results into the README and the manual
 	$(BIN)/python -m experiments.report.pages

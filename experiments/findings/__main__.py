@@ -23,8 +23,8 @@ def main(argv: list[str] | None = None) -> None:
         if (path := args.out / f"{name}.json").exists():
             print(f"{path} is kept: delete it to measure again", file=sys.stderr)
         else:
-            results = finding.measure(Bert.load(args.model), args.sentences)
-            print(save(path, "auto", model=Path(args.model).name, sentences=args.sentences, **results))
+            results = finding.measure(Bert.load(args.model, device="cpu"), args.sentences)
+            print(save(path, model=Path(args.model).name, sentences=args.sentences, **results))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ PRETRAINING = {
     "batch_size": 64,
 }
 PRETRAINING_LR = 1.5e-3
+RATES = [2e-4, 5e-4, 1e-3, 2e-3, 4e-3]
 SNAPSHOT_EVERY = 2000  # updates; the first snapshot has the random weights
 # MLM alone teaches [CLS] nothing, so all three models are read by the mean of their tokens.
 FINE_TUNING = {"batch_size": 32, "pooling": "mean"}
@@ -115,7 +116,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--reviews", type=int, help="pre-train on at most so many")
     parser.add_argument("--rows", type=int, help="of each of rt's splits, at most")
     parser.add_argument("--tuning-epochs", type=int, default=2, help="of each fine-tuning")
-    parser.add_argument("--rates", type=float, nargs="+", default=[2e-4, 5e-4, 1e-3], help="tried in fine-tuning")
+    parser.add_argument("--rates", type=float, nargs="+", default=RATES, help="tried in fine-tuning")
     parser.add_argument("--seeds", type=int, default=3, help="of fine-tuning")
     args = parser.parse_args(argv)
 

@@ -15,7 +15,7 @@ from ..papers import TABLES
 from ..papers.cells import Line
 from ..runner import records
 from ..runner.estimate import duration
-from . import tables
+from . import findings, tables
 from .markdown import table as aligned_table
 from .plots import by_dataset
 from .tables import Outcome, newcombe, percent
@@ -227,6 +227,38 @@ def int8_accuracy() -> str:
 
 def million_rows() -> str:
     return f"{measured('scale')['hardware']}:\n\n{scale.as_table(measured('scale'))}"
+
+
+def parts_of_speech() -> str:
+    record = measured("parts-of-speech")
+    trained = f"{'a sample of ' * record['is_sample']}{record['trained']:,} words"
+    sizes = f"Each probe is trained on {trained}, and scored on {record['held_out']:,}."
+    return f"{sizes}\n\n{table(findings.parts_of_speech(record))}"
+
+
+def dependencies() -> str:
+    return table(findings.dependencies(measured("dependencies")))
+
+
+def agreement() -> str:
+    record = measured("agreement")
+    return (
+        f"BERT-base prefers the right verb in both sentences of {record['both_right']} of the {record['pairs']} pairs. "
+        f"The mean effects:\n\n{table(findings.agreement(record))}\n\n"
+        "Over all cells, the estimate from gradients correlates with the exact map at "
+        f"{record['estimate_correlation']:.2f}. At the subject after layer 0 it is {record['estimate_at_subject']:.2f}."
+    )
+
+
+def pretraining() -> str:
+    record = measured("pretraining")
+    run, settings = record["pretraining"], record["pretraining"]["settings"]
+    return (
+        f"The network has {settings['layers']} layers of size {settings['hidden_size']}, and {run['vocab_size']:,} "
+        f"word pieces. It read {run['tokens'] / 1e6:.1f} million tokens in {run['cpu_seconds'] / 60:.0f} minutes of "
+        f"processor time, and its held-out MLM loss fell from {run['mlm_loss_before']:.2f} to "
+        f"{run['mlm_loss_after']:.2f}.\n\n{table(findings.pretraining(record))}"
+    )
 
 
 def large_memory() -> str:
