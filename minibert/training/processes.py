@@ -1,6 +1,8 @@
 """Several processes under torchrun. Only training is shared: anything else, each process does for itself."""
 
 import atexit
+import gc
+import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +22,7 @@ Value = TypeVar("Value")
 class Processes:
     rank: int = 0
     count: int = 1
-    hosts: Any = None  # a Gloo group: only gradients go between GPUs, so nothing else waits for one
+    hosts: Any = None  # a Gloo group, if the default one is not: only gradients go between GPUs
 
     @property
     def is_first(self) -> bool:
@@ -60,7 +62,16 @@ def training_together(runtime: Runtime) -> Iterator[Processes]:
             yield Processes()
             return
         if not dist.is_initialized():
+            # The optimizer would import this later, and its default arguments would then hold the group for good.
+            importlib.import_module("torch.distributed.nn")
             dist.init_process_group("nccl" if runtime.device.type == "cuda" else "gloo")
-            atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
-        hosts = dist.group.WORLD if dist.get_backend() == "gloo" else dist.new_group(backend="gloo")
+            atexit.register(_leave)
+        hosts = None if dist.get_backend() == "gloo" else dist.new_group(backend="gloo")
         yield Processes(dist.get_rank(), dist.get_world_size(), hosts)
+
+
+def _leave() -> None:
+    """Gloo's threads end only once nothing refers to their group. One that outlives Python aborts the process."""
+    gc.collect()
+    if dist.is_initialized():
+        dist.destroy_process_group()

@@ -130,6 +130,21 @@ def test_two_processes_give_the_result_of_one(tmp_path):
         assert scores == [one.evaluate(texts[:rows], labels[:rows]) for rows in (5, 1)]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names from /proc")
+def test_no_thread_of_gloos_outlives_python():
+    """Now and then, one that did would abort a process whose work was done."""
+    script = (
+        "import atexit, pathlib\n"
+        "names = lambda: [path.read_text() for path in pathlib.Path('/proc/self/task').glob('*/comm')]\n"
+        "atexit.register(lambda: print(f\"at exit {sum('gloo' in name for name in names())};\"))\n"
+        "from tests.support import examples, tiny\n"
+        "model = tiny(epochs=1, dev_share=0).fit(*examples())\n"
+        "assert any('gloo' in name for name in names())\n"
+    )
+    launch = [*TORCHRUN, "--no-python", sys.executable, "-c", script]
+    assert subprocess.check_output(launch, cwd=ROOT, text=True, timeout=180).count("at exit 0;") == 2
+
+
 def test_a_signal_to_one_process_stops_all_at_one_step_with_the_state_saved(tmp_path):
     script = (
         "import os, signal, sys\n"
