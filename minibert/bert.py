@@ -9,7 +9,7 @@ import torch
 
 from .checkpoint.hub import DEFAULT_MODEL
 from .checkpoint.reading import Checkpoint
-from .checkpoint.writing import write_model
+from .checkpoint.writing import without_parts, write_model
 from .data.arrays import as_texts
 from .errors import MinibertError, check_choice, check_count, warn
 from .fast.batching import predicting, run_batched
@@ -95,8 +95,7 @@ class Bert(NetworkHolder):
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a model folder, with any training of `network` and any edit to it that a folder can express."""
         with self._saving(folder, overwrite) as (path, config):
-            absent, weights = self._absent, self._network.state_dict()
-            meant = {name: weight for name, weight in weights.items() if name.split(".")[0] not in absent}
+            meant = without_parts(self._network.state_dict(), self._absent)
             write_model(
                 path, meant, config, self._tokenizer, {}, max_length=min(self._max_length, config.max_positions)
             )

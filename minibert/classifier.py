@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .checkpoint.reading import Checkpoint
-from .data.arrays import as_columns, as_list, as_split, as_text, as_texts, as_weights, column_names
+from .data.arrays import as_columns, as_split, as_texts, as_weights, column_names, each_text
 from .data.labels import Labels, is_matrix
 from .errors import MinibertError, in_command, some, warn
 from .estimator import Estimator
@@ -145,8 +145,7 @@ class Classifier(ClassifierOptions, Estimator):
         """(label, scores) for each text in order. It reads a few thousand ahead, so an iterator may be endless."""
         parts, hints, cut, rows, blank = self._parts, self._hints or Hints(), 0, 0, []
         task = parts.task.with_threshold(threshold)
-        given = texts if isinstance(texts, Iterator) else as_list(texts, "texts")
-        for chunk in chunks(as_text(text, index) for index, text in enumerate(given)):
+        for chunk in chunks(each_text(texts)):
             inputs = parts.inputs(chunk, label_words)
             for logits in parts.logits(inputs, np.arange(len(chunk)), self._runtime(), hints):
                 scores = task.scores(logits)

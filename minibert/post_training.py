@@ -7,7 +7,7 @@ from typing import Any
 
 from .checkpoint.describing import config_of
 from .checkpoint.reading import Checkpoint
-from .checkpoint.writing import write_model
+from .checkpoint.writing import without_parts, write_model
 from .data.arrays import as_texts
 from .data.overlap import without
 from .errors import MinibertError, argument, tell, warn
@@ -91,9 +91,7 @@ def _run(
 
     def save(weights: Weights, **training: Any) -> None:
         if folder.writes and folder.path:
-            meant = {
-                name: weight for name, weight in weights.items() if name.split(".")[0] not in set(absent) - set(new)
-            }
+            meant = without_parts(weights, set(absent) - set(new))
             write_model(
                 folder.path, meant, config, start.tokenizer, {"training": training}, max_length=start.max_length
             )

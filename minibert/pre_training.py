@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from .checkpoint.writing import write_model
+from .checkpoint.writing import without_parts, write_model
 from .data.arrays import as_texts
 from .data.documents import as_documents
 from .data.overlap import without
@@ -124,8 +124,7 @@ def _run(
 
     def save(weights: Weights, within: str = "", **training: Any) -> None:
         if folder.writes and folder.path:
-            # An untrained NSP head would answer at random. The pooler stays, for fine-tuning to train.
-            meant = {name: weight for name, weight in weights.items() if nsp or not name.startswith("nsp.")}
+            meant = without_parts(weights, () if nsp else ("nsp",))  # the pooler stays, for fine-tuning to train
             write_model(folder.path / within, meant, config, tokenizer, {"training": training})
 
     def snapshot(step: int) -> None:

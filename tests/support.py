@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,14 @@ from minibert.text.sequences import Tokens
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("MINIBERT_DATA", "no such folder"))
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="set MINIBERT_DATA to a folder with the papers' datasets")
+TORCHRUN = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--nproc-per-node=2",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+]
 
 THINGS = {
     "animal": ["dog", "cat", "horse", "rabbit", "sheep", "tiger", "mouse", "wolf"],

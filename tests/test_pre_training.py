@@ -3,7 +3,6 @@ import json
 import shlex
 import signal
 import subprocess
-import sys
 from collections import Counter
 
 import numpy as np
@@ -16,7 +15,7 @@ from experiments.findings import pretraining as finding
 from minibert import Bert, MinibertError, load_dataset, pre_training, pretrain
 from minibert.text.learning import SPECIAL, learn_tokenizer
 from minibert.text.passages import cut_passages
-from tests.support import ROOT, THINGS
+from tests.support import ROOT, THINGS, TORCHRUN
 from tests.test_docs import blocks
 
 STORIES = [
@@ -123,9 +122,8 @@ def test_a_stopped_run_ends_with_the_same_weights_and_snapshots(how, step, tmp_p
 def test_two_processes_make_the_same_updates_as_one(tmp_path):
     (corpus := tmp_path / "corpus.txt").write_text("\n".join(DOCUMENTS))
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in OPTIONS.items() if name != "quiet"]
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone", "--local-addr=127.0.0.1"]
     command = ["-m", "minibert", "pretrain", corpus, "--out", tmp_path / "two", "--snapshot-every=4", "--json", *flags]
-    done = subprocess.run([sys.executable, *torchrun, *command], cwd=ROOT, capture_output=True, text=True, timeout=180)
+    done = subprocess.run([*TORCHRUN, *command], cwd=ROOT, capture_output=True, text=True, timeout=180)
     assert done.returncode == 0 and done.stderr.count("word pieces") == 1, done.stderr
     assert json.loads(done.stdout)["examples"] == pretrain(DOCUMENTS, tmp_path / "one", **OPTIONS)["examples"]
     assert (tmp_path / "one" / "vocab.txt").read_text() == (tmp_path / "two" / "vocab.txt").read_text()

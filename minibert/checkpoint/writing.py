@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,11 @@ from .layout import WRITTEN, model_files
 from .outputs import check_output
 from .tensors import is_finite
 from .vocabulary import SEAL, check_size, seal
+
+
+def without_parts(weights: Mapping[str, Tensor], parts: Collection[str]) -> dict[str, Tensor]:
+    """A head that was never trained is left out of a folder, or it would answer at random."""
+    return {name: weight for name, weight in weights.items() if name.split(".")[0] not in parts}
 
 
 def write_model(

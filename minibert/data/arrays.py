@@ -1,7 +1,7 @@
 """Lists, NumPy arrays and pandas columns, as plain lists."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -35,8 +35,14 @@ def as_text(item: Any, index: int) -> Any:
     return parts[0] if len(parts) == 1 else tuple(parts)
 
 
+def each_text(values: Any) -> Iterator[Any]:
+    """As `as_texts`, but an iterator is read no further than its texts are asked for."""
+    items: Iterable[Any] = values if isinstance(values, Iterator) else as_list(values, "texts")
+    return (as_text(item, index) for index, item in enumerate(items))
+
+
 def as_texts(values: Any) -> list[Any]:
-    return [as_text(item, index) for index, item in enumerate(as_list(values, "texts"))]
+    return list(each_text(values))
 
 
 def as_split(texts: Any, labels: Any, known: Labels | None = None) -> Split:

@@ -1,10 +1,9 @@
 """Unlabelled documents, as a list that fits in memory."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from ..errors import MinibertError
-from .arrays import as_list, as_text
+from .arrays import each_text
 
 MAX_CHARACTERS = 500_000_000
 MAX_DOCUMENTS = 10_000_000
@@ -13,8 +12,8 @@ MAX_DOCUMENTS = 10_000_000
 def as_documents(texts: Any) -> list[str]:
     """An iterator is read no further than the limits, so a corpus that is too large is refused and never held."""
     documents, characters = [], 0
-    for index, item in enumerate(texts if isinstance(texts, Iterator) else as_list(texts, "texts")):
-        if not isinstance(document := as_text(item, index), str):
+    for index, document in enumerate(each_text(texts)):
+        if not isinstance(document, str):
             raise MinibertError(f"text {index} is a pair, but a corpus is made of single texts: join the two")
         documents.append(document)
         characters += len(document)

@@ -11,18 +11,10 @@ from minibert.tasks.fine_tuning import FineTuning
 from minibert.tasks.splits import LabelledExamples
 from minibert.training.optimizer import warm_up_and_decay
 from minibert.training.resume import StateFile
-from tests.support import ROOT, examples, flat_weights, tiny
+from tests.support import ROOT, TORCHRUN, examples, flat_weights, tiny
 
 TEXTS, LABELS = examples()
 TEN = TEXTS[::10], LABELS[::10]
-TORCHRUN = [
-    sys.executable,
-    "-m",
-    "torch.distributed.run",
-    "--nproc-per-node=2",
-    "--standalone",
-    "--local-addr=127.0.0.1",
-]
 
 
 def assert_same_updates(one, other):
