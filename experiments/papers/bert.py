@@ -1,0 +1,27 @@
+"""Five tasks in the manner of BERT's own paper (Devlin, Chang, Lee and Toutanova, 2019), with published figures."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+# The paper takes the best of four rates on dev. One is run here, and no epoch is chosen, since dev is what is reported.
+RECIPE = {"epochs": 3, "batch_size": 32, "lr": 3e-5, "head_lr": 3e-5, "max_length": 128, "dev_share": 0}
+
+
+@dataclass(frozen=True)
+class BertTask:
+    title: str
+    estimator: str
+    metric: str
+    paper: str  # as published, with the split that it is for
+    example: str  # on dev, from the README of transformers' GLUE example, with the cased model
+    model: str = "bert-base-uncased"
+    options: dict[str, Any] = field(default_factory=RECIPE.copy)
+
+
+TASKS = {
+    "cola": BertTask("CoLA", "Classifier", "matthews", "52.1 on test", "56.5"),
+    "mrpc": BertTask("MRPC", "Classifier", "accuracy", "86.7 on dev", "84.1"),
+    "rte": BertTask("RTE", "Classifier", "accuracy", "66.4 on test", "65.7"),
+    "stsb": BertTask("STS-B", "Regressor", "spearman", "85.8 on test", "88.5"),
+    "wnut17": BertTask("WNUT-17", "Tagger", "entity_f1", "", "", "bert-base-cased"),
+}
