@@ -7,7 +7,7 @@ TABLES := $(addprefix reproduce-table,2 3 4 5 6 7 8 9 10 11)
 option = $(if $($(1)),--$(2) "$($(1))")
 REPRODUCE = $(BIN)/python -m experiments.runner.reproduce $(call option,SCALE,scale) $(call option,DATASETS,datasets) \
 	$(call option,SEEDS,seeds) $(call option,MODEL,model) $(call option,RUNS,runs) $(call option,EPOCHS,epochs) \
-	$(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records) $(if $(PLAN),--plan)
+	$(call option,VECTORS,vectors) $(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records) $(if $(PLAN),--plan)
 
 .PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
 	reproduce-docbert-heads reproduce-docbert-defaults benchmark benchmark-scale benchmark-int8 benchmark-large \

@@ -1,1 +1,1 @@
-"""The papers' models that are not BERT."""
+"""DocBERT's other models. Read in this order: documents, baseline, and then any model."""

@@ -1,38 +1,40 @@
-"""DocBERT's two baselines: scikit-learn's defaults on tf-idf, one label against the rest."""
+"""DocBERT's two linear baselines: scikit-learn's defaults on tf-idf, one label against the rest."""
 
 import warnings
 from typing import Any
 
 from ..papers.cells import Cell
 from ..runner.samples import SPLITS, sample
+from .scoring import results, scores
 
 
-def run_baseline(cell: Cell) -> dict[str, Any]:
+def linear_splits(cell: Cell) -> dict[str, Any]:
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    splits = {split: sample(cell, split) for split in SPLITS}
+    if not cell.options["multi_label"]:
+        return splits
+    binarizer = MultiLabelBinarizer().fit(row for _, labels in splits.values() for row in labels)
+    return {split: (texts, binarizer.transform(labels)) for split, (texts, labels) in splits.items()}
+
+
+def fit_linear(cell: Cell, texts: list[str], truth: Any) -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
-    from sklearn.metrics import accuracy_score, f1_score, precision_score
     from sklearn.multiclass import OneVsRestClassifier
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import MultiLabelBinarizer
     from sklearn.svm import LinearSVC
 
-    splits: dict[str, Any] = {split: sample(cell, split) for split in SPLITS}
-    if cell.options["multi_label"]:
-        binarizer = MultiLabelBinarizer().fit(row for _, labels in splits.values() for row in labels)
-        splits = {split: (texts, binarizer.transform(labels)) for split, (texts, labels) in splits.items()}
-    linear = LogisticRegression() if cell.model == "LR" else LinearSVC(random_state=cell.seed)
+    linear = (LogisticRegression if cell.model == "LR" else LinearSVC)(random_state=cell.seed)
+    model = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(linear))
+    model[0].set_params(**cell.options.get("tfidf", {}))
+    linear.set_params(**cell.options.get("linear", {}))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Label not")  # a rare label may have no training row
-        model = make_pipeline(TfidfVectorizer(), OneVsRestClassifier(linear)).fit(*splits["train"])
+        return model.fit(texts, truth)
 
-    def scores(split: str) -> dict[str, float]:
-        truth, chosen = splits[split][1], model.predict(splits[split][0])
-        return {
-            "rows": len(truth),
-            "accuracy": accuracy_score(truth, chosen),
-            "macro_f1": f1_score(truth, chosen, average="macro", zero_division=0),
-            "macro_precision": precision_score(truth, chosen, average="macro", zero_division=0),
-            "micro_f1": f1_score(truth, chosen, average="micro"),
-        }
 
-    return scores("test") | {f"dev_{name}": scores("dev")[name] for name in ("accuracy", "micro_f1")}
+def run_linear(cell: Cell) -> dict[str, Any]:
+    splits = linear_splits(cell)
+    model = fit_linear(cell, *splits.pop("train"))
+    return results(*(scores(truth, model.predict(texts)) for texts, truth in splits.values()))

@@ -1,9 +1,11 @@
 """A cell is one run that a table asks for. Tables that ask for the same run share it."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-BASELINES = ("LR", "SVM")
+LINEAR = ("LR", "SVM")
+NEURAL = ("KimCNN", "XML-CNN", "HAN", "SGM", "LSTM-base", "LSTM-reg")
 # A quick run shows that every cell works. Its scores say nothing about the papers.
 QUICK_MODEL = "bert-tiny"
 QUICK_LR_FACTOR = 15  # BERT tiny hardly moves at BERT-base's rates
@@ -19,6 +21,7 @@ class Cell:
     seed: int = 0
     scale: str = "paper"
     part: int | None = None  # for post-training: only this many texts, drawn from the training split
+    vectors: str = ""  # for a neural baseline: a BERT, or a file of word vectors
 
     @property
     def is_post_training(self) -> bool:
@@ -27,21 +30,26 @@ class Cell:
     @property
     def settings(self) -> dict[str, Any]:
         corpus = self.corpus and {"dataset": self.corpus.dataset, **self.corpus.settings}
-        more = {"corpus": corpus, "exclude": list(self.exclude), "part": self.part}
+        more = {"corpus": corpus, "exclude": list(self.exclude), "part": self.part, "vectors": Path(self.vectors).name}
         return self.options | {name: value for name, value in more.items() if value}
 
-    def at(self, scale: str, seed: int, model: str | None = None, epochs: int | None = None) -> "Cell":
+    def at(
+        self, scale: str, seed: int, model: str | None = None, epochs: int | None = None, vectors: str | None = None
+    ) -> "Cell":
         """The cell as it is really run."""
-        if self.model in BASELINES:
+        if self.model in LINEAR:
             return replace(self, scale=scale, seed=seed)
         options = dict(self.options)
         if scale == "quick":
             options["epochs"] = min(options["epochs"], 3 if options.get("multi_label") else 2)
+        options["epochs"] = epochs or options["epochs"]
+        if self.model in NEURAL:
+            vectors = vectors or (QUICK_MODEL if scale == "quick" else self.vectors)
+            return replace(self, options=options, vectors=vectors, seed=seed, scale=scale)
         if scale == "quick" and self.model != QUICK_MODEL:  # a recipe made for BERT tiny stays as it is
             options["lr"] = round(options["lr"] * QUICK_LR_FACTOR, 10)
             # In three epochs the paper's multi-label head learns only to say no.
             options = {name: value for name, value in options.items() if name not in ("head_lr", "prior_bias")}
-        options["epochs"] = epochs or options["epochs"]
         corpus = self.corpus and self.corpus.at(scale, seed, model)
         model = model or (QUICK_MODEL if scale == "quick" else self.model)
         return replace(self, options=options, model=model, corpus=corpus, seed=seed, scale=scale)
@@ -53,7 +61,7 @@ class Cell:
             return min(self.part, whole or self.part) if split == "train" else 0
         if self.scale == "paper":
             return None
-        if self.model in BASELINES:
+        if self.model in LINEAR:
             return 10_000  # they are cheap, and so see the whole of Reuters
         train = {"imdb": 200, "imdb10": 200, "scaledata": 60, "reuters": 1000, "aapd": 1000}.get(self.dataset, 600)
         return {"train": train, "dev": train // 6, "test": train // 2}[split]

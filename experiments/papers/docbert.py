@@ -2,48 +2,55 @@
 
 from typing import Any
 
-from .cells import BASELINES, Cell, Line, Table
+from .cells import LINEAR, NEURAL, Cell, Line, Table
 
 EPOCHS = {"reuters": 30, "aapd": 20, "imdb10": 4, "yelp2014": 1}
 MULTI_LABEL = ("reuters", "aapd")
-MODELS = {"LR": "LR", "SVM": "SVM", "BERT-base": "bert-base-uncased", "BERT-large": "bert-large-uncased"}
+BERTS = {"BERT-base": "bert-base-uncased", "BERT-large": "bert-large-uncased"}
+# Dev/test for each dataset, in the order of `EPOCHS`.
+PAPER = {
+    "LR": "77.0/74.8 67.1/64.9 43.1/43.4 61.1/60.9",
+    "SVM": "89.1/86.1 71.1/69.1 42.5/42.4 59.7/59.6",
+    "KimCNN": "83.5/80.8 54.5/51.4 42.9/42.7 66.5/66.1",
+    "XML-CNN": "88.8/86.2 70.2/68.7 / /",
+    "HAN": "87.6/85.2 70.2/68.0 51.8/51.2 68.2/67.9",
+    "SGM": "82.5/78.8 /71.0 / /",
+    "LSTM-base": "87.6/84.9 72.1/69.6 52.5/52.1 68.6/68.4",
+    "LSTM-reg": "89.1/87.0 73.1/70.5 53.4/52.8 69.0/68.7",
+    "BERT-base": "90.5/89.0 75.3/73.4 54.4/54.2 72.1/72.0",
+    "BERT-large": "92.3/90.7 76.6/75.2 56.0/55.6 72.6/72.5",
+}
 
 
 def cell(dataset: str, model: str = "bert-base-uncased", **changes: Any) -> Cell:
     """The paper's recipe, which has neither of minibert's changes to a multi-label head."""
     options = {"multi_label": dataset in MULTI_LABEL}
-    if model in BASELINES:
-        return Cell(dataset, options, model)
+    if model in LINEAR:
+        return Cell(dataset, options | changes, model)
+    if model in NEURAL:
+        max_words = 256 if dataset == "reuters" else 512
+        recipe = {"epochs": 30, "batch_size": 32, "lr": 0.01, "max_words": max_words, "patience": 5}
+        own = {"epochs": 10, "lr": 0.001, "clip": 10} if model == "SGM" else {}  # the paper ran its authors' code
+        return Cell(dataset, options | recipe | own, model, vectors="bert-base-uncased")
     recipe = {"epochs": EPOCHS[dataset], "batch_size": 16, "lr": 2e-5, "max_length": 512, "patience": 5}
     return Cell(dataset, options | recipe | {"head_lr": 2e-5, "prior_bias": False} | changes, model)
 
 
-def grid(dataset: str, paper: str) -> list[Line]:
-    """`paper` has dev/test for each of the four models."""
+def paper(dataset: str, title: str) -> dict[str, float]:
     metric = "micro_f1" if dataset in MULTI_LABEL else "accuracy"
-    figures = [[float(figure) / 100 for figure in pair.split("/")] for pair in paper.split()]
-    return [
-        Line(title, cell(dataset, model), {f"dev_{metric}": dev, metric: test})
-        for (title, model), (dev, test) in zip(MODELS.items(), figures, strict=True)
-    ]
+    figures = PAPER[title].split()[list(EPOCHS).index(dataset)].split("/")
+    return {
+        name: float(figure) / 100 for name, figure in zip((f"dev_{metric}", metric), figures, strict=True) if figure
+    }
 
 
 TABLE_2 = [
-    *grid("reuters", "77.0/74.8 89.1/86.1 90.5/89.0 92.3/90.7"),
-    *grid("aapd", "67.1/64.9 71.1/69.1 75.3/73.4 76.6/75.2"),
-    *grid("imdb10", "43.1/43.4 42.5/42.4 54.4/54.2 56.0/55.6"),
-    *grid("yelp2014", "61.1/60.9 59.7/59.6 72.1/72.0 72.6/72.5"),
+    Line(title, cell(dataset, BERTS.get(title, title)), paper(dataset, title)) for dataset in EPOCHS for title in PAPER
 ]
-OTHER_MODELS = [
-    ["Quoted, not run (dev / test)", *EPOCHS],
-    ["KimCNN, replicated", "83.5 / 80.8", "54.5 / 51.4", "42.9 / 42.7", "66.5 / 66.1"],
-    ["KimCNN, original", "", "", "– / 37.6", "– / 61.0"],
-    ["XML-CNN, replicated", "88.8 / 86.2", "70.2 / 68.7", "", ""],
-    ["HAN, replicated", "87.6 / 85.2", "70.2 / 68.0", "51.8 / 51.2", "68.2 / 67.9"],
-    ["HAN, original", "", "", "– / 49.4", "– / 70.5"],
-    ["SGM, original", "82.5 / 78.8", "– / 71.0", "", ""],
-    ["LSTM, base", "87.6 / 84.9", "72.1 / 69.6", "52.5 / 52.1", "68.6 / 68.4"],
-    ["LSTM, regularised", "89.1 / 87.0", "73.1 / 70.5", "53.4 / 52.8", "69.0 / 68.7"],
+ORIGINALS = [
+    ["Quoted, not run: the test scores in the models' own papers", "imdb10", "yelp2014"],
+    ["KimCNN", "37.6", "61.0"],
+    ["HAN", "49.4", "70.5"],
 ]
 # The epoch curves are the dev scores along the runs at length 512.
 FIGURE_2 = [
@@ -63,11 +70,11 @@ HEADS = [
 DEFAULTS = Cell("reuters", {"multi_label": True, "epochs": 5, "lr": 2e-5, "max_length": 256})
 
 TABLES = {
-    "docbert-table2": Table("DocBERT Table 2: micro F1 if multi-label, else accuracy", TABLE_2, OTHER_MODELS),
+    "docbert-table2": Table("DocBERT Table 2: micro F1 if multi-label, else accuracy", TABLE_2, ORIGINALS),
     "docbert-figure2": Table("DocBERT Figure 2: lengths and epochs", FIGURE_2),
     "docbert-heads": Table("The multi-label head's start and learning rate", HEADS),
     "docbert-defaults": Table(
         "Reuters with minibert's defaults, beside the paper's 30 epochs",
-        [Line("length 256", DEFAULTS, TABLE_2[2].paper)],
+        [Line("length 256", DEFAULTS, paper("reuters", "BERT-base"))],
     ),
 }

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..papers.cells import BASELINES, Line
+from ..papers.cells import Line
 from ..runner.records import Record
 from .markdown import table
 
@@ -34,7 +34,9 @@ class Outcome:
         if not self.records:
             return f"not run{': ' if self.why_not else ''}{self.why_not}"
         first = self.records[0]
-        notes = [first["model"]] if first["model"] not in (self.line.cell.model, *BASELINES) else []
+        notes = [first["model"]] if first["model"] != self.line.cell.model else []
+        if (vectors := first["settings"].get("vectors", "")) != self.line.cell.vectors:
+            notes.append(f"vectors from {vectors}")
         notes += [f"{first['train_rows']:,} training rows"] if first["scale"] == "quick" or first["subset"] else []
         notes += ["subset"] if first["subset"] else []
         if (epochs := first["settings"].get("epochs")) != self.line.cell.options.get("epochs"):

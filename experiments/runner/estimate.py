@@ -2,14 +2,17 @@
 
 import contextlib
 import functools
+import time
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
 from minibert import Classifier
 
+from ..baselines.neural import Learner
 from ..benchmark.training import Enough, Stopwatch
-from ..papers.cells import BASELINES, Cell
+from ..papers.cells import LINEAR, NEURAL, Cell
 from .samples import row_counts, sample
 
 CHARACTERS_PER_TOKEN = 4.4
@@ -18,7 +21,7 @@ AUXILIARY_TOKENS = {"none": 0, "aq": 6, "aa": 2, "awa": 6}
 
 def tokens(cell: Cell) -> float:
     """Roughly, the tokens that a cell trains on. One that is only predicted on counts a quarter."""
-    if cell.model in BASELINES:
+    if cell.model in LINEAR + NEURAL:
         return 0
     texts, labels = sample(cell, "train")
     aux, rows, epochs = cell.options.get("aux", "none"), row_counts(cell), cell.options["epochs"]
@@ -46,9 +49,20 @@ def tokens_per_second(model: str, device: str) -> float:
     return rates[-1]
 
 
+def seconds_per_text(cell: Cell, device: str) -> float:
+    """From a few real steps of a neural baseline."""
+    learner = Learner(replace(cell, scale="quick"), device)
+    texts, truth = sample(learner.cell, "train")[0][:128], learner.truth("train")
+    started = time.perf_counter()
+    learner.train_epoch(texts, truth, 0)
+    return (time.perf_counter() - started) / len(texts)
+
+
 def seconds(cell: Cell, device: str) -> float:
-    if cell.model in BASELINES:
+    if cell.model in LINEAR:
         return row_counts(cell)["train_rows"] / 1000
+    if cell.model in NEURAL:  # if it does not stop early
+        return seconds_per_text(cell, device) * row_counts(cell)["train_rows"] * cell.options["epochs"]
     return tokens(cell) / tokens_per_second(cell.model, device)
 
 

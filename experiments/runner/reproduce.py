@@ -31,7 +31,8 @@ class Reproduction:
                 say(f"{dataset} is missing, so its cells are not run: {error}")
 
     def cells(self, line: Line) -> list[Cell]:
-        return [line.cell.at(self.args.scale, seed, self.args.model, self.args.epochs) for seed in self.args.seeds]
+        args = self.args
+        return [line.cell.at(args.scale, seed, args.model, args.epochs, args.vectors) for seed in args.seeds]
 
     def outcome(self, line: Line, done: list[records.Record]) -> Outcome:
         missing = sorted(samples.datasets_of(line.cell) & self.missing.keys())
@@ -109,6 +110,7 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--seeds", type=lambda text: [int(seed) for seed in words(text)], default=[0])
     parser.add_argument("--model", help="in place of the paper's")
     parser.add_argument("--epochs", type=int, help="in place of the paper's")
+    parser.add_argument("--vectors", help="for DocBERT's neural baselines: a word2vec or GloVe text file")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--out", type=Path, default=Path("runs/reproduce"), help="for tables, and models in progress")
     parser.add_argument("--records", type=Path, help="default: records.jsonl in that folder")
@@ -116,6 +118,8 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     args = parser.parse_args(argv)
     args.records = args.records or args.out / "records.jsonl"
     known = [*descriptions.BERT4TC, *descriptions.DOCBERT, "scaledata"]
+    if args.vectors and not Path(args.vectors).is_file():
+        parser.error(f"{args.vectors} is not a file")
     if unknown := set(args.datasets or ()) - set(known):
         parser.error(f"no dataset {min(unknown)!r}: choose among {', '.join(known)}")
     return args

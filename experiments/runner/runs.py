@@ -10,8 +10,9 @@ from typing import Any
 
 from minibert import Classifier, MinibertError, post_train
 
-from ..baselines.linear import run_baseline
-from ..papers.cells import BASELINES, Cell
+from ..baselines.linear import run_linear
+from ..baselines.neural import run_neural
+from ..papers.cells import LINEAR, NEURAL, Cell
 from .machine import commit, hardware
 from .records import Record, identity
 from .samples import SPLITS, dataset, is_subset, row_counts, sample
@@ -19,8 +20,10 @@ from .samples import SPLITS, dataset, is_subset, row_counts, sample
 
 def run(cell: Cell, table: str, work: Path, device: str) -> Record:
     started, folder = time.perf_counter(), _folder(cell, work)
-    if cell.model in BASELINES:
-        results, device = run_baseline(cell), "cpu"
+    if cell.model in LINEAR:
+        results, device = run_linear(cell), "cpu"
+    elif cell.model in NEURAL:
+        results = run_neural(cell, folder, device)
     else:
         results = _post_train(cell, work, device) if cell.is_post_training else _fine_tune(cell, work, device)
     # The epochs' times carry over a resume, which this process's clock does not.
