@@ -22,9 +22,8 @@ class Summary(nn.Module):
 
     def forward(self, items: Tensor, lengths: list[int]) -> Tensor:  # items: [total, size], sequences end to end
         counts = torch.tensor(lengths, device=items.device)
-        x = self.gru(
-            pad_sequence(list(items.split(lengths)), batch_first=True), counts
-        )  # [sequences, steps, 2 × hidden]
+        x = pad_sequence(list(items.split(lengths)), batch_first=True)
+        x = self.gru(x, counts)  # [sequences, steps, 2 × hidden]
         fit = self.query(self.key(x).tanh()).masked_fill(~is_real(counts, x.shape[1])[..., None], -torch.inf)
         return (fit.softmax(dim=1) * x).sum(dim=1)  # [sequences, 2 × hidden]
 

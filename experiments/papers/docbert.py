@@ -7,6 +7,10 @@ from .cells import LINEAR, NEURAL, Cell, Line, Table
 EPOCHS = {"reuters": 30, "aapd": 20, "imdb10": 4, "yelp2014": 1}
 MULTI_LABEL = ("reuters", "aapd")
 BERTS = {"BERT-base": "bert-base-uncased", "BERT-large": "bert-large-uncased"}
+OWN_SETTINGS: dict[str, dict[str, Any]] = {
+    "SGM": {"epochs": 10, "lr": 0.001, "clip": 10},  # its authors', whose code the paper ran
+    "XML-CNN": {"lr": 0.001},  # chosen on Reuters' dev split, where it stalls at 0.01
+}
 # Dev/test for each dataset, in the order of `EPOCHS`.
 PAPER = {
     "LR": "77.0/74.8 67.1/64.9 43.1/43.4 61.1/60.9",
@@ -30,8 +34,7 @@ def cell(dataset: str, model: str = "bert-base-uncased", **changes: Any) -> Cell
     if model in NEURAL:
         max_words = 256 if dataset == "reuters" else 512
         recipe = {"epochs": 30, "batch_size": 32, "lr": 0.01, "max_words": max_words, "patience": 5}
-        own = {"epochs": 10, "lr": 0.001, "clip": 10} if model == "SGM" else {}  # the paper ran its authors' code
-        return Cell(dataset, options | recipe | own, model, vectors="bert-base-uncased")
+        return Cell(dataset, options | recipe | OWN_SETTINGS.get(model, {}), model, vectors="bert-base-uncased")
     recipe = {"epochs": EPOCHS[dataset], "batch_size": 16, "lr": 2e-5, "max_length": 512, "patience": 5}
     return Cell(dataset, options | recipe | {"head_lr": 2e-5, "prior_bias": False} | changes, model)
 
