@@ -9,7 +9,7 @@ EXTRAS = {
 }
 EVERY_FEATURE = [package for packages in EXTRAS.values() for package in packages]
 REFERENCE = ["transformers>=5.17,<6"]  # for tests and benchmarks; the package never imports it
-CHECKS = ["pytest", "pytest-xdist", "hypothesis", "pandas", "playwright", "ruff", "mypy"]
+CHECKS = ["pytest", "pytest-xdist", "hypothesis", "seqeval", "pandas", "playwright", "ruff", "mypy"]
 
 setup(
     name="minibert",

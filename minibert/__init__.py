@@ -1,8 +1,8 @@
 """BERT from scratch in PyTorch. The public names are those in `__all__`, here and in `minibert.model`.
 
-`Classifier` fine-tunes on labelled texts, and `post_train` adapts a model to unlabelled ones. `Bert` opens a pretrained
+`Classifier` fine-tunes BERT to label texts, `Regressor` to give them numbers, and `Tagger` to tag their words.
+`post_train` adapts a model to unlabelled texts, and `pretrain` makes a new one from them. `Bert` opens a pretrained
 model for study. To train with a head or a loss of your own, give `Bert.network` to `train_steps`.
-`pretrain` makes a new BERT from nothing but texts.
 """
 
 from .bert import Bert
@@ -11,6 +11,8 @@ from .data.datasets import load_dataset
 from .errors import MinibertError, MinibertWarning
 from .post_training import post_train
 from .pre_training import pretrain
+from .regressor import Regressor
+from .tagger import Tagger
 from .training.loop import Passes, train_steps
 
 __version__ = "0.1.0"
@@ -20,6 +22,8 @@ __all__ = [
     "MinibertError",
     "MinibertWarning",
     "Passes",
+    "Regressor",
+    "Tagger",
     "load_dataset",
     "post_train",
     "pretrain",

@@ -94,7 +94,7 @@ class Bert(NetworkHolder):
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a model folder, with any training of `network` and any edit to it that a folder can express."""
-        with self._saving(folder, overwrite) as (path, config):
+        with self._saving(folder, overwrite, PretrainingModel) as (path, config):
             meant = without_parts(self._network.state_dict(), self._absent)
             write_model(
                 path, meant, config, self._tokenizer, {}, max_length=min(self._max_length, config.max_positions)
@@ -112,7 +112,7 @@ class Bert(NetworkHolder):
         """
         network, texts = self._placed(), as_texts([text if pair is None else (text, pair)])
         chosen = check_layers(layers, len(network.encoder.layers))
-        form = InputFormat(network.config.max_positions, pairs=not isinstance(texts[0], str))
+        form = InputFormat(network.config.max_positions, pairs=None)
         reading = Reading(Inputs(texts, form, self._tokenizer, []), texts[0], masks=True)
         if any(passage["read"] < passage["tokens"] for passage in reading.passages()):
             warn(f"the text was cut to {form.max_length} tokens: the page shows where")
@@ -127,7 +127,7 @@ class Bert(NetworkHolder):
         return [name for name, start in starts if torch.equal(_flat_weights(self._network.get_submodule(name)), start)]
 
     def _traced(self, texts: list[Any]) -> list[Tokens]:
-        parts = ([text] if isinstance(text, str) else text for text in texts)
+        parts = ([text] if isinstance(text, str) else text for text in as_texts(texts))
         return [self._sequence(*map(self._tokenizer.encode_masked, each)) for each in parts]
 
     def _worded(self, texts: list[Any]) -> list[Worded]:
@@ -138,7 +138,7 @@ class Bert(NetworkHolder):
 
     def _documents(self, texts: Any) -> Iterator[list[Tokens]]:
         texts = as_texts(texts)
-        form = InputFormat(self._max_length, pairs=bool(texts) and not isinstance(texts[0], str))
+        form = InputFormat(self._max_length, pairs=None)
         inputs = Inputs(texts, form, self._tokenizer, [])
         if cut := inputs.count_cut():
             warn(f"{cut:,} of {len(texts):,} texts were cut to {form.max_length} tokens")

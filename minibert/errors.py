@@ -8,7 +8,7 @@ import re
 import sys
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from types import ModuleType
 
@@ -44,7 +44,13 @@ def is_launched() -> bool:
 @contextmanager
 def one_voice() -> Iterator[None]:
     """Processes that train together would all say the same, so inside this only the first one speaks."""
-    before = _is_speaking.set(not is_launched() or os.environ["RANK"] == "0")
+    with silent() if is_launched() and os.environ["RANK"] != "0" else nullcontext():
+        yield
+
+
+@contextmanager
+def silent() -> Iterator[None]:
+    before = _is_speaking.set(False)
     try:
         yield
     finally:

@@ -47,6 +47,11 @@ class Estimator(NetworkHolder):
             getattr(request, method).add_request(param="sample_weight", alias=None)
         return request
 
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags  # only scikit-learn calls this
+
+        return Tags(None, TargetTags(required=True), input_tags=InputTags(two_d_array=False, string=True))
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_network")
 

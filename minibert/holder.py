@@ -13,7 +13,7 @@ from torch import Tensor
 from .checkpoint.claims import claimed
 from .checkpoint.describing import REMEDY, check_expressible, config_of
 from .checkpoint.outputs import check_output
-from .data.arrays import as_list, as_texts
+from .data.arrays import as_list
 from .errors import MinibertError
 from .fast.known import addition
 from .fast.room import Hints
@@ -75,7 +75,7 @@ class NetworkHolder(ABC):
 
         With a `metric`, such as `lambda t: t.mlm_logits[3, 2024]`, `trace.gradient(name)` is its gradient at a value.
         """
-        [tokens] = self._traced(as_texts([text if pair is None else (text, pair)]))
+        [tokens] = self._traced([text if pair is None else (text, pair)])
         return self._tracer().trace(tokens, metric)
 
     def activations(self, texts: Any, names: str | Iterable[str], *, by: str = "token") -> dict[str, list[np.ndarray]]:
@@ -98,7 +98,7 @@ class NetworkHolder(ABC):
         run's `metric(trace)`, and 1 the clean run's. With `estimate`, one backward pass stands in for all those runs.
         Under AA and AWA, both texts are read with the clean one's best label.
         """
-        source, base = self._traced(as_texts([clean, corrupted]))
+        source, base = self._traced([clean, corrupted])
         return patch_each(self._tracer(), source, base, metric, value, estimate)
 
     def probe(self, texts: Any, labels: Any, *, test: Any = None, limit: int = 30_000, seed: int = 0) -> Probe:
@@ -145,13 +145,15 @@ class NetworkHolder(ABC):
         return Runtime.choose(device, self.precision)
 
     @contextmanager
-    def _saving(self, folder: str | Path, overwrite: bool, outputs: int | None = None) -> Iterator[tuple[Path, Config]]:
+    def _saving(
+        self, folder: str | Path, overwrite: bool, build: Callable[[Config], Model]
+    ) -> Iterator[tuple[Path, Config]]:
         """Refuses a network that no folder can express, and a folder that is not free."""
         network, path = self._placed(), Path(folder).expanduser()
         for name, module in network.named_modules():
             if added := addition(module):
                 raise MinibertError(f"{name or 'the network'} has {added}, {REMEDY}")
-        check_expressible(network, config := config_of(network), outputs)
+        check_expressible(network, config := config_of(network), build)
         with claimed(path):
             check_output(path, overwrite)
             yield path, config

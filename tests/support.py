@@ -27,6 +27,15 @@ TORCHRUN = [
     "--local-addr=127.0.0.1",
 ]
 
+FAST = {
+    "model": "bert-tiny",
+    "epochs": 4,
+    "batch_size": 8,
+    "lr": 1e-3,
+    "device": "cpu",
+    "precision": "fp32",
+    "quiet": True,
+}
 THINGS = {
     "animal": ["dog", "cat", "horse", "rabbit", "sheep", "tiger", "mouse", "wolf"],
     "city": ["paris", "london", "tokyo", "berlin", "madrid", "cairo", "sydney", "moscow"],
@@ -41,9 +50,20 @@ def examples():
     return [text for text, _ in rows], [label for _, label in rows]
 
 
+def tagged_examples():
+    """Sentences like those, as words and IOB2 tags."""
+    things = [(label, word) for label, words in THINGS.items() for word in words] + [("city", "new york")] * 2
+    sentences, tags = [], []
+    for before, after in (frame.split("{}") for frame in FRAMES):
+        for label, thing in things:
+            marks = [f"{'I' if n else 'B'}-{label}" for n in range(len(thing.split()))]
+            sentences.append((before + thing + after).split())
+            tags.append(["O"] * len(before.split()) + marks + ["O"] * len(after.split()))
+    return sentences, tags
+
+
 def tiny(**options):
-    usual = {"epochs": 4, "batch_size": 8, "lr": 1e-3, "device": "cpu", "precision": "fp32", "quiet": True}
-    return Classifier(**{"model": "bert-tiny"} | usual | options)
+    return Classifier(**FAST | options)
 
 
 def write_csv(path, rows, **dialect):

@@ -14,7 +14,7 @@ from minibert.data.labels import Labels
 from minibert.model.heads import POOLINGS
 from minibert.tasks.multi_label import MultiLabel
 from minibert.tasks.per_pair import SingleLabelPerPair
-from minibert.tasks.splits import cut_dev
+from minibert.tasks.splits import TokenizedSplit, cut_dev
 from tests.support import THINGS, examples, needs_data, tiny
 
 TEXTS, LABELS = examples()
@@ -74,8 +74,9 @@ def test_other_label_words_at_prediction(classifier):
 
 
 def test_negatives_are_wrong_labels_drawn_afresh():
-    task, truth = SingleLabelPerPair(Labels(list("abcdefgh")), 2), [(row % 8,) for row in range(40)]
-    first, second = (set(task.keys(np.arange(40), truth, np.random.default_rng(seed)).tolist()) for seed in (0, 1))
+    task, truth = SingleLabelPerPair(Labels(list("abcdefgh")), negatives=2), [(row % 8,) for row in range(40)]
+    split = TokenizedSplit(None, task.encode(list("abcdefgh") * 5, "train"), np.ones(40), np.arange(40))
+    first, second = (set(task.keys(split, np.random.default_rng(seed)).tolist()) for seed in (0, 1))
     assert first != second and np.bincount([key // 8 for key in first]).tolist() == [3] * 40
     assert sum(task.target(truth[key // 8], key % 8)[0] for key in first) == 40
 
@@ -164,8 +165,7 @@ def test_a_matrix_of_lists_is_not_taken_for_the_labels_0_and_1():
 
 def test_balancing_never_weighs_a_label_below_its_absence():
     task = MultiLabel(Labels(list("abc"), multi_label=True))
-    task.weigh("balanced", np.array([900, 100, 9]))
-    assert task.weights.tolist() == [1, 3, 10]
+    assert task.balanced(np.array([900, 100, 9]), 1009).tolist() == [1, 3, 10]
 
 
 def test_the_multi_label_head_starts_at_each_labels_share():

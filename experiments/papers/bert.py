@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from minibert import Classifier, Regressor, Tagger
+
 # The paper takes the best of four rates on dev. One is run here, and no epoch is chosen, since dev is what is reported.
 RECIPE = {"epochs": 3, "batch_size": 32, "lr": 3e-5, "head_lr": 3e-5, "max_length": 128, "dev_share": 0}
 
@@ -10,7 +12,7 @@ RECIPE = {"epochs": 3, "batch_size": 32, "lr": 3e-5, "head_lr": 3e-5, "max_lengt
 @dataclass(frozen=True)
 class BertTask:
     title: str
-    estimator: str
+    estimator: type
     metric: str
     paper: str  # as published, with the split that it is for
     example: str  # on dev, from the README of transformers' GLUE example, with the cased model
@@ -19,9 +21,9 @@ class BertTask:
 
 
 TASKS = {
-    "cola": BertTask("CoLA", "Classifier", "matthews", "52.1 on test", "56.5"),
-    "mrpc": BertTask("MRPC", "Classifier", "accuracy", "86.7 on dev", "84.1"),
-    "rte": BertTask("RTE", "Classifier", "accuracy", "66.4 on test", "65.7"),
-    "stsb": BertTask("STS-B", "Regressor", "spearman", "85.8 on test", "88.5"),
-    "wnut17": BertTask("WNUT-17", "Tagger", "entity_f1", "", "", "bert-base-cased"),
+    "cola": BertTask("CoLA", Classifier, "matthews", "52.1 on test", "56.5"),
+    "mrpc": BertTask("MRPC", Classifier, "accuracy", "86.7 on dev", "84.1"),
+    "rte": BertTask("RTE", Classifier, "accuracy", "66.4 on test", "65.7"),
+    "stsb": BertTask("STS-B", Regressor, "spearman", "85.8 on test", "88.5"),
+    "wnut17": BertTask("WNUT-17", Tagger, "entity_f1", "", "", "bert-base-cased"),
 }

@@ -6,8 +6,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from minibert import Classifier
-
 from ..papers.bert import TASKS
 from . import bert_data, records
 from .machine import commit, hardware
@@ -17,7 +15,7 @@ from .records import Record
 def run(name: str, model: str, rows: int | None, work: Path, device: str) -> Record:
     task, splits = TASKS[name], bert_data.splits(name)
     texts, targets = (column[:rows] for column in splits.pop("train"))
-    estimator = {"Classifier": Classifier}[task.estimator](model, device=device, **task.options)
+    estimator = task.estimator(model, device=device, **task.options)
     folder = work / f"{name}-{Path(model).name}-{len(texts)}"
     estimator.fit(texts, targets, out=folder, resume=True)
     record = {"task": name, "model": model, "settings": task.options, "train_rows": len(texts), "subset": bool(rows)}

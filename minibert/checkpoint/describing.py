@@ -1,5 +1,6 @@
 """The settings that describe a network as it now stands, or a refusal that names what no settings can."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import torch
 from torch import nn
 
 from ..errors import MinibertError
-from ..model import Attention, ClassifierModel, Config, PretrainingModel
+from ..model import Attention, Config
 from ..model.config import ACTIVATIONS
 from ..model.heads import Model
 
@@ -36,10 +37,10 @@ def config_of(network: Model) -> Config:
     return replace(config, classifier_dropout=None if last_dropout == hidden_dropout else last_dropout)
 
 
-def check_expressible(network: Model, config: Config, outputs: int | None = None) -> None:
-    """Compare with the network that `config` would make, with a classifier if there are `outputs`."""
+def check_expressible(network: Model, config: Config, build: Callable[[Config], Model]) -> None:
+    """Compare with the network that `build` would make of `config`."""
     with torch.device("meta"):
-        made = PretrainingModel(config) if outputs is None else ClassifierModel(config, outputs)
+        made = build(config)
     expected, actual = dict(made.named_modules()), dict(network.named_modules(remove_duplicate=False))
     for name in actual | expected:
         ours, usual = _description(actual.get(name)), _description(expected.get(name))

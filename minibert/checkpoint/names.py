@@ -27,7 +27,6 @@ MAX_LAYERS, MAX_LABELS, MAX_SIZE = 1000, 1_000_000, 100_000_000
 # Settings with which the same tensors would compute something other than BERT.
 FIXED = {"model_type": "bert", "position_embedding_type": "absolute", "is_decoder": False}
 UNSET = ("add_cross_attention", "pruned_heads", "auto_map", "quantization_config", "transformers_weights")
-PROBLEM_TYPES = ("single_label_classification", "multi_label_classification", "regression")
 SAME_ACTIVATION = {"gelu_python": "gelu", "gelu_fast": "gelu_new", "gelu_pytorch_tanh": "gelu_new", "swish": "silu"}
 
 MODULES = {
@@ -75,7 +74,7 @@ def config_from_json(stored: Settings) -> Config:
         raise MinibertError(f"cannot open {stored.model}: its config.json does not describe a BERT")
     values = {}
     for ours, theirs in SIZES.items():
-        values[ours] = _count(stored, theirs, getattr(Config, ours), MAX_LAYERS if ours == "layers" else MAX_SIZE)
+        values[ours] = read_count(stored, theirs, getattr(Config, ours), MAX_LAYERS if ours == "layers" else MAX_SIZE)
     if values["hidden_size"] % values["heads"]:
         raise stored.refusal("num_attention_heads", f"it must divide the hidden_size of {values['hidden_size']}")
     for ours, theirs in FRACTIONS.items():
@@ -93,41 +92,7 @@ def config_to_json(config: Config) -> dict[str, Any]:
     return {**FIXED, "hidden_act": config.activation, **{key: each for key, each in values.items() if each is not None}}
 
 
-def head_to_json(outputs: list[str], multi_label: bool) -> dict[str, Any]:
-    return {
-        "architectures": ["BertForSequenceClassification"],
-        "problem_type": "multi_label_classification" if multi_label else "single_label_classification",
-        "id2label": dict(enumerate(outputs)),
-        "label2id": {name: index for index, name in enumerate(outputs)},
-    }
-
-
-def is_sequence_model(stored: Settings) -> bool:
-    return "BertForSequenceClassification" in stored.read("architectures", list, [])
-
-
-def head_from_json(stored: Settings) -> tuple[list[str], bool] | None:
-    """A sequence classifier's output names, and whether it is multi-label; None for any other model."""
-    if not is_sequence_model(stored):
-        return None
-    labels, problem = labels_from_json(stored), stored.read("problem_type", str, PROBLEM_TYPES[0])
-    if problem not in PROBLEM_TYPES:
-        raise stored.refusal("problem_type", f"it must be one of {', '.join(PROBLEM_TYPES)}")
-    if problem == "regression" or len(labels) < 2 and "minibert" not in stored:
-        return None
-    return labels, problem == "multi_label_classification"
-
-
-def labels_from_json(stored: Settings) -> list[str]:
-    named = stored.read("id2label", dict, {})
-    count = _count(stored, "num_labels", len(named) or 2, MAX_LABELS)
-    if named and named.keys() != set(map(str, range(count))):
-        because = ", as num_labels says" if "num_labels" in stored else ""
-        raise stored.refusal("id2label", f"its keys must be the ids from 0 to {count - 1}{because}")
-    return [named.get(str(index), f"LABEL_{index}") for index in range(count)]
-
-
-def _count(stored: Settings, key: str, default: int, limit: int) -> Any:
+def read_count(stored: Settings, key: str, default: int, limit: int) -> Any:
     value = stored.read(key, int, default)
     if not 1 <= value <= limit:
         raise stored.refusal(key, f"it must be from 1 to {limit:,}")

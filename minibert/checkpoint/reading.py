@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from ..errors import MinibertError
+from ..errors import MinibertError, in_command
 from ..model.heads import initialize
 from . import names
+from .heads import ESTIMATORS, Head, head_from_json
 from .hub import Source
 from .layout import FORMAT_VERSION
 from .settings import Settings
@@ -38,31 +39,33 @@ class Checkpoint:
                 "upgrade"
             )
         self.config = names.config_from_json(stored)
-        self.head = names.head_from_json(stored)
+        self.head = head_from_json(stored)
         self.tokenizer, tokenizer_settings = read_tokenizer(source, stored, self.config.vocab_size)
         self.max_length = self._read_max_length(tokenizer_settings)
 
     @property
     def is_multi_label(self) -> bool:
-        return self.stored.section("minibert").section("labels").get("multi_label", bool(self.head and self.head[1]))
+        labels = self.stored.section("minibert").section("labels")
+        return labels.get("multi_label", bool(self.head and self.head.multi_label))
 
     @property
     def columns(self) -> dict[str, list[str]]:
-        """The columns of the table that a classifier was trained on, by role."""
+        """The columns of the table that the model was trained on, by role."""
         columns = self.stored.section("minibert").section("columns")
         return {role: [str(name) for name in columns.read(role, list, [])] for role in columns}
 
-    def require_head(self) -> tuple[list[str], bool]:
-        """`head`, or a refusal that says what the model is instead."""
-        if self.head:
-            return self.head
-        if names.is_sequence_model(self.stored):
-            cause = "its problem_type says so" if self.stored.get("problem_type") == "regression" else "one logit"
-            raise MinibertError(
-                f"{self.name} is a regression model ({cause}), and not a classifier: "
-                "make one from it with minibert train"
-            )
-        raise MinibertError(f"{self.name} is not a trained classifier: make one with minibert train")
+    def require_head(self, kind: str | None = None) -> Head:
+        """`head`, of this `kind` if one is given; or a refusal that says what the model is instead."""
+        wanted = ESTIMATORS.get(kind or "", "model").lower()
+        if not self.head:
+            raise MinibertError(f"{self.name} is not a trained {wanted}: make one with minibert train")
+        if kind not in (None, self.head.kind):
+            found = ESTIMATORS[self.head.kind]
+            remedy = "" if in_command.get() else f": open it with {found}.load"
+            raise MinibertError(f"{self.name} is a {found.lower()}, and not a {wanted}{remedy}")
+        if self.head.kind == "regress" and len(self.head.outputs) > 1:
+            raise self.stored.refusal("problem_type", f"it has {len(self.head.outputs)} outputs, where one is read")
+        return self.head
 
     @torch.inference_mode(False)  # or the weights could never be trained
     def load(

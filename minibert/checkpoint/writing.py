@@ -16,6 +16,7 @@ from ..text.wordpiece import Tokenizer
 from . import names
 from .atomic import replacing
 from .claims import claimed
+from .heads import Head, head_to_json
 from .layout import WRITTEN, model_files
 from .outputs import check_output
 from .tensors import is_finite
@@ -33,11 +34,11 @@ def write_model(
     config: Config,
     tokenizer: Tokenizer,
     ours: Mapping[str, Any],
-    head: tuple[list[str], bool] | None = None,
+    head: Head | None = None,
     *,
     max_length: int | None = None,
 ) -> None:
-    """`head` is a classifier's output names and whether it is multi-label; without it, a pre-training model.
+    """Without a `head`, it is a pre-training model.
 
     `max_length` is the length to which texts are cut. A `format_version` in `ours` is the lowest that the folder gets.
     """
@@ -54,12 +55,13 @@ def write_model(
             tensors[key] = part.clone() if len(parts) > 1 or memory in seen else part.contiguous()
             seen.add(memory)
     max_length = max_length or config.max_positions
-    # A reader of format 1 splits added tokens, and knows no length but a classifier's own.
-    needs_format_2 = tokenizer.added or (max_length < config.max_positions and "input" not in ours)
+    # A reader of format 1 splits added tokens, knows no length but a classifier's own, and no other head.
+    has_own_length = max_length < config.max_positions and "input" not in ours
+    needs_format_2 = tokenizer.added or has_own_length or head and head.kind != "classify"
     version = max(ours.get("format_version", 1), 2 if needs_format_2 else 1)
     files = {
         "config.json": {
-            **(names.head_to_json(*head) if head else {"architectures": ["BertForPreTraining"]}),
+            **(head_to_json(head) if head else {"architectures": ["BertForPreTraining"]}),
             **names.config_to_json(config),
             "minibert": {**ours, "format_version": version, SEAL: seal(tokenizer.pieces)},
         },

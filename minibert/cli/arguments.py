@@ -1,6 +1,7 @@
 """The commands and their flags. A training flag that is not given is left out, so the library's default holds."""
 
 import argparse
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import fields
 from typing import Any, NoReturn
@@ -13,7 +14,8 @@ from ..post_training import PostTrainingOptions
 from ..pre_training import PretrainingOptions
 from ..tasks.multi_label import TUNINGS
 from ..training.options import MODEL_HELP, RunOptions
-from . import commands
+from . import commands, predicting
+from .models import ESTIMATORS
 from .sources import file_flags
 
 DATA_HELP = f"a file, a folder per class, - for standard input, or a dataset: {', '.join(DATASETS)}"
@@ -60,17 +62,21 @@ def build_parser() -> Parser:
             add(sub)
         return sub
 
-    train = command(
-        "train", commands.train, "fine-tune a classifier", _data, _training(Classifier), file_flags, _machine
+    summary, options = "fine-tune a classifier, a regressor or a tagger", _training(*ESTIMATORS.values())
+    train = command("train", commands.train, summary, _data, options, file_flags, _machine)
+    train.add_argument(
+        "--task", choices=ESTIMATORS, help="a label per text (default), a number per text, or a tag per word"
     )
     train.add_argument("--dev", metavar="FILE", help="rows on which the best epoch is chosen")
     train.add_argument("--test", metavar="FILE", help="rows that are scored once, at the end")
 
-    command("evaluate", commands.evaluate, "score a classifier", _folder, _data, _deciding, file_flags, _machine)
+    command("evaluate", commands.evaluate, "score a trained model", _folder, _data, _deciding, file_flags, _machine)
 
-    predict = command("predict", commands.predict, "label texts", _folder, _deciding, file_flags, _machine)
+    predict = command(
+        "predict", predicting.predict, "label, score or tag texts", _folder, _deciding, file_flags, _machine
+    )
     predict.add_argument("data", metavar="DATA", nargs="?", help=DATA_HELP)
-    predict.add_argument("--text", nargs="+", action="extend", help="texts to label, in place of DATA")
+    predict.add_argument("--text", nargs="+", action="extend", help="texts, in place of DATA")
     predict.add_argument("--pair", nargs="+", action="extend", metavar="TEXT", help="a second text for each --text")
     predict.add_argument("--id-column", metavar="NAME", help="copied to the output (default: id)")
     predict.add_argument("--out", metavar="FILE", help="write to a .csv, .tsv or .jsonl file")
@@ -101,7 +107,7 @@ def build_parser() -> Parser:
     explain = command("explain", commands.explain, "show which words decide a prediction", _folder, _text, _machine)
     explain.add_argument("--label", help="the label to explain (default: the best)")
 
-    command("heads", commands.heads, "rank a classifier's attention heads", _folder, _data, file_flags, _machine)
+    command("heads", commands.heads, "rank a trained model's attention heads", _folder, _data, file_flags, _machine)
 
     summary = "train a linear probe on each layer: for a label per text, or a tag per word"
     probe = command("probe", commands.probe, summary, _model, file_flags, _machine)
@@ -123,7 +129,7 @@ def _numbers(text: str) -> list[int]:
 
 
 def _folder(parser: Parser) -> None:
-    parser.add_argument("folder", metavar="DIR", help="a trained classifier")
+    parser.add_argument("folder", metavar="DIR", help="a trained model: a folder or a hub id")
 
 
 def _data(parser: Parser) -> None:
@@ -148,21 +154,21 @@ def _output(parser: Parser) -> None:
 
 
 def _machine(parser: Parser) -> None:
-    _flags(parser.add_argument_group("machine"), RunOptions, MACHINE)
+    _flags(parser.add_argument_group("machine"), MACHINE, RunOptions)
 
 
 def _deciding(parser: Parser) -> None:
     parser.add_argument("--threshold", type=float, metavar="X", help="multi-label: in place of the saved thresholds")
-    _flags(parser, Classifier, ["label_words"])
+    _flags(parser, ["label_words"], Classifier)
 
 
-def _training(options: type[RunOptions]) -> Callable:
+def _training(*kinds: type[RunOptions]) -> Callable:
     def add(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the model")
         parser.add_argument("--resume", action="store_true", help="go on with a stopped run in that folder")
         parser.add_argument("--overwrite", action="store_true", help="replace the model or the stopped run there")
-        names = {each.name for each in fields(options)} - {*MACHINE, "quiet"}  # which every command has
-        _flags(parser.add_argument_group("training"), options, names)
+        names = {each.name for kind in kinds for each in fields(kind)} - {*MACHINE, "quiet"}  # every command has those
+        _flags(parser.add_argument_group("training"), names, *kinds)
 
     return add
 
@@ -176,21 +182,24 @@ def _corpus(options: type[RunOptions]) -> Callable:
     return add
 
 
-def _flags(group: Any, options: type[RunOptions], names: Collection[str]) -> None:
-    """A flag for each of these options, from its declaration."""
+def _flags(group: Any, names: Collection[str], *kinds: type[RunOptions]) -> None:
+    """A flag for each of these options, from its first declaration, with the choices of all."""
     written_otherwise: dict[str, dict[str, Any]] = {
         "label_words": {"type": assignment, "action": "append", "metavar": "LABEL=WORDS"},
         "class_weights": {"type": weights, "metavar": "balanced|LABEL=X,..."},
         "threshold": {"type": threshold, "metavar": "X"},
     }
-    for each in (each for each in fields(options) if each.name in names):
+    declared = defaultdict(list)
+    for each in (each for options in kinds for each in fields(options) if each.name in names):
+        declared[each.name].append(each)
+    for each, *others in declared.values():
         kind, summary = each.metadata["kind"], each.metadata["help"]
         if each.name in written_otherwise:
             settings = written_otherwise[each.name]
         elif kind is bool:
             settings = {"action": "store_true" if each.default is False else argparse.BooleanOptionalAction}
         elif "choices" in each.metadata:
-            settings = {"choices": each.metadata["choices"]}
+            settings = {"choices": list({name: 0 for one in (each, *others) for name in one.metadata["choices"]})}
         else:
             settings = {"type": kind, "metavar": {int: "N", float: "X", str: "TEXT"}[kind]}
         shown = (

@@ -9,6 +9,15 @@ from ..errors import printable
 
 MAX_CONFUSION_LABELS = 20  # a wider matrix fits no terminal; --json has it
 SCORES = {
+    "words": "words",
+    "entity_f1": "entity F1",
+    "entity_precision": "entity precision",
+    "entity_recall": "entity recall",
+    "r2": "R²",
+    "pearson": "Pearson",
+    "spearman": "Spearman",
+    "rmse": "RMSE",
+    "mae": "mean absolute error",
     "accuracy": "accuracy",
     "majority_baseline": "majority baseline",
     "macro_f1": "macro F1",
@@ -22,20 +31,26 @@ SCORES = {
 Result = dict[str, Any]
 
 
+def number(value: float) -> str:
+    """A regressor's numbers may have any scale."""
+    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
 def table(rows: Sequence[Sequence[object]]) -> str:
     """The first column is set left, and the others right."""
-    cells = [[f"{cell:.4f}" if isinstance(cell, float) else printable(cell) for cell in row] for row in rows]
+    cells = [[number(cell) if isinstance(cell, float) else printable(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells)
 
 
 def evaluation(scores: Result) -> str:
-    names = list(scores["per_label"])
-    per_label = [[name, *each.values()] for name, each in scores["per_label"].items()]
-    parts = [
-        table([["rows", scores["rows"]], *([title, scores[key]] for key, title in SCORES.items() if key in scores)]),
-        table([["label", "precision", "recall", "F1", "rows"], *per_label]),
-    ]
+    overall = ([title, scores[key]] for key, title in SCORES.items() if scores.get(key) is not None)
+    parts, names = [table([["rows", scores["rows"]], *overall])], list(scores.get("per_label", ()))
+    for key, title in (("per_entity", "entity"), ("per_label", "label")):
+        if key in scores:
+            counted = "entities" if key == "per_entity" else "words" if "words" in scores else "rows"
+            rows = ([name, *each.values()] for name, each in scores[key].items())
+            parts.append(table([[title, "precision", "recall", "F1", counted], *rows]))
     if "confusion" in scores and len(names) <= MAX_CONFUSION_LABELS:
         counts = [[name, *row] for name, row in zip(names, scores["confusion"], strict=True)]
         parts.append(table([["confusion: true \\ predicted", *(name[:14] for name in names)], *counts]))
@@ -47,7 +62,8 @@ def training(result: Result) -> str:
     if result["test"]:
         lines += ["On the test rows:", evaluation(result["test"]), ""]
     if dev := result["dev"]:
-        key = "accuracy" if "majority_baseline" in dev else "micro_f1"
+        usual = ("entity_f1", "r2", "accuracy" if "majority_baseline" in dev else "micro_f1")
+        key = next(key for key in usual if key in dev)
         lines.append(f"dev {SCORES[key]} {dev[key]:.4f}, on {dev['rows']:,} rows")
     return "\n".join([*lines, f"the model is in {result['out']}"])
 
@@ -58,12 +74,20 @@ def post_training(result: Result) -> str:
 
 
 def prediction(result: Result) -> str:
-    """One line, with tabs between its id or row, its label, that label's score, and the text."""
-    labels = result["labels"] if "labels" in result else [result["label"]]
-    scores = ", ".join(f"{result['scores'][str(label)]:.3f}" for label in labels)
+    """One line, with tabs between its id or row, its answer, and the text."""
     text = result["text"] if isinstance(result["text"], str) else " | ".join(result["text"])
-    cells = (result.get("id", result["row"]), ", ".join(map(str, labels)), scores, text[:99] + "…" * (len(text) > 99))
-    return "\t".join(map(printable, cells))
+    shown = text[:99] + "…" * (len(text) > 99)
+    if "entities" in result:
+        cells = [f"{each['text']} ({each['label']}, {each['score']:.3f})" for each in result["entities"]] or ["none"]
+    elif "tags" in result:
+        cells = [" ".join(f"{word}/{tag}" for word, tag in zip(result["words"], result["tags"], strict=True))]
+    elif "value" in result:
+        cells = [number(result["value"]), shown]
+    else:
+        labels = result["labels"] if "labels" in result else [result["label"]]
+        scores = ", ".join(f"{result['scores'][str(label)]:.3f}" for label in labels)
+        cells = [", ".join(map(str, labels)), scores, shown]
+    return "\t".join(map(printable, [result.get("id", result["row"]), *cells]))
 
 
 def tokenization(text: str, normalized: str, words: list[tuple[str, list[str]]], result: Result) -> str:
@@ -84,8 +108,8 @@ def tokenization(text: str, normalized: str, words: list[tuple[str, list[str]]],
 
 def guesses(result: Result) -> str:
     return "\n\n".join(
-        table([[f"mask {number}", "probability"], *(list(guess.values()) for guess in mask)])
-        for number, mask in enumerate(result["masks"], 1)
+        table([[f"mask {place}", "probability"], *(list(guess.values()) for guess in mask)])
+        for place, mask in enumerate(result["masks"], 1)
     )
 
 
@@ -106,7 +130,7 @@ def explanation(result: Result) -> str:
 
 def importance(result: Result) -> str:
     layers = result["importance"]
-    return table([["layer \\ head", *range(len(layers[0]))], *([number, *row] for number, row in enumerate(layers))])
+    return table([["layer \\ head", *range(len(layers[0]))], *([layer, *row] for layer, row in enumerate(layers))])
 
 
 def probe(result: Result) -> str:

@@ -13,7 +13,8 @@ from ..data.columns import MODEL_ROLES, Columns, Names, describe
 from ..data.datasets import DATASETS, Dataset, load_dataset
 from ..data.files import display_name
 from ..data.rows import Row, Source
-from ..data.tables import FORMATS, Split, as_labelled, read_rows, warn_of_blanks
+from ..data.tables import FORMATS, Split, as_labelled, read_rows, warn_of_blanks, with_numbers
+from ..data.tagged import is_json, is_tagged, read_tagged
 from ..errors import MinibertError, some, tell, warn
 
 
@@ -71,8 +72,8 @@ class Reader:
     `columns` are those that a model was trained on. Reading a training file replaces them with that file's.
     """
 
-    def __init__(self, args: Namespace, columns: Names | None = None) -> None:
-        self.args = args
+    def __init__(self, args: Namespace, columns: Names | None = None, task: str = "classify") -> None:
+        self.args, self.task = args, task
         self.columns = columns or {}
         self._untold: list[str] = []
 
@@ -82,8 +83,18 @@ class Reader:
 
     def labelled(self, name: str, multi_label: bool, split: str = "test") -> Split:
         if found := dataset(name, self.args):
+            if self.task != "classify":
+                raise MinibertError(f"{name} has a class for each text, and so is no data for --task {self.task}")
             return getattr(found, split)
         rows = self._read(name, labelled=True, is_training=split == "train")
+        if self.task == "tag":
+            if not (sentences := [row for row in rows if row.text]):
+                raise MinibertError(f"{display_name(name)} has no tagged words")
+            return Split([row.text for row in sentences], [row.label for row in sentences])
+        if self.task == "regress":
+            if self.has_column_per_label:
+                raise MinibertError("--task regress learns one number for each text: give one --label-column")
+            rows = with_numbers(name, rows)
         data = as_labelled(name, warn_of_blanks(name, rows), multi_label)
         if split == "train" and len(names := self.columns.get("label", [])) > 1 and multi_label:
             used = set().union(*data.labels)
@@ -97,7 +108,13 @@ class Reader:
         return self._read(name, labelled=False)
 
     def to_predict(self, name: str) -> Iterator[Row]:
-        return warn_of_blanks(name, self.rows(name, "test"))
+        rows = self.rows(name, "test")
+        return rows if self.task == "tag" else warn_of_blanks(name, rows)  # no words, no tags
+
+    def looks_tagged(self, name: str) -> bool:
+        args = self.args
+        is_table = args.format or args.columns or args.text_column or args.separator
+        return not is_table and is_tagged(name, args.encoding)
 
     def tell_columns(self, *_: object) -> None:
         """Name the columns that were read. Called as the work begins, so that a refusal stays a single line."""
@@ -109,7 +126,9 @@ class Reader:
         first: Names | None = None
         has_changed = False
         trained_on, shown = self.columns, display_name(name)
-        for number, row in enumerate(read_rows(self._source(name, labelled))):
+        source = self._source(name, labelled)
+        has_words = self.task == "tag" and (labelled or is_json(source) or self.looks_tagged(name))
+        for number, row in enumerate(read_tagged(source) if has_words else read_rows(source)):
             if number == 0 and is_training:
                 self.columns = row.columns or {}
             elif number == 0 and "pair" in trained_on and isinstance(row.text, str):

@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import MinibertError, some
 from .columns import MODEL_ROLES
 from .files import MAX_ROW_CHARACTERS
-from .labels import Labels, is_matrix, label_key
+from .labels import Labels, is_blank, is_matrix, label_key
 from .tables import Split
 
 
@@ -55,6 +55,33 @@ def as_split(texts: Any, labels: Any, known: Labels | None = None) -> Split:
     if not set(map(label_key, known.names)) <= set(map(label_key, columns)):
         raise MinibertError(f"the labels' columns are {some(columns)}, but in training they were {some(known.names)}")
     return Split(split.texts, [list(itertools.compress(columns, row)) for row in split.labels])
+
+
+def as_words(item: Any, index: int) -> list[str]:
+    words = None if isinstance(item, str | None) or np.isscalar(item) else as_list(item, f"text {index}")
+    if words is None or not all(isinstance(word, str) for word in words):
+        raise MinibertError(f"text {index} is {item!r:.60}, where a list of words is needed")
+    if sum(map(len, words)) + len(words) > MAX_ROW_CHARACTERS:
+        raise MinibertError(f"text {index} is longer than the limit of {MAX_ROW_CHARACTERS:,} characters")
+    return words
+
+
+def as_sentences(values: Any) -> list[list[str]]:
+    return [as_words(item, index) for index, item in enumerate(as_list(values, "texts"))]
+
+
+def as_tagged(texts: Any, tags: Any) -> Split:
+    sentences, rows = as_sentences(texts), as_list(tags, "tags")
+    if len(sentences) != len(rows) or not rows:
+        raise MinibertError(f"there are {len(sentences):,} texts and {len(rows):,} lists of tags")
+    for index, words in enumerate(sentences):
+        row = as_list(rows[index], f"the tags of text {index}")
+        rows[index] = row = [tag.item() if isinstance(tag, np.generic) else tag for tag in row]
+        if len(row) != len(words):
+            raise MinibertError(f"text {index} has {len(words):,} words and {len(row):,} tags")
+        for tag in (tag for tag in row if not isinstance(tag, str | int) and not is_blank(tag)):
+            raise MinibertError(f"text {index} has the tag {tag!r:.60}, where a string or a whole number is needed")
+    return Split(sentences, rows)
 
 
 def column_names(labels: Any) -> list[str] | None:

@@ -23,6 +23,7 @@ USUAL = {
         ["labels", "class", "category", "categories", "target", "sentiment", "topic", "topics"]
         + ["intent", "tag", "tags"],
         ["gold label", "is duplicate", "quality"],  # GLUE's MNLI, QQP and MRPC
+        ["score", "rating", "stars"],
     ],
     "id": [["id"]],
 }

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from . import advice
@@ -29,6 +30,17 @@ def read_json(source: Source) -> Iterator[Row]:
     if len(values) == 1 and (items := _items(source, values[0][1])) is not None:
         return _rows(source, enumerate(items, 1), "item")
     return _rows(source, iter(values), "line")
+
+
+def json_rows(source: Source) -> Iterator[tuple[int, Any, str]]:
+    """Each value of JSON Lines, or each item of one list of objects, with its number and what that counts."""
+    if Path(source.path.lower().removesuffix(".gz")).suffix == ".json" or source.format == "json":
+        values = list(_values(source, "".join(read_lines(source.path, source.encoding, limit=2**31)), 1))
+        if len(values) == 1 and isinstance(items := values[0][1], list):
+            return ((number, item, "item") for number, item in enumerate(items, 1))
+        return ((*each, "line") for each in values)
+    lines = enumerate(read_lines(source.path, source.encoding), 1)
+    return ((*each, "line") for number, line in lines for each in _values(source, line, number))
 
 
 def _items(source: Source, whole: Any) -> list | None:

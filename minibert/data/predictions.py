@@ -30,17 +30,27 @@ def write_jsonl(file: TextIO, predictions: Iterable[dict[str, Any]]) -> None:
 
 
 def write_table(file: TextIO, predictions: Iterable[dict[str, Any]], separator: str) -> None:
-    """The columns are row, id (empty if the input has none), label or labels, a score per label, and text."""
-    writer = csv.writer(file, delimiter=separator)
+    writer, has_header = csv.writer(file, delimiter=separator), False
     for prediction in predictions:
-        key = "label" if "label" in prediction else "labels"
-        texts = [prediction["text"]] if isinstance(prediction["text"], str) else prediction["text"]
-        if prediction["row"] == 1:
-            scores = [f"score_{name}" for name in prediction["scores"]]  # so that no label begins a cell
-            writer.writerow(["row", "id", key, *scores, *["text", "pair"][: len(texts)]])
-        label = prediction["label"] if key == "label" else ", ".join(map(str, prediction["labels"]))
-        cells = [as_cell(value) for value in (prediction["row"], prediction.get("id"), label)]
-        writer.writerow([*cells, *prediction["scores"].values(), *map(as_cell, texts)])
+        for cells in _table_rows(prediction):
+            cells = {"row": prediction["row"], "id": prediction.get("id"), **cells}  # id is empty if there is none
+            if not has_header:
+                writer.writerow(map(as_cell, cells))
+                has_header = True
+            writer.writerow(cell if isinstance(cell, float) else as_cell(cell) for cell in cells.values())
+
+
+def _table_rows(prediction: dict[str, Any]) -> list[dict[str, Any]]:
+    """One for a text; from a tagger, one for each word."""
+    if "tags" in prediction:
+        words = zip(prediction["words"], prediction["tags"], prediction["scores"], strict=True)
+        return [{"word": word, "tag": tag, "score": score} for word, tag, score in list(words) or [(None, None, None)]]
+    text = prediction["text"]
+    answer: dict[str, Any] = {key: prediction[key] for key in ("label", "value") if key in prediction}
+    if "labels" in prediction:
+        answer["labels"] = ", ".join(map(str, prediction["labels"]))
+    scores = {f"score_{name}": score for name, score in prediction.get("scores", {}).items()}
+    return [answer | scores | ({"text": text} if isinstance(text, str) else {"text": text[0], "pair": text[1]})]
 
 
 def check_new_file(path: Path, overwrite: bool) -> None:

@@ -27,7 +27,7 @@ class Source:
 
 class Row(NamedTuple):
     line: int
-    text: str | tuple[str, str]
+    text: str | tuple[str, str] | list[str]  # a text, a pair, or a tagger's words
     label: Any = None
     id: Any = None
     columns: Names | None = None  # None in a format that has no columns

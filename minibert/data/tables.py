@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import MinibertError, some, warn
+from .columns import quoted
 from .delimited import read_delimited
 from .files import MAX_ROW_CHARACTERS, display_name, peek, problem, read_lines, too_long
 from .folders import read_folder
 from .json_files import read_json, read_jsonl
 from .labels import is_blank
 from .lines import is_fasttext, is_hedwig, read_fasttext, read_hedwig, read_plain
+from .numbers import as_number
 from .parquet import read_parquet
 from .rows import Row, Source
 from .workbooks import read_workbook
@@ -73,6 +75,15 @@ def as_labelled(path: str, rows: Iterable[Row], multi_label: bool) -> Split:
     if not split.texts:
         raise MinibertError(f"{name} has no labelled rows")
     return split
+
+
+def with_numbers(path: str, rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        try:
+            yield row._replace(label=as_number(row.label))
+        except ValueError as error:
+            where = f"in {quoted(row.columns['label'])}, " if row.columns else ""
+            raise problem(path, row.line, f"{where}{error}", row.unit) from None
 
 
 def warn_of_blanks(path: str, rows: Iterable[Row]) -> Iterator[Row]:

@@ -45,15 +45,34 @@ def run_batched(
     model: Model, runtime: Runtime, hints: Hints | None, documents: Iterable[Document], forward: Forward
 ) -> np.ndarray:
     """[documents, width], or an empty array if there are none."""
+    windows = _sorted_runs(model, runtime, hints, documents, forward)
+    results = [outputs[np.argsort(order)] for outputs, order, _ in windows]
+    return np.concatenate(results) if results else np.zeros(0, dtype=np.float32)
+
+
+def run_by_token(model: Model, runtime: Runtime, hints: Hints | None, sequences: Iterable[Tokens]) -> list[np.ndarray]:
+    """For each sequence, the model's outputs [length, width]."""
+    documents, results = ([tokens] for tokens in sequences), []
+    for outputs, order, lengths in _sorted_runs(model, runtime, hints, documents, lambda fast, batch, _: fast(batch)):
+        parts = np.split(outputs, np.cumsum(lengths)[:-1])
+        results += [parts[place] for place in np.argsort(order)]
+    return results
+
+
+def _sorted_runs(
+    model: Model, runtime: Runtime, hints: Hints | None, documents: Iterable[Document], forward: Forward
+) -> list[tuple[np.ndarray, list[int], list[int]]]:
+    """For each few thousand documents, shortest first: their outputs, their places and their lengths."""
     is_studied = model.encoder in under_study.get()  # an intervention expects one text's values at a time
     batch_size, results = 1 if is_studied else 512 if runtime.is_cuda_like else 32, []
     with predicting(model, runtime, hints) as fast:
         for window in _runs(documents, SORT_WINDOW, SORT_WINDOW * 512):
-            order = sorted(range(len(window)), key=lambda index: _length(window[index]))
+            lengths = list(map(_length, window))
+            order = sorted(range(len(window)), key=lengths.__getitem__)
             batches = _runs((window[index] for index in order), batch_size, runtime.tokens_per_pass)
             outputs = torch.cat([forward(fast, *pack(batch, runtime.device)) for batch in batches])
-            results.append(outputs.float().cpu().numpy()[np.argsort(order)])
-    return np.concatenate(results) if results else np.zeros(0, dtype=np.float32)
+            results.append((outputs.float().cpu().numpy(), order, sorted(lengths)))
+    return results
 
 
 def _length(document: Document) -> int:

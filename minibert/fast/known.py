@@ -16,7 +16,7 @@ from ..model.attention import fused
 from .used_rows import UsedRows
 
 KNOWN = {
-    *(model.PretrainingModel, model.ClassifierModel, model.MaskedLanguageHead, model.Pooler),
+    *(model.PretrainingModel, model.ClassifierModel, model.TaggerModel, model.MaskedLanguageHead, model.Pooler),
     *(model.Encoder, model.Embeddings, model.Layer, model.Attention, model.FeedForward, UsedRows),
     *(nn.ModuleList, nn.Embedding, nn.Linear, nn.LayerNorm, nn.Dropout, nn.GELU, nn.ReLU, nn.SiLU),
 }

@@ -4,7 +4,7 @@ from .attention import Attention
 from .batch import Batch
 from .config import Config
 from .encoder import Embeddings, Encoder, FeedForward, Layer
-from .heads import ClassifierModel, MaskedLanguageHead, Pooler, PretrainingModel, initialize, pool
+from .heads import ClassifierModel, MaskedLanguageHead, Pooler, PretrainingModel, TaggerModel, initialize, pool
 
 __all__ = [
     "Attention",
@@ -18,6 +18,7 @@ __all__ = [
     "MaskedLanguageHead",
     "Pooler",
     "PretrainingModel",
+    "TaggerModel",
     "initialize",
     "pool",
 ]

@@ -35,3 +35,7 @@ class Config:
             raise ValueError(f"a hidden size of {self.hidden_size} cannot be shared among {self.heads} heads")
         if self.activation not in ACTIVATIONS:
             raise ValueError(f"the activation must be one of {', '.join(ACTIVATIONS)}, not {self.activation!r}")
+
+    @property
+    def head_dropout(self) -> float:
+        return self.hidden_dropout if self.classifier_dropout is None else self.classifier_dropout

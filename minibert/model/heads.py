@@ -1,4 +1,4 @@
-"""What sits on the encoder: BERT's two pre-training tasks, and a classifier."""
+"""What sits on the encoder: BERT's two pre-training tasks, a classifier and a tagger."""
 
 import torch
 import torch.nn.functional as F
@@ -68,7 +68,7 @@ class PretrainingModel(nn.Module):
 
 
 class ClassifierModel(nn.Module):
-    """The encoder, the pooler and a linear layer: what `Classifier.network` is."""
+    """The encoder, the pooler and a linear layer: the `network` of a `Classifier`, and of a `Regressor`."""
 
     def __init__(self, config: Config, outputs: int, pooling: str = "cls") -> None:
         super().__init__()
@@ -76,9 +76,7 @@ class ClassifierModel(nn.Module):
         self.pooling = pooling
         self.encoder = Encoder(config)
         self.pooler = Pooler(config)
-        self.dropout = nn.Dropout(
-            config.hidden_dropout if config.classifier_dropout is None else config.classifier_dropout
-        )
+        self.dropout = nn.Dropout(config.head_dropout)
         self.classifier = nn.Linear(config.hidden_size, outputs)
 
     def forward(self, batch: Batch, windows: Tensor | None = None) -> Tensor:
@@ -89,7 +87,23 @@ class ClassifierModel(nn.Module):
         return self.classifier(self.dropout(x))
 
 
-Model = PretrainingModel | ClassifierModel
+class TaggerModel(nn.Module):
+    """The encoder, and one linear layer that is applied to each token: what `Tagger.network` is."""
+
+    def __init__(self, config: Config, tags: int) -> None:
+        super().__init__()
+        self.config = config
+        self.encoder = Encoder(config)
+        self.dropout = nn.Dropout(config.head_dropout)
+        self.classifier = nn.Linear(config.hidden_size, tags)
+
+    def forward(self, batch: Batch, rows: Tensor | None = None) -> Tensor:
+        """Logits [tokens, tags]; or [rows, tags], if only some rows are needed."""
+        return self.classifier(self.dropout(self.encoder(batch, rows)))
+
+
+FineTunedModel = ClassifierModel | TaggerModel
+Model = PretrainingModel | FineTunedModel
 
 
 def initialize(part: nn.Module, generator: torch.Generator | None = None) -> None:

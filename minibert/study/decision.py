@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from ..tasks.task import Task
+from ..tasks.classification import Classification
 from .attribution import Explanation
 from .reading import shorten
 
 MAX_ROWS = 12  # of labels with their scores; a predicted label is never left out
 
 
-def leading_label(task: Task, scores: np.ndarray) -> int:  # scores: [labels]
+def leading_label(task: Classification, scores: np.ndarray) -> int:  # scores: [labels]
     """The best of the predicted labels, or the best of all if none is. With thresholds, the two can differ."""
     [predicted] = task.choose(scores[None])
     return max(predicted or range(len(scores)), key=lambda label: scores[label])
 
 
-def describe_decision(task: Task, explanation: Explanation) -> dict[str, Any]:
+def describe_decision(task: Classification, explanation: Explanation) -> dict[str, Any]:
     names, thresholds = task.labels.names, task.thresholds
     scores = np.array([explanation.scores[name] for name in names])
     [predicted], leader = task.choose(scores[None]), leading_label(task, scores)

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..errors import MinibertError
 from ..fast.runtime import evaluating
 from ..model.batch import Batch
-from ..model.heads import ClassifierModel, Model
+from ..model.heads import ClassifierModel, Model, TaggerModel
 from ..text.sequences import Tokens
 from ..text.wordpiece import Tokenizer
 from .taps import by_sequence, reachable_names, tapped, unknown_value
@@ -37,7 +37,7 @@ class Trace:
     # None where the model has no such head.
     mlm_logits: Tensor | None = field(default=None, repr=False)  # [tokens, vocab]
     nsp_logits: Tensor | None = field(default=None, repr=False)  # [2]
-    class_logits: Tensor | None = field(default=None, repr=False)  # [outputs]
+    class_logits: Tensor | None = field(default=None, repr=False)  # [outputs]; of a tagger, [tokens, tags]
     # None unless a metric was given.
     metric: float | None = None
     gradients: dict[str, Tensor] | None = field(default=None, repr=False)
@@ -74,6 +74,7 @@ class Tracer:
     model: Model
     tokenizer: Tokenizer
     absent: Collection[str] = ()  # the parts whose weights are random, and whose logits therefore mean nothing
+    rescaled: Callable[[Tensor], Tensor] = lambda outputs: outputs  # a regressor's, to its targets' units
 
     def trace(self, tokens: Tokens, metric: Metric | None = None) -> Trace:
         with evaluating(self.model, gradients=metric is not None):
@@ -117,7 +118,9 @@ class Tracer:
 
     def _logits(self, batch: Batch) -> dict[str, Any]:
         if isinstance(self.model, ClassifierModel):
-            return {"class_logits": self.model(batch).cpu()}
+            return {"class_logits": self.rescaled(self.model(batch)).cpu()}
+        if isinstance(self.model, TaggerModel):
+            return {"class_logits": self.model(batch).cpu().split(batch.lengths)}
         mlm, nsp = self.model(batch, torch.arange(len(batch.ids), device=batch.ids.device))
         logits: dict[str, Any] = {} if "mlm" in self.absent else {"mlm_logits": mlm.cpu().split(batch.lengths)}
         return logits | ({} if "nsp" in self.absent or "pooler" in self.absent else {"nsp_logits": nsp.cpu()})

@@ -10,10 +10,11 @@ from ..data.labels import Encoded
 MAX_CONFUSION_LABELS = 1000  # with more, the matrix would be millions of zeros
 METRICS = ("accuracy", "macro_f1", "macro_precision", "macro_recall", "micro_f1")
 PAIR_METRICS = ("pair_accuracy", "pair_macro_f1", "pair_macro_precision")
+ERRORS = ("rmse", "mae")  # of all the metrics, those that are better when lower
 
 
 class Truth(NamedTuple):
-    rows: Encoded
+    rows: list[tuple]  # each one's labels as indices, or its number
     names: list[str]  # the model's labels, and then those that it lacks: never chosen, they count as wrong
     weights: np.ndarray  # [rows]
 

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
+from ..checkpoint.heads import Head
 from ..data.labels import Encoded, to_matrix
-from ..errors import MinibertError, argument
+from ..errors import MinibertError, argument, some, tell
 from . import metrics
-from .task import Target, Task
+from .classification import Classification
+from .task import Target
 
 TUNINGS = ("tune", "per-label")
 MIN_ROWS_TO_TUNE = 5  # a label with fewer dev rows takes the common threshold, since its own would be noise
@@ -21,18 +23,23 @@ MIN_ROWS_TO_TUNE = 5  # a label with fewer dev rows takes the common threshold, 
 HEAD_LR = 6.4  # chosen on Reuters' dev split; see docs/results.md
 
 
-class MultiLabel(Task):
+class MultiLabel(Classification):
     usual_metric = "micro_f1"
     starts_at_prior = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.thresholds: list[float] = [0.5] * len(self.labels.classes)
+        self.tuning: str | None = None  # in training, one of `TUNINGS`
+
+    @property
+    def head(self) -> Head:
+        return Head(self.kind, self.names, multi_label=True)
 
     def head_lr(self, lr: float, hidden_size: int) -> float:
         return HEAD_LR / hidden_size
 
-    def prior_bias(self, counts: np.ndarray, examples: int) -> Tensor:
+    def log_odds(self, counts: np.ndarray, examples: int) -> Tensor:
         return torch.from_numpy((counts + 0.5) / (examples + 1)).logit()
 
     def target(self, true: tuple[int, ...], question: int) -> Target:
@@ -42,11 +49,9 @@ class MultiLabel(Task):
     def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
         return F.binary_cross_entropy_with_logits(outputs, right, weights, reduction="none").mean(dim=1)
 
-    def weigh(self, given: str | Mapping[Any, float] | None, counts: np.ndarray) -> str:
-        if given == "balanced":
-            # Against absent labels that count 1, a weight below 1 would keep a common label under the threshold.
-            self.weights = np.sqrt(counts.max() / np.where(counts, counts, 1))
-        return super().weigh(given, counts)
+    def balanced(self, counts: np.ndarray, total: float) -> np.ndarray:
+        # Against absent labels that count 1, a weight below 1 would keep a common label under the threshold.
+        return np.sqrt(counts.max() / counts)
 
     def scores(self, logits: np.ndarray) -> np.ndarray:
         return torch.from_numpy(logits).double().sigmoid().numpy()
@@ -57,7 +62,7 @@ class MultiLabel(Task):
     def evaluate(self, blocks: Iterable[np.ndarray], truth: metrics.Truth) -> dict[str, Any]:
         return metrics.multi_label_scores(truth, self.chosen(blocks), self.weights)
 
-    def with_threshold(self, threshold: float | Mapping[Any, float] | None) -> Task:
+    def with_threshold(self, threshold: float | Mapping[Any, float] | None) -> Classification:
         if threshold is None:
             return self
         changed = copy.copy(self)
@@ -69,14 +74,20 @@ class MultiLabel(Task):
             changed.thresholds[self.labels.index(label)] = float(value)
         return changed
 
-    def tuned(self, how: object, logits: np.ndarray, truth: Encoded) -> Task:
-        if how not in TUNINGS:
+    def tuned(self, logits: np.ndarray, truth: metrics.Truth) -> Classification:
+        if not (how := self.tuning):
             return self
         scores, width = self.scores(logits), logits.shape[1]
-        matrix = to_matrix([tuple(label for label in row if label < width) for row in truth], width)
+        matrix = to_matrix([tuple(label for label in row if label < width) for row in truth.rows], width)
         common, changed = metrics.best_threshold(matrix, scores), copy.copy(self)
         changed.thresholds = [
             metrics.best_threshold(true, score) if how == "per-label" and true.sum() >= MIN_ROWS_TO_TUNE else common
             for true, score in zip(matrix.T, scores.T, strict=True)
         ]
         return changed
+
+    def finish(self, head: nn.Linear, quiet: bool) -> None:
+        if self.tuning:
+            chosen = [f"{name} {threshold:.3f}" for name, threshold in zip(self.names, self.thresholds, strict=True)]
+            tell(f"thresholds chosen on dev: {some(chosen, 12)}", quiet)
+        super().finish(head, quiet)

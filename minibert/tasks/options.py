@@ -1,7 +1,7 @@
-"""A classifier's options."""
+"""The estimators' options."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import MinibertError, argument, check_choice, check_share
@@ -10,8 +10,11 @@ from ..text.auxiliary import AUX_FORMS, QUESTION, TEMPLATE
 from ..text.inputs import InputFormat
 from ..text.sequences import LONG_MODES
 from ..training.options import RunOptions, check_options, choice, count, option, positive, switch
+from . import regression, tagging
 from .metrics import METRICS, PAIR_METRICS
 from .multi_label import TUNINGS
+
+METRIC_HELP = "The dev score that chooses the epoch"
 
 
 def _check_threshold(name: str, value: object) -> None:
@@ -25,11 +28,52 @@ def _check_weights(name: str, value: object) -> None:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ClassifierOptions(RunOptions):
+class FineTuningOptions(RunOptions):
     max_length: int | None = count(None, "Tokens in a sequence; by default the model's own limit, usually 512")
+    head_lr: float | None = positive(None, "The output layer's rate; by default higher if multi-label, else the same")
+    metric: str | None = None  # each estimator has its own choices
+    dev_share: float = option(
+        0.1, "The share cut off as dev if none is given; 0 keeps the last epoch", float, check_share
+    )
+    patience: int | None = count(None, "Stop after this many epochs with no better dev score")
+    dropout: float | None = option(None, "In place of all the model's own rates", float, check_share)
+
+    def _check(self) -> None:
+        """Refuse all that can be refused with no data and no model."""
+        check_options(self)
+        self._form()
+
+    def _form(self) -> InputFormat:
+        """But for the length and whether there are pairs, which the model and the data decide."""
+        return InputFormat(long="windows")
+
+    def _needing_dev(self) -> list[str]:
+        return [name for name in ("patience", "metric") if getattr(self, name)]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TaggerOptions(FineTuningOptions):
+    metric: str | None = choice(None, tagging.METRICS, METRIC_HELP)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class WholeTextOptions(FineTuningOptions):
     long: str = choice("head", LONG_MODES, "What to read of a text that is too long")
     max_windows: int = count(16, "Windows per document", minimum=2)
     pooling: str = choice("cls", POOLINGS, "The vector that stands for a sequence; sep is the last [SEP]")
+
+    def _form(self) -> InputFormat:
+        return InputFormat(long=self.long, max_windows=self.max_windows)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RegressorOptions(WholeTextOptions):
+    metric: str | None = choice(None, regression.METRICS, METRIC_HELP)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ClassifierOptions(WholeTextOptions):
+    metric: str | None = choice(None, METRICS + PAIR_METRICS, METRIC_HELP)
     aux: str = choice("none", AUX_FORMS, "A second segment: the question, each label, or each label in the template")
     question: str = option(QUESTION, "For aq")
     template: str = option(TEMPLATE, "For awa")
@@ -41,27 +85,22 @@ class ClassifierOptions(RunOptions):
     threshold: float | str | Mapping[Any, float] = option(
         0.5, "If multi-label: a number, or tune or per-label to choose on dev", check=_check_threshold
     )
-    head_lr: float | None = positive(None, "The output layer's rate; by default higher if multi-label, else the same")
     prior_bias: bool | None = switch(None, "Start the output bias at the labels' log-odds; by default if multi-label")
     class_weights: str | Mapping[Any, float] | None = option(
         None, "How much each label counts in the loss: balanced, or weights by label", check=_check_weights
     )
-    metric: str | None = choice(None, METRICS + PAIR_METRICS, "The dev score that chooses the epoch")
-    dev_share: float = option(
-        0.1, "The share cut off as dev if none is given; 0 keeps the last epoch", float, check_share
-    )
-    patience: int | None = count(None, "Stop after this many epochs with no better dev score")
-    dropout: float | None = option(None, "In place of all the model's own rates", float, check_share)
 
+    def _check(self) -> None:
+        super()._check()
+        for name, is_given in (("negatives", self.negatives), ("metric", self.metric in PAIR_METRICS)):
+            if is_given and not self._form().per_label:
+                given = argument(name, getattr(self, name))
+                raise MinibertError(f"{given} applies only with {argument('aux', 'aa')} or {argument('aux', 'awa')}")
+        if self.threshold != 0.5 and not self.multi_label:
+            raise MinibertError(f"{argument('threshold')} applies only with {argument('multi_label', True)}")
 
-def check_together(options: ClassifierOptions) -> InputFormat:
-    """Refuse all that can be refused with no data and no model."""
-    check_options(options)
-    form = InputFormat(512, options.long, options.max_windows, options.aux, options.question, options.template)
-    for name, is_given in (("negatives", options.negatives), ("metric", options.metric in PAIR_METRICS)):
-        if is_given and not form.per_label:
-            given = argument(name, getattr(options, name))
-            raise MinibertError(f"{given} applies only with {argument('aux', 'aa')} or {argument('aux', 'awa')}")
-    if options.threshold != 0.5 and not options.multi_label:
-        raise MinibertError(f"{argument('threshold')} applies only with {argument('multi_label', True)}")
-    return form
+    def _form(self) -> InputFormat:
+        return replace(super()._form(), aux=self.aux, question=self.question, template=self.template)
+
+    def _needing_dev(self) -> list[str]:
+        return ["threshold"] * (self.threshold in TUNINGS) + super()._needing_dev()

@@ -1,7 +1,6 @@
 """BERT4TC's AA and AWA: the network reads a text once with each label, and answers no or yes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,23 +8,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..data.labels import Encoded, to_matrix
+from ..checkpoint.heads import Head
+from ..data.labels import to_matrix
 from . import metrics
+from .classification import Classification
 from .multi_label import MultiLabel
 from .single_label import SingleLabel
-from .task import Target, Task
+from .splits import TokenizedSplit
+from .task import Target
 
 
-@dataclass
-class PerPair(Task):
+class PerPair(Classification):
     """How the network is asked and trained. The two classes at the end add how its answers become labels."""
 
-    negatives: int | None = None  # wrong labels per text and epoch; None for all
     starts_at_prior = False
 
     @property
-    def outputs(self) -> list[str]:
-        return ["no", "yes"]
+    def head(self) -> Head:
+        return Head(self.kind, ["no", "yes"])
 
     @property
     def questions(self) -> int:
@@ -40,17 +40,18 @@ class PerPair(Task):
     def label_logits(self, outputs: Tensor) -> Tensor:
         return outputs.diff(dim=1)  # the logit for yes, less that for no
 
-    def prior_bias(self, counts: np.ndarray, examples: int) -> Tensor:
+    def log_odds(self, counts: np.ndarray, examples: int) -> Tensor:
         return torch.tensor([examples - counts.sum() + 0.5, counts.sum() + 0.5]).log()
 
-    def count_examples(self, truth: Encoded) -> int:
+    def count_examples(self, split: TokenizedSplit) -> int:
+        truth = split.counted().rows
         return sum(min(self.questions, len(true) + (self.negatives or self.questions)) for true in truth)
 
-    def keys(self, rows: np.ndarray, truth: Encoded, rng: np.random.Generator) -> np.ndarray:
+    def keys(self, split: TokenizedSplit, rng: np.random.Generator) -> np.ndarray:
         if self.negatives is None:
-            return super().keys(rows, truth, rng)
+            return super().keys(split, rng)
         keys = []
-        for row, true in zip(rows.tolist(), truth, strict=True):
+        for row, true in zip(split.rows.tolist(), split.counted().rows, strict=True):
             drawn = rng.choice(self.questions, min(self.questions, len(true) + self.negatives), replace=False)
             wrong = [label for label in drawn.tolist() if label not in true][: self.negatives]
             keys += [row * self.questions + label for label in (*true, *wrong)]

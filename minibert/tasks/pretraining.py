@@ -59,7 +59,7 @@ class Corpus:
                     owners.append(document)
                     yield sentence
 
-        store = TokenStore(tokenizer, sentences())
+        store = TokenStore.of(tokenizer, sentences())
         return Corpus(tokenizer, store, owners)
 
     def split(self, nsp: bool, max_length: int, seed: int) -> tuple["MaskedExamples", "MaskedExamples"]:

@@ -1,6 +1,6 @@
 """One label per text: a softmax over the labels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,14 @@ from torch import Tensor
 
 from ..data.labels import Encoded
 from . import metrics
-from .task import Target, Task
+from .classification import Classification
+from .task import Target
 
 
-class SingleLabel(Task):
+class SingleLabel(Classification):
     usual_metric = "accuracy"
 
-    def prior_bias(self, counts: np.ndarray, examples: int) -> Tensor:
+    def log_odds(self, counts: np.ndarray, examples: int) -> Tensor:
         return torch.from_numpy((counts + 0.5) / (examples + 1)).log()
 
     def target(self, true: tuple[int, ...], question: int) -> Target:
@@ -25,11 +26,12 @@ class SingleLabel(Task):
     def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
         return F.cross_entropy(outputs, right, reduction="none") * weights
 
-    def weigh(self, given: str | Mapping[Any, float] | None, counts: np.ndarray) -> str:
-        if given != "balanced":
-            return super().weigh(given, counts)
-        self.weights = counts.sum() / len(counts) / np.where(counts, counts, 1)  # each label the same total
-        return "macro_recall"
+    def balanced(self, counts: np.ndarray, total: float) -> np.ndarray:
+        return total / len(counts) / counts  # each label the same total
+
+    @property
+    def loss_metric(self) -> str:
+        return "macro_recall" if self.class_weights == "balanced" else super().loss_metric
 
     def scores(self, logits: np.ndarray) -> np.ndarray:
         return torch.from_numpy(logits).double().softmax(dim=1).numpy()

@@ -1,61 +1,52 @@
-"""Labelled texts made ready for a network: tokenized, cut into train and dev, and served as examples."""
+"""Texts and their targets made ready for a network: tokenized, and cut into train and dev."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ..data.labels import Encoded, Labels, label_key
-from ..data.tables import Split
+from ..data.labels import Encoded
 from ..errors import MinibertError, in_command, some, warn
-from ..fast.batching import pack
-from ..model.batch import send
-from ..text.inputs import Inputs
-from ..training.examples import Example
 from .metrics import Truth
-from .task import Target, Task
+
+
+class Targets(NamedTuple):
+    rows: list[tuple]  # each row's labels as indices, or its number, or its words' tags
+    is_given: list[bool]  # a row with no target is left out
+    names: list[str]  # the task's, and then those in `unseen`
+    unseen: list[str]  # labels that the model does not have
 
 
 @dataclass(frozen=True)
 class TokenizedSplit:
-    inputs: Inputs
-    truth: Encoded  # for every row of `inputs`
+    inputs: Any  # what the task's `tokenize` gives
+    targets: Targets  # for every row of `inputs`
     weights: np.ndarray  # likewise
-    unseen: list[str]  # labels that the model does not have
     rows: np.ndarray  # those that count
 
     @staticmethod
-    def prepare(
-        split: Split, labels: Labels, tokenize: Callable[[list], Inputs], name: str, weights: np.ndarray | None = None
-    ) -> "TokenizedSplit":
-        truth, unseen = labels.encode(split.labels)
-        counts = np.array([labels.multi_label or bool(row) for row in truth])
+    def prepare(inputs: Any, targets: Targets, name: str, weights: np.ndarray | None = None) -> "TokenizedSplit":
+        counts = np.array(targets.is_given)
         if not counts.all():
             blank = np.flatnonzero(~counts).tolist()
             warn(f"{len(blank):,} {name} row(s) left out for a blank label, at index {some(blank)}")
-        weights = np.ones(len(truth)) if weights is None else weights
+        weights = np.ones(len(counts)) if weights is None else weights
         if not (counts := counts & (weights > 0)).any():
             raise MinibertError(f"none of the {name} rows has a label")
-        if unseen:
-            message = f"the {name} rows have labels that the training data lack ({some(list(map(repr, unseen)))})"
-            if not any(index < len(labels.classes) for row in truth for index in row):
-                guess = ": they look unlabelled, so use predict" * (list(map(label_key, unseen)) == ["-1"])
-                raise MinibertError(f"{message}, and none that they have ({some(labels.names)}){guess}")
-            warn(f"{message}; those count as wrong")
-        inputs = tokenize(split.texts)
         if (empty := np.count_nonzero(counts & (inputs.first.lengths == 0))) and not in_command.get():
             warn(f"{empty:,} {name} row(s) have no text, and are kept")  # a command has named their lines
-        return TokenizedSplit(inputs, truth, weights / weights[counts].mean(), unseen, np.flatnonzero(counts))
+        return TokenizedSplit(inputs, targets, weights / weights[counts].mean(), np.flatnonzero(counts))
+
+    @property
+    def truth(self) -> list[tuple]:
+        return self.targets.rows
 
     def only(self, positions: np.ndarray) -> "TokenizedSplit":
         return replace(self, rows=self.rows[positions])
 
-    def counted(self, labels: Labels) -> Truth:
-        truth = [self.truth[row] for row in self.rows.tolist()]
-        return Truth(truth, labels.names + self.unseen, self.weights[self.rows])
+    def counted(self) -> Truth:
+        return Truth([self.truth[row] for row in self.rows.tolist()], self.targets.names, self.weights[self.rows])
 
     def contents(self) -> Iterator[bytes]:
         """Each counted row's tokens. Texts that the model cannot tell apart are equal here."""
@@ -84,33 +75,3 @@ def cut_dev(truth: Encoded, first_copies: np.ndarray, share: float, seed: int) -
             is_dev[first_copies[row]] = False
             trained.update(truth[row])
     return is_dev[first_copies]
-
-
-class LabelledExamples:
-    """A split as a run's examples."""
-
-    def __init__(self, split: TokenizedSplit, task: Task) -> None:
-        self.split, self.task = split, task
-        self.truth = split.counted(task.labels).rows
-        self.size = task.count_examples(self.truth)
-        self.used_ids: np.ndarray | None = split.inputs.used_ids()
-
-    def epoch(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.permutation(self.task.keys(self.split.rows, self.truth, rng))
-
-    def example(self, key: int, rng: np.random.Generator) -> Example:
-        row, question = divmod(key, self.task.questions)
-        return Example(self.split.inputs.sequences(row, question), self.target(row, question))
-
-    def target(self, row: int, question: int) -> Target:
-        right, weight = self.task.target(self.split.truth[row], question)
-        return right, weight * self.split.weights[row]
-
-    def loss(self, model: Any, examples: list[Example]) -> Tensor:
-        batch, windows = pack([example.sequences for example in examples], next(model.parameters()).device)
-        return self.mean_loss(model(batch, windows), [example.target for example in examples])
-
-    def mean_loss(self, outputs: Tensor, targets: list[Target]) -> Tensor:  # outputs: [examples, outputs]
-        right, weights = zip(*targets, strict=True)
-        tensors = torch.from_numpy(np.array(right)), torch.from_numpy(np.array(weights, dtype=np.float32))
-        return self.task.losses(outputs.float(), *(send(tensor, outputs.device) for tensor in tensors)).mean()

@@ -5,21 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import argument, some, warn
+from ..data.labels import Encoded
+from ..errors import MinibertError, argument, some, warn
 from ..text.inputs import InputFormat
 from .splits import TokenizedSplit
 
 
-def summarize(
-    train: TokenizedSplit, others: dict[str, TokenizedSplit], counts: np.ndarray, names: Sequence[str]
-) -> list[str]:
+def summarize(train: TokenizedSplit, others: dict[str, TokenizedSplit], targets: str) -> list[str]:
     inputs = train.inputs
     lengths = inputs.lengths()
-    common = [f"{names[index]} {counts[index]:,}" for index in np.argsort(-counts, kind="stable")]
     unknown = np.count_nonzero(inputs.first.ids == inputs.tokenizer.unk) / max(1, len(inputs.first.ids))
     lines = [
         "rows:    " + ", ".join(f"{len(part.rows):,} {name}" for name, part in {"train": train, **others}.items()),
-        f"labels:  {len(names):,} ({some(common, 12)})",
+        targets,
         f"tokens:  median {np.median(lengths):.0f}, 95% within {np.percentile(lengths, 95):.0f}, longest "
         f"{lengths.max():,}; {_percent(inputs.count_cut() / len(inputs))} of texts truncated; "
         f"{unknown:.2%} unknown tokens",
@@ -31,6 +29,24 @@ def summarize(
         shared = {name: np.isin(list(map(hash, part.contents())), known).sum() for name, part in others.items()}
         lines.append("overlap: " + ", ".join(f"{n:,} {name} texts also in train" for name, n in shared.items()))
     return lines
+
+
+def describe_counts(labels: np.ndarray, names: Sequence[str]) -> str:
+    counts = np.bincount(labels, minlength=len(names))
+    common = [f"{names[index]} {counts[index]:,}" for index in np.argsort(-counts, kind="stable")]
+    return f"{len(names):,} ({some(common, 12)})"
+
+
+def warn_of_unseen(
+    split: str, rows: Encoded, known: list[str], unseen: list[str], look_unlabelled: bool = False
+) -> None:
+    if not unseen:
+        return
+    message = f"the {split} rows have labels that the training data lack ({some(list(map(repr, unseen)))})"
+    if not any(index < len(known) for row in rows for index in row):
+        guess = ": they look unlabelled, so use predict" * look_unlabelled
+        raise MinibertError(f"{message}, and none that they have ({some(known)}){guess}")
+    warn(f"{message}; those count as wrong")
 
 
 def warn_of_cuts(cut: int, rows: int, form: InputFormat) -> None:

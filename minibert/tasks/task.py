@@ -1,99 +1,177 @@
-"""All that differs between kinds of classification. Splits, saving, resuming and batching know only this class."""
+"""All that differs between kinds of target. Dev splits, saving, resuming and processes know only this class.
+
+What is written out here suits any task that has one target for a whole text.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
-from ..data.labels import Encoded, Labels
-from ..errors import MinibertError, argument, check_positive
+from ..checkpoint.heads import Head
+from ..data.arrays import as_split
+from ..data.tables import Split
+from ..fast.batching import pack, run_batched
+from ..fast.room import Hints
+from ..fast.runtime import Runtime
+from ..model.batch import send
+from ..model.config import Config
+from ..model.heads import ClassifierModel, FineTunedModel
+from ..text.inputs import InputFormat, Inputs
+from ..text.wordpiece import Tokenizer
+from ..training.examples import Example
+from ..training.resume import Weights
 from .metrics import Truth
+from .splits import Targets, TokenizedSplit
 
 Target = tuple[Any, Any]  # what is right, and how much it counts
 
 
-@dataclass
 class Task(ABC):
-    labels: Labels
-    usual_metric: ClassVar[str]  # what `score` gives
-    starts_at_prior: ClassVar[bool] = False  # whether the output bias starts at the labels' log-odds, by default
+    kind: ClassVar[str]  # as `--task` names it
 
-    def __post_init__(self) -> None:
-        self.weights = np.ones(len(self.labels.classes))  # how much each label counts in the loss
-        self.thresholds: list[float] | None = None  # one per label, if any number of labels may be chosen
-
-    # The network's side.
+    # The network.
 
     @property
-    def outputs(self) -> list[str]:
-        """The names of the head's outputs."""
-        return self.labels.names
+    @abstractmethod
+    def names(self) -> list[str]:
+        """What each column of the logits stands for."""
+
+    @property
+    def head(self) -> Head:
+        return Head(self.kind, self.names)
 
     @property
     def questions(self) -> int:
         """How many times the network reads each text. An example's key is row × questions + question."""
         return 1
 
-    def question_about(self, label: int) -> int:
-        return 0
+    def build(self, config: Config, pooling: str) -> FineTunedModel:
+        return ClassifierModel(config, len(self.head.outputs), pooling)
+
+    def run(self, network: Any, runtime: Runtime, hints: Hints | None, inputs: Any, rows: list[int]) -> np.ndarray:
+        """The network's outputs: [rows × questions, outputs]."""
+        documents = (inputs.sequences(row, question) for row in rows for question in range(self.questions))
+        return run_batched(network, runtime, hints, documents, lambda fast, *batch: fast(*batch))
+
+    def as_logits(self, outputs: np.ndarray) -> np.ndarray:  # [rows, names]
+        return outputs
+
+    # The data.
+
+    def as_split(self, texts: Any, targets: Any) -> Split:
+        return as_split(texts, targets)
+
+    def tokenize(self, texts: Sequence[Any], form: InputFormat, tokenizer: Tokenizer) -> Inputs:
+        return Inputs(texts, form, tokenizer, [])
+
+    @abstractmethod
+    def encode(self, targets: Sequence[Any], split: str) -> Targets: ...
+
+    def labels_in(self, true: tuple) -> tuple[int, ...]:
+        """A row's labels. Dev gets its share of each, and leaves each a training row."""
+        return ()
+
+    # Training.
+
+    @abstractmethod
+    def learn(self, train: TokenizedSplit) -> str:
+        """Take from the training rows what the loss needs. Returns a line that describes their targets."""
+
+    def start_head(self, head: nn.Linear) -> None:  # noqa: B027
+        """Change a new head's random start."""
 
     def head_lr(self, lr: float, hidden_size: int) -> float:
         return lr
 
-    def label_logits(self, outputs: Tensor) -> Tensor:  # [documents, outputs]
-        """[documents, labels / questions]: side by side, a text's documents give a logit for each label."""
-        return outputs
+    def count_examples(self, split: TokenizedSplit) -> int:
+        return len(split.rows) * self.questions
 
-    @abstractmethod
-    def prior_bias(self, counts: np.ndarray, examples: int) -> Tensor:
-        """The output bias with which a model that has read nothing predicts each label's share of the data."""
-
-    # Training.
-
-    def count_examples(self, truth: Encoded) -> int:
-        return len(truth) * self.questions
-
-    def keys(self, rows: np.ndarray, truth: Encoded, rng: np.random.Generator) -> np.ndarray:
+    def keys(self, split: TokenizedSplit, rng: np.random.Generator) -> np.ndarray:
         """One epoch's examples."""
-        return (rows[:, None] * self.questions + np.arange(self.questions)).ravel()
+        return (split.rows[:, None] * self.questions + np.arange(self.questions)).ravel()
+
+    def example(self, split: TokenizedSplit, key: int) -> Example:
+        row, question = divmod(key, self.questions)
+        return Example(split.inputs.sequences(row, question), self._weighted(split, row, question))
 
     @abstractmethod
-    def target(self, true: tuple[int, ...], question: int) -> Target: ...
+    def target(self, true: tuple, question: int) -> Target: ...
 
     @abstractmethod
     def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
-        """[examples], each already weighted."""
+        """One for each row of `outputs`, already weighted."""
 
-    def weigh(self, given: str | Mapping[Any, float] | None, counts: np.ndarray) -> str:
-        """Set the labels' weights. Returns the metric that counts labels as the loss then does."""
-        for label, weight in given.items() if isinstance(given, Mapping) else ():
-            check_positive("class_weights", weight)
-            self.weights[self.labels.index(label)] = weight
-        return self.usual_metric if given is None else f"weighted_{self.usual_metric}"
+    def loss(self, model: nn.Module, examples: list[Example]) -> Tensor:
+        batch, windows = pack([example.sequences for example in examples], next(model.parameters()).device)
+        return self.each_loss(
+            model(batch, windows), *zip(*(example.target for example in examples), strict=True)
+        ).mean()
 
-    # Answers. Logits and scores are [rows, labels].
+    def each_loss(self, outputs: Tensor, right: Any, weights: Any) -> Tensor:
+        """`losses`, for targets that are still on the host."""
+        tensors = torch.from_numpy(np.array(right)), torch.from_numpy(np.array(weights, dtype=np.float32))
+        return self.losses(outputs.float(), *(send(tensor, outputs.device) for tensor in tensors))
 
+    def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
+        """A row with a label that the model lacks has no loss."""
+        is_known = np.array([max(self.labels_in(dev.truth[row]), default=0) < len(self.names) for row in dev.rows])
+        targets = [
+            self._weighted(dev, row, question) for row in dev.rows[is_known] for question in range(self.questions)
+        ]
+        known_outputs = torch.from_numpy(outputs[is_known.repeat(self.questions)])
+        return float(self.each_loss(known_outputs, *zip(*targets, strict=True)).mean()) if targets else 0.0
+
+    def _weighted(self, split: TokenizedSplit, row: int, question: int) -> Target:
+        right, weight = self.target(split.truth[row], question)
+        return right, weight * split.weights[row]
+
+    # Scores.
+
+    @property
     @abstractmethod
-    def scores(self, logits: np.ndarray) -> np.ndarray: ...
+    def usual_metric(self) -> str:
+        """What `score` gives."""
 
-    @abstractmethod
-    def choose(self, scores: np.ndarray) -> Encoded: ...
+    @property
+    def loss_metric(self) -> str:
+        """The metric that counts rows as the loss does, and so by default chooses the epoch."""
+        return self.usual_metric
 
     @abstractmethod
     def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> dict[str, Any]:
         """The metrics, from the logits of one block of rows after another."""
 
-    def chosen(self, blocks: Iterable[np.ndarray]) -> Encoded:
-        return [row for logits in blocks for row in self.choose(self.scores(logits))]
+    def warn_of(self, scores: dict[str, Any], truth: Truth) -> None:  # noqa: B027
+        """Say so if these scores hide a model that has learned little."""
 
-    def with_threshold(self, threshold: float | Mapping[Any, float] | None) -> "Task":
-        if threshold is not None:
-            raise MinibertError(f"{argument('threshold')} is for multi-label models, and this one picks the best label")
+    def tuned(self, logits: np.ndarray, truth: Truth) -> "Task":
+        """With any settings that are chosen on dev."""
         return self
 
-    def tuned(self, how: object, logits: np.ndarray, truth: Encoded) -> "Task":
-        """With the thresholds that do best on these rows, if `how` asks for that."""
-        return self
+    # Keeping.
+
+    def finish(self, head: nn.Linear, quiet: bool) -> None:  # noqa: B027
+        """Once training is over, put the task and its head in the form that is kept. No answer changes."""
+
+    def arrange_as(self, given: "Task", head: nn.Linear) -> None:  # noqa: B027
+        """A run that had ended already may have been asked to keep its labels in another order."""
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """Those of a table that the targets themselves came in."""
+        return {}
+
+    def settings(self) -> dict[str, Any]:
+        """What a folder must hold of the task, beside its `head`."""
+        return {}
+
+    def stored(self, weights: Weights) -> Weights:
+        """The network's weights, as a folder holds them."""
+        return weights
+
+    def restore(self, head: nn.Linear) -> None:  # noqa: B027
+        """Undo `stored`."""

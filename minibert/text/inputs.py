@@ -1,7 +1,7 @@
-"""How a classifier's texts become sequences. A model is saved with its `InputFormat`."""
+"""How a fine-tuned model's texts become sequences. A model is saved with its `InputFormat`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class InputFormat:
     aux: str = "none"
     question: str = QUESTION
     template: str = TEMPLATE
-    pairs: bool = False  # the user gives two texts per row
+    pairs: bool | None = False  # whether the user gives two texts per row; None if either will do
 
     def __post_init__(self) -> None:
         check_count("max_length", self.max_length, 5 if self.pairs else 3)
@@ -64,6 +64,10 @@ class Inputs:
     """Tokenized texts. Sequences are built on demand, because AA has rows × labels of them."""
 
     def __init__(self, texts: Sequence[Text], form: InputFormat, tokenizer: Tokenizer, words: Sequence[str]) -> None:
+        if form.pairs is None:
+            form = replace(form, pairs=bool(texts) and not isinstance(texts[0], str))
+            if any(isinstance(text, str) == form.pairs for text in texts):
+                raise MinibertError("some rows are single texts and others are pairs: give one kind at a time")
         if any(isinstance(text, str) == form.pairs for text in texts):
             if not form.pairs:
                 raise MinibertError("this model reads a single text in every row, and not a pair")
@@ -72,8 +76,8 @@ class Inputs:
         self.form = form
         self.tokenizer = tokenizer
         self.auxiliary = form.auxiliary_ids(tokenizer, words)
-        self.first = TokenStore(tokenizer, (text if isinstance(text, str) else text[0] for text in texts))
-        self.second = TokenStore(tokenizer, (text[1] for text in texts if form.pairs))
+        self.first = TokenStore.of(tokenizer, (text if isinstance(text, str) else text[0] for text in texts))
+        self.second = TokenStore.of(tokenizer, (text[1] for text in texts if form.pairs))
 
     def __len__(self) -> int:
         return len(self.first)
@@ -116,6 +120,10 @@ class Inputs:
             parts = self.fit(first, second, label)
             cut += len(parts) * len(parts[0][0]) < len(first) or (second is not None and len(parts[0][1]) < len(second))
         return cut
+
+    def arrays(self) -> list[np.ndarray]:
+        """All that was made of the texts."""
+        return [self.first.ids, self.first.offsets, self.second.ids, self.second.offsets]
 
     def used_ids(self) -> np.ndarray:
         """Every id that a sequence can hold, in order. Id 0 is among them, as the engine fills batches with it."""

@@ -18,7 +18,7 @@ def cut_passages(
     texts: Iterable[str], tokenizer: Tokenizer, max_length: int, paired: bool
 ) -> tuple[TokenStore, list[int]]:
     """The passages, and the document of each. No token is lost. If `paired`, any two fit in one sequence."""
-    store = TokenStore(tokenizer, texts)
+    store = TokenStore.of(tokenizer, texts)
     ends_sentence = np.array([piece in SENTENCE_ENDS for piece in tokenizer.vocabulary])  # [vocab]
     starts_word = np.array([not piece.startswith("##") for piece in tokenizer.vocabulary])  # [vocab]
     offsets = [0]

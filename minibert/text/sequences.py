@@ -45,12 +45,16 @@ def share_room(first: int, second: int, room: int) -> tuple[int, int]:
     return room - second, second
 
 
-def windows(ids: np.ndarray, room: int, limit: int) -> list[np.ndarray]:
+def window_starts(length: int, room: int, limit: int) -> np.ndarray:
     """Evenly spaced windows from the first token to the last, overlapping by a quarter or more.
 
     A text too long for `limit` such windows gets `limit`: they overlap less, and at last leave gaps.
     """
-    if len(ids) <= room:
-        return [ids]
-    count = min(limit, 1 + math.ceil((len(ids) - room) / (room - room // 4)))
-    return [ids[start : start + room] for start in np.linspace(0, len(ids) - room, count).round().astype(int)]
+    if length <= room:
+        return np.zeros(1, dtype=int)
+    count = min(limit, 1 + math.ceil((length - room) / (room - room // 4)))
+    return np.linspace(0, length - room, count).round().astype(int)
+
+
+def windows(ids: np.ndarray, room: int, limit: int) -> list[np.ndarray]:
+    return [ids[start : start + room] for start in window_starts(len(ids), room, limit)]

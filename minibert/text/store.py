@@ -1,14 +1,15 @@
 """The word pieces of many texts in one array: two bytes a token, where lists take about forty."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
 from .wordpiece import Tokenizer
 
-Item = TypeVar("Item", str, tuple[str, str], "str | tuple[str, str]")
+Item = TypeVar("Item", bound=Sequence[str])  # a string, a pair, or a list of words
 CHUNK_TEXTS = 4096
 CHUNK_CHARACTERS = 2_000_000
 TOKENIZED_AT_ONCE = 250_000  # characters; the library takes over a hundred bytes for each token that it returns
@@ -20,7 +21,7 @@ def chunks(texts: Iterable[Item], characters: int | None = None) -> Iterator[lis
     size = 0
     for text in texts:
         chunk.append(text)
-        size += len(text) if isinstance(text, str) else len(text[0]) + len(text[1])
+        size += len(text) if isinstance(text, str) else sum(map(len, text))
         if len(chunk) == CHUNK_TEXTS or size >= (characters or CHUNK_CHARACTERS):
             yield chunk
             chunk, size = [], 0
@@ -28,8 +29,13 @@ def chunks(texts: Iterable[Item], characters: int | None = None) -> Iterator[lis
         yield chunk
 
 
+@dataclass
 class TokenStore:
-    def __init__(self, tokenizer: Tokenizer, texts: Iterable[str]) -> None:
+    ids: np.ndarray  # [tokens]
+    offsets: np.ndarray  # [texts + 1]
+
+    @staticmethod
+    def of(tokenizer: Tokenizer, texts: Iterable[str]) -> "TokenStore":
         ids = array("H" if len(tokenizer.vocabulary) <= 2**16 else "I")
         offsets = array("q", [0])
         for chunk in chunks(texts, TOKENIZED_AT_ONCE):
@@ -37,8 +43,7 @@ class TokenStore:
                 for part in parts:
                     ids.extend(part)
                 offsets.append(len(ids))
-        self.ids = np.frombuffer(ids, dtype=ids.typecode)  # [tokens]
-        self.offsets = np.frombuffer(offsets, dtype=np.int64)  # [texts + 1]
+        return TokenStore(np.frombuffer(ids, dtype=ids.typecode), np.frombuffer(offsets, dtype=np.int64))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -34,8 +34,18 @@ class Judge(NamedTuple):
     """Picks the best epoch. Without one, the last is the best."""
 
     metric: str
-    rate: Callable[[], dict[str, float]]  # the network's `dev_score`, higher being better, and its `dev_loss`
+    rate: Callable[[], dict[str, float]]  # the network's `dev_score` and its `dev_loss`
     patience: int | None = None  # epochs without a better score before training stops
+    is_error: bool = False  # lower scores are the better ones
+
+    def merit(self, epoch: dict) -> float:
+        return -epoch["dev_score"] if self.is_error else epoch["dev_score"]
+
+    def prefers(self, epoch: dict, best: dict) -> bool:
+        """A tie goes to the lower dev loss, where both have one."""
+        if epoch["dev_score"] == best["dev_score"] and "dev_loss" in best:
+            return epoch["dev_loss"] < best["dev_loss"]
+        return self.merit(epoch) > self.merit(best)
 
 
 class Snapshots(NamedTuple):
@@ -127,7 +137,8 @@ class Run:
             epoch |= self.judge.rate()
             if not math.isfinite(epoch["dev_score"]):
                 raise not_finite(progress)
-        is_best = not (self.judge and progress.history) or _beats(epoch, progress.history[progress.best_epoch - 1])
+        earlier = progress.history
+        is_best = not (self.judge and earlier) or self.judge.prefers(epoch, earlier[progress.best_epoch - 1])
         progress.history.append(epoch)
         if self._is_over(progress) and progress.bad_steps == progress.step:
             raise MinibertError(f"every update overflowed, so nothing was learned: use {argument('precision', 'fp32')}")
@@ -155,7 +166,7 @@ class Run:
             return True
         if not (self.judge and self.judge.patience and progress.history):
             return False
-        scores = [epoch["dev_score"] for epoch in progress.history]
+        scores = [self.judge.merit(epoch) for epoch in progress.history]
         return len(scores) - 1 - scores.index(max(scores)) >= self.judge.patience
 
     def _signal(self) -> int:
@@ -171,10 +182,3 @@ class Run:
             for layer in self.network.encoder.layers if self.options.gradient_checkpointing else ():
                 undo.enter_context(replaced(layer, "forward", Inert(recomputed, layer.forward, self.runtime)))
             return undo.pop_all()
-
-
-def _beats(epoch: dict, best: dict) -> bool:
-    """A tie goes to the lower dev loss, where both have one."""
-    if epoch["dev_score"] == best["dev_score"] and "dev_loss" in best:
-        return epoch["dev_loss"] < best["dev_loss"]
-    return epoch["dev_score"] > best["dev_score"]

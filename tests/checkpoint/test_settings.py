@@ -232,7 +232,7 @@ def test_labels_that_are_only_counted_and_a_single_logit(written):
     edit_json(folder / "config.json", lambda config: config.update(id2label=None, label2id=None, num_labels=3))
     assert Classifier.load(folder).classes_.tolist() == ["LABEL_0", "LABEL_1", "LABEL_2"]
     folder = written(CLASSIFIER, name="ranker", num_labels=1)
-    with pytest.raises(MinibertError, match="regression model .one logit"):
+    with pytest.raises(MinibertError, match="is a regressor, and not a classifier"):
         Classifier.load(folder)
     fit(folder)
 

@@ -56,7 +56,7 @@ def test_ids_and_spans_are_those_of_the_whole_text(cased, added, text, stretch):
     with mock.patch.object(long_text, "STRETCH", stretch), mock.patch.object(wordpiece, "STRETCH", stretch):
         assert ours.encode(text) == expected.ids
         assert list(ours.word_spans(text)) == [(starts[word], ends[word]) for word, _ in words]
-        store = TokenStore(ours, ["a", text, "", "b"])
+        store = TokenStore.of(ours, ["a", text, "", "b"])
     assert [store[row].tolist() for row in range(4)] == [[6], expected.ids, [], [7]]
 
 
@@ -89,7 +89,7 @@ from minibert.text.wordpiece import Normalization, Tokenizer
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024
 tokenizer, text = Tokenizer({PIECES!a}, Normalization()), "!" * 1_000_000
 before = peak()
-assert len(TokenStore(tokenizer, [text]).ids) == len(tokenizer.word_spans(text)) == len(text)
+assert len(TokenStore.of(tokenizer, [text]).ids) == len(tokenizer.word_spans(text)) == len(text)
 print(peak() - before)
 """
     assert int(subprocess.check_output([sys.executable, "-c", script])) < 80  # megabytes; 480 in one piece

@@ -69,6 +69,6 @@ def test_half_an_emoji_is_dropped():
 @pytest.mark.parametrize(("model", "size"), [("bert-tiny", 2), ("bert-base-multilingual-cased", 4)])
 def test_the_store_is_compact_and_loses_nothing(model, size):
     tokenizer, texts = tokenizer_of(model), ["", "one two", "𩸽 ｽ ￥"] * 2000
-    store = TokenStore(tokenizer, texts)
+    store = TokenStore.of(tokenizer, texts)
     assert store.ids.itemsize == size
     assert [store[row].tolist() for row in range(len(store))] == tokenizer.encode_many(texts)

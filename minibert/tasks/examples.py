@@ -1,0 +1,26 @@
+"""A split, served as a run's examples."""
+
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from ..training.examples import Example
+from .splits import TokenizedSplit
+from .task import Task
+
+
+class LabelledExamples:
+    def __init__(self, split: TokenizedSplit, task: Task) -> None:
+        self.split, self.task = split, task
+        self.size = task.count_examples(split)
+        self.used_ids: np.ndarray | None = split.inputs.used_ids()
+
+    def epoch(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.permutation(self.task.keys(self.split, rng))
+
+    def example(self, key: int, rng: np.random.Generator) -> Example:
+        return self.task.example(self.split, key)
+
+    def loss(self, model: Any, examples: list[Example]) -> Tensor:
+        return self.task.loss(model, examples)
