@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from minibert import Classifier
+from minibert import Classifier, Regressor, Tagger
 from minibert.fast.cpu_layers import has_onednn
-from tests.support import examples, tiny
+from tests.support import FAST, examples, tagged_examples, tiny
 
 CHOICES = {
     "aux": ["none", "none", "aq", "aa", "awa"],
@@ -80,3 +80,34 @@ def test_fit_resume_save_load_predict_explain_and_inspect(seed, tmp_path):
     assert '"dog"' in model.inspect(*text).html and model.head_importance(texts[:2], labels[:2]).max() > 0
     if has_onednn():
         np.testing.assert_allclose(model.set_params(precision="int8").predict_proba(texts), scores, atol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:(the model (does no|finds)|.* were cut to 8 tokens)")  # it trains very little
+@pytest.mark.parametrize("seed", range(8))
+def test_the_same_for_numbers_and_tags(seed, tmp_path):
+    rng, kind = np.random.default_rng(seed), (Regressor, Tagger)[seed % 2]
+    choices = CHOICES | {"metric": [None], "max_length": [None, 8]}
+    options = {name: each[rng.integers(len(each))] for name, each in choices.items() if name in kind().get_params()}
+    rows = (examples()[0], rng.normal(50, 9, 96)) if kind is Regressor else tagged_examples()
+    texts, targets = (column[::3] for column in rows)
+    settings, steps = FAST | {"epochs": 2, "dev_share": 0.25} | options, []
+    given = {"sample_weight": rng.random(len(texts)) + 0.5, "test": (texts, targets)}
+    model = kind(**settings).fit(texts, targets, **given, on_step=lambda step, _: steps.append(step))
+
+    def answers(model):
+        return model.predict(texts) / 9 if kind is Regressor else np.concatenate(model.predict_proba(texts))
+
+    def stop(step, _):
+        if step == steps[-1]:
+            raise Stop
+
+    with pytest.raises(Stop):
+        kind(**settings).fit(texts, targets, **given, out=tmp_path, on_step=stop)
+    resumed, ended = (kind(**settings).fit(texts, targets, **given, out=tmp_path, resume=True) for _ in range(2))
+    loaded = kind.load(tmp_path, device="cpu", precision=options["precision"])
+    for other in (resumed, ended, loaded):
+        assert np.array_equal(answers(other), answers(model)) and other.evaluate(texts, targets) == model.test_scores_
+    assert loaded.set_params(precision="fp32").head_importance(texts[:2], targets[:2]).max() > 0
+    assert '"dog"' in loaded.inspect("a dog").html
+    if has_onednn():
+        np.testing.assert_allclose(answers(loaded.set_params(precision="int8")), answers(model), atol=0.05)

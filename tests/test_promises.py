@@ -5,7 +5,7 @@ import inspect
 import json
 
 import minibert
-from minibert import Classifier
+from minibert import Classifier, Regressor, Tagger
 from minibert.classifier import Prediction
 from minibert.cli.arguments import build_parser
 from minibert.data.datasets import Dataset
@@ -16,6 +16,7 @@ from minibert.study.page import Page
 from minibert.study.patching import Patching
 from minibert.study.probes import Probe
 from minibert.study.trace import Trace
+from minibert.tagger import Entity, Tagged
 from minibert.training.loop import Step
 from tests.support import ROOT
 
@@ -27,8 +28,8 @@ def interface():
     found = {"minibert": minibert.__all__, "minibert.model": minibert.model.__all__}
     functions = {each.__qualname__: each for each in (minibert.post_train, minibert.load_dataset, minibert.train_steps)}
     functions["pretrain"] = minibert.pretrain
-    functions |= {"Classifier": Classifier, "Page.save": Page.save}
-    for kind in (minibert.Bert, Classifier):
+    functions |= {"Classifier": Classifier, "Regressor": Regressor, "Tagger": Tagger, "Page.save": Page.save}
+    for kind in (minibert.Bert, Classifier, Regressor, Tagger):
         functions |= {f"{kind.__name__}.{name}": getattr(kind, name) for name in dir(kind) if name[0] != "_"}
     for name, function in functions.items():
         if isinstance(function, property):
@@ -40,7 +41,21 @@ def interface():
                 )[0]
                 for place, each in enumerate(inspect.signature(function).parameters.values())
             ]
-    for kind in (Dataset, Split, Explanation, Word, Guess, Page, Trace, Step, Prediction, Patching, Probe):
+    for kind in (
+        Dataset,
+        Split,
+        Explanation,
+        Word,
+        Guess,
+        Page,
+        Trace,
+        Step,
+        Prediction,
+        Patching,
+        Probe,
+        Entity,
+        Tagged,
+    ):
         found[kind.__name__] = [name for name in dict.fromkeys([*kind.__annotations__, *vars(kind)]) if name[0] != "_"]
     for command, parser in build_parser()._subparsers._group_actions[0].choices.items():
         found[f"minibert {command}"] = [
@@ -60,9 +75,14 @@ def test_the_public_interface_is_the_pinned_one():
 
 def test_every_public_name_has_a_docstring_and_every_option_is_in_it():
     named = [getattr(module, name) for module in (minibert, minibert.model) for name in module.__all__]
-    named += [getattr(kind, name) for kind in (minibert.Bert, Classifier) for name in dir(kind) if name[0] != "_"]
+    named += [
+        getattr(kind, name)
+        for kind in (minibert.Bert, Classifier, Regressor, Tagger)
+        for name in dir(kind)
+        if name[0] != "_"
+    ]
     assert not [each for each in named if (callable(each) or isinstance(each, property)) and not each.__doc__]
-    for function in (Classifier, minibert.post_train, minibert.pretrain, minibert.train_steps):
+    for function in (Classifier, Regressor, Tagger, minibert.post_train, minibert.pretrain, minibert.train_steps):
         assert all(name in function.__doc__ for name in inspect.signature(function).parameters)
 
 

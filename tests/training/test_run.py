@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from minibert import Classifier, MinibertError, MinibertWarning
+from minibert import Classifier, MinibertError, MinibertWarning, Regressor, Tagger
 from minibert.tasks.examples import LabelledExamples
 from minibert.tasks.fine_tuning import FineTuning
 from minibert.training.optimizer import warm_up_and_decay
@@ -206,3 +206,20 @@ def test_training_goes_on_when_nobody_reads_its_progress(table, tmp_path):
         process.stdout.close()
         assert process.wait() == 0
     assert len(Classifier.load(tmp_path / "model").history_) == 3
+
+
+def test_two_processes_give_a_regressor_and_a_tagger_the_weights_that_one_does(tmp_path):
+    script = (
+        "import sys\n"
+        "from minibert import Regressor, Tagger, Regressor, Tagger\n"
+        "from tests.support import FAST, examples, tagged_examples\n"
+        "options, texts = FAST | {'epochs': 1, 'dropout': 0.0}, examples()[0]\n"
+        "Regressor(**options).fit(texts, list(map(len, texts)), out=sys.argv[1] + '/numbers')\n"
+        "Tagger(**options, max_length=8).fit(*tagged_examples(), out=sys.argv[1] + '/tags')\n"
+    )
+    for name, launch in (("two", [*TORCHRUN, "--no-python"]), ("one", [])):
+        subprocess.run([*launch, sys.executable, "-c", script, tmp_path / name], cwd=ROOT, check=True, timeout=180)
+    for kind, task in ((Regressor, "numbers"), (Tagger, "tags")):
+        one, two = (kind.load(tmp_path / name / task) for name in ("one", "two"))
+        torch.testing.assert_close(flat_weights(two), flat_weights(one), atol=1e-4, rtol=0)
+        assert two.dev_scores_ == pytest.approx(one.dev_scores_, abs=1e-3)

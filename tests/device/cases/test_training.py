@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from minibert import Bert, post_train, train_steps
+from minibert import Bert, Regressor, Tagger, post_train, train_steps
 from minibert.training import meter, run
 from tests.device.gpu import NAME, gpu
 from tests.device.support import LABELS, TEXTS, USUAL, losses, own_job, small, weights
@@ -133,3 +133,13 @@ def test_a_resumed_run_ends_as_an_unbroken_one(model, tmp_path, monkeypatch, pre
     resumed = fit(f"{NAME}:1", out=tmp_path, resume=True, on_step=lambda number, _: numbers.append(number))
     assert numbers == [5, 6] and torch.equal(weights(resumed.network), weights(unbroken.network))
     assert scalers[2].get_scale() == scalers[0].get_scale() == (2.0**10 if precision == "fp16" else 1)
+
+
+@pytest.mark.parametrize("kind", [Regressor, Tagger])
+@pytest.mark.filterwarnings("ignore:the model does no better")  # it trains very little
+def test_numbers_and_tags_give_the_cpus_results(model, watch, kind):
+    words = [text.split() for text in TEXTS]
+    rows = (TEXTS, list(map(len, TEXTS))) if kind is Regressor else (words, [list(map(len, each)) for each in words])
+    plain, ours = (kind(model, **USUAL, device=device).fit(*rows, dev=rows, on_step=watch) for device in ("cpu", NAME))
+    assert gpu.ran["_fused_adamw_", torch.float32] and losses(ours) == pytest.approx(losses(plain), rel=1e-4)
+    assert ours.score(*rows) == pytest.approx(plain.score(*rows), abs=1e-4)
