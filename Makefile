@@ -10,7 +10,8 @@ REPRODUCE = $(BIN)/python -m experiments.runner.reproduce $(call option,SCALE,sc
 	$(call option,VECTORS,vectors) $(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records) $(if $(PLAN),--plan)
 
 .PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
-	reproduce-docbert-heads reproduce-docbert-defaults benchmark benchmark-scale benchmark-int8 benchmark-large \
+	reproduce-docbert-heads reproduce-docbert-defaults reproduce-docbert-lr reproduce-bert benchmark-docbert \
+	benchmark benchmark-scale benchmark-int8 benchmark-large \
 	gpu-check findings pages
 
 help: ## list the targets
@@ -53,6 +54,16 @@ reproduce-docbert-heads: $(VENV)/.has-all ## how the multi-label defaults were c
 
 reproduce-docbert-defaults: $(VENV)/.has-all ## Reuters with those defaults and BERT-base
 	$(REPRODUCE) docbert-defaults
+
+reproduce-docbert-lr: $(VENV)/.has-all ## what moves its logistic regression
+	$(REPRODUCE) docbert-lr
+
+reproduce-bert: $(VENV)/.has-all ## CoLA, MRPC, RTE, STS-B and WNUT-17, beside the figures of BERT's own paper
+	$(BIN)/python -m experiments.runner.bert_tasks $(call option,DATASETS,datasets) $(call option,MODEL,model) \
+		$(call option,ROWS,rows) $(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records)
+
+benchmark-docbert: $(VENV)/.has-all ## the size and speed of each of DocBERT's models, beside its score on Reuters
+	$(BIN)/python -m experiments.benchmark.tradeoff $(call option,OUT,out) $(call option,RECORDS,records)
 
 benchmark: $(VENV)/.has-benchmark ## speed on the CPU, beside transformers, ONNX Runtime and OpenVINO
 	$(BIN)/python -m experiments.benchmark $(call option,ROUNDS,rounds) $(call option,OUT,out)

@@ -53,6 +53,8 @@ class Learner:
         torch.manual_seed(cell.seed)
         self.device = torch.device(device if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
         self.model = MODELS[cell.model](vectors, len(self.labels), self.options["multi_label"]).to(self.device)
+        if self.options.get("prior_bias") and self.options["multi_label"]:
+            self.model.start_at(self.truth("train").mean(dim=0))
         self.average = AveragedModel(self.model, multi_avg_fn=get_ema_multi_avg_fn(self.model.average or 0.0))
         self.optimizer = torch.optim.Adam(self.model.parameters(), self.options["lr"], fused=True)
         self.predictor: Any = (self.average.module if self.model.average else self.model).eval()

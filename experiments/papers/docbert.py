@@ -9,7 +9,11 @@ MULTI_LABEL = ("reuters", "aapd")
 BERTS = {"BERT-base": "bert-base-uncased", "BERT-large": "bert-large-uncased"}
 OWN_SETTINGS: dict[str, dict[str, Any]] = {
     "SGM": {"epochs": 10, "lr": 0.001, "clip": 10},  # its authors', whose code the paper ran
-    "XML-CNN": {"lr": 0.001},  # chosen on Reuters' dev split, where it stalls at 0.01
+    # Chosen on Reuters' dev split: with the paper's settings the first two learn little, or slowly.
+    "XML-CNN": {"lr": 0.001, "prior_bias": True},
+    "HAN": {"prior_bias": True},
+    "LSTM-base": {"prior_bias": True},
+    "LSTM-reg": {"prior_bias": True},
 }
 # Dev/test for each dataset, in the order of `EPOCHS`.
 PAPER = {
@@ -70,11 +74,25 @@ HEADS = [
     for prior_bias, rates in ((False, (2e-5, 1e-2)), (True, (2e-5, 1e-3, 1e-2, 5e-2, 0.2)))
     for head_lr in rates
 ]
+# Nor is this: where the paper's logistic regression gets the two points that scikit-learn's defaults lack.
+OLD_SOLVER, STOP_WORDS = {"solver": "liblinear"}, {"stop_words": "english"}
+LR_VARIANTS: dict[str, dict[str, Any]] = {
+    "scikit-learn's defaults": {},
+    "with its solver of 2019": {"linear": OLD_SOLVER},
+    "and without stop words": {"linear": OLD_SOLVER, "tfidf": STOP_WORDS},
+    "and without numbers": {"linear": OLD_SOLVER, "tfidf": STOP_WORDS | {"token_pattern": "[a-z]{2,}"}},
+    "the defaults, with C = 1.25": {"linear": {"C": 1.25}},
+    "the defaults, with C = 100": {"linear": {"C": 100, "max_iter": 1000}},
+}
 DEFAULTS = Cell("reuters", {"multi_label": True, "epochs": 5, "lr": 2e-5, "max_length": 256})
 
 TABLES = {
     "docbert-table2": Table("DocBERT Table 2: micro F1 if multi-label, else accuracy", TABLE_2, ORIGINALS),
     "docbert-figure2": Table("DocBERT Figure 2: lengths and epochs", FIGURE_2),
+    "docbert-lr": Table(
+        "What moves logistic regression on Reuters",
+        [Line(title, cell("reuters", "LR", **more), paper("reuters", "LR")) for title, more in LR_VARIANTS.items()],
+    ),
     "docbert-heads": Table("The multi-label head's start and learning rate", HEADS),
     "docbert-defaults": Table(
         "Reuters with minibert's defaults, beside the paper's 30 epochs",

@@ -6,16 +6,17 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-from minibert import Classifier
+from minibert import Classifier, Regressor, Tagger
 
 from ..benchmark import int8, scale
 from ..benchmark import report as benchmark
 from ..gpu import report as gpu
 from ..papers import TABLES
+from ..papers.bert import TASKS
 from ..papers.cells import Line
 from ..runner import records
 from ..runner.estimate import duration
-from . import findings, tables
+from . import bert, findings, tables, tradeoff
 from .markdown import table as aligned_table
 from .plots import by_dataset
 from .tables import Outcome, newcombe, percent
@@ -52,11 +53,9 @@ def outcomes(name: str, scale: str = "paper", epochs: int | None = None) -> list
     done = records.read(RESULTS / ("records.jsonl" if scale == "paper" else "quick.jsonl"))
 
     def outcome(line: Line) -> Outcome:
-        for tried in [epochs] if epochs else [None, 4, 3, 2, 1]:
-            found = [records.find(done, line.cell.at(scale, seed, epochs=tried)) for seed in range(3)]
-            if any(found):
-                return Outcome(line, [record for record in found if record])
-        return Outcome(line, [])
+        cells = [line.cell.at(scale, seed, epochs=epochs) for seed in range(3)]
+        found = [record for cell in cells if (record := (records.find if epochs else records.longest)(done, cell))]
+        return Outcome(line, [record for record in found if record["settings"] == found[0]["settings"]])
 
     return [outcome(line) for line in TABLES[name].lines]
 
@@ -66,12 +65,12 @@ def _run(name: str, scale: str = "paper", epochs: int | None = None) -> list[Out
 
 
 def options() -> str:
-    rows = [["Option", "Default", "Meaning"]]
+    rows = [["Option", "Default", "Meaning", "For"]]
     for each in dataclasses.fields(Classifier):
         choices = ", ".join(f"`{choice}`" for choice in each.metadata.get("choices", ()))
-        rows.append(
-            [f"`{each.name}`", f"`{each.default!r}`", each.metadata["help"] + f". One of {choices}" * bool(choices)]
-        )
+        meaning = each.metadata["help"] + f". One of {choices}" * bool(choices)
+        takers = [kind.__name__[0] for kind in (Classifier, Regressor, Tagger) if each.name in kind().get_params()]
+        rows.append([f"`{each.name}`", f"`{each.default!r}`", meaning, " ".join(takers)])
     return table(rows)
 
 
@@ -138,6 +137,25 @@ def _costs(run: records.Record, plain: records.Record) -> list[str]:
 
 def docbert() -> str:
     return table(tables.rows(_run("docbert-table2")))
+
+
+def docbert_models() -> list[tradeoff.Model]:
+    return tradeoff.models(measured("tradeoff"), records.read(RESULTS / "records.jsonl"))
+
+
+def docbert_costs() -> str:
+    return f"{measured('tradeoff')['hardware']}:\n\n{table(tradeoff.rows(docbert_models()))}"
+
+
+def logistic_regression() -> str:
+    rows = [[each.line.title, percent(each.mean("dev_micro_f1"), each.mean("micro_f1"))] for each in _run("docbert-lr")]
+    return table([["Logistic regression on Reuters", "Dev / test micro F1"], *rows])
+
+
+def bert_tasks() -> str:
+    done = records.read(RESULTS / "bert-tasks.jsonl")
+    wanted = {name: {"task": name, "model": task.model, "subset": False} for name, task in TASKS.items()}
+    return table(bert.rows({name: records.matching(done, about) for name, about in wanted.items()}))
 
 
 def heads() -> str:

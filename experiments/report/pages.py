@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from ..benchmark import report
-from . import figures, findings
+from . import figures, findings, tradeoff
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -25,4 +25,5 @@ if __name__ == "__main__":
     for path in pages():
         path.write_text(filled(path.read_text(encoding="utf-8")), encoding="utf-8")
     report.chart(figures.measured("benchmark-cpu"), ROOT / "docs" / "benchmark.svg")
+    tradeoff.chart(figures.docbert_models(), ROOT / "docs" / "tradeoff.svg")
     findings.draw(figures.measured, ROOT / "docs" / "findings")

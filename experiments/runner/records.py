@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,17 @@ def identity(cell: Cell) -> Record:
 
 def find(records: list[Record], cell: Cell, **also: Any) -> Record | None:
     """The newest record of this cell, whichever table it was run for."""
-    wanted = identity(cell) | also
+    return matching(records, identity(cell) | also)
+
+
+def longest(records: list[Record], cell: Cell) -> Record | None:
+    """The cell's record; or until it has one, that of the most epochs below its own."""
+    shorter = sorted({each["settings"].get("epochs", 0) for each in records} - {0}, reverse=True)
+    cells = [replace(cell, options=cell.options | {"epochs": n}) for n in shorter if n < cell.options.get("epochs", 0)]
+    return next(filter(None, (find(records, each) for each in (cell, *cells))), None)
+
+
+def matching(records: list[Record], wanted: Record) -> Record | None:
     return next((each for each in reversed(records) if all(each.get(k) == v for k, v in wanted.items())), None)
 
 
