@@ -50,6 +50,12 @@ def test_the_python_examples(name, made, small_default):
     assert Classifier.load(made).classes_.tolist() == ["account", "billing", "bug", "delivery"]
 
 
+def test_numbers_and_tags(capsys):
+    names = {}
+    exec(blocks("scores-and-tags.md", "python"), names)
+    assert names["regressor"].dev_scores_["spearman"] > 0.5 and "London LOC 22 28" in capsys.readouterr().out
+
+
 def test_the_tour_with_bert_base():
     torch.manual_seed(0)
     names = {}
