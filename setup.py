@@ -5,11 +5,22 @@ EXTRAS = {
     "baselines": ["scikit-learn>=1.6"],
     "parquet": ["pyarrow>=15"],
     "excel": ["openpyxl>=3.1"],
+    "onnx": ["onnx>=1.17", "onnxruntime>=1.20"],
     "sentences": ["pysbd>=0.3.4"],
 }
 EVERY_FEATURE = [package for packages in EXTRAS.values() for package in packages]
 REFERENCE = ["transformers>=5.17,<6"]  # for tests and benchmarks; the package never imports it
-CHECKS = ["pytest", "pytest-xdist", "hypothesis", "seqeval", "pandas", "playwright", "ruff", "mypy"]
+CHECKS = [
+    "pytest",
+    "pytest-xdist",
+    "hypothesis",
+    "seqeval",
+    "sentence-transformers",
+    "pandas",
+    "playwright",
+    "ruff",
+    "mypy",
+]
 
 setup(
     name="minibert",
@@ -17,7 +28,7 @@ setup(
     description="BERT from scratch in PyTorch: easy to read, fast to fine-tune",
     python_requires=">=3.10",
     packages=find_packages(include=["minibert", "minibert.*"]),
-    package_data={"minibert": ["py.typed", "data/*.csv", "study/assets/*"]},
+    package_data={"minibert": ["py.typed", "data/*.csv", "study/assets/*", "study/report/*.css"]},
     install_requires=[
         "torch>=2.11,<2.15",
         "numpy>=1.26",
@@ -30,7 +41,7 @@ setup(
         **EXTRAS,
         "all": EVERY_FEATURE,
         "test": [*EVERY_FEATURE, *REFERENCE, *CHECKS],
-        "benchmark": [*EXTRAS["plots"], *REFERENCE, "onnx", "onnxruntime", "openvino"],
+        "benchmark": [*EXTRAS["plots"], *EXTRAS["onnx"], *REFERENCE, "openvino"],
     },
     entry_points={"console_scripts": ["minibert = minibert.cli.main:main"]},
 )

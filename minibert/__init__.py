@@ -3,11 +3,13 @@
 `Classifier` fine-tunes BERT to label texts, `Regressor` to give them numbers, and `Tagger` to tag their words.
 `post_train` adapts a model to unlabelled texts, and `pretrain` makes a new one from them. `Bert` opens a pretrained
 model for study. To train with a head or a loss of your own, give `Bert.network` to `train_steps`.
+`distill` makes a small classifier from a large one.
 """
 
 from .bert import Bert
 from .classifier import Classifier
 from .data.datasets import load_dataset
+from .distilling import distill
 from .errors import MinibertError, MinibertWarning
 from .post_training import post_train
 from .pre_training import pretrain
@@ -24,6 +26,7 @@ __all__ = [
     "Passes",
     "Regressor",
     "Tagger",
+    "distill",
     "load_dataset",
     "post_train",
     "pretrain",

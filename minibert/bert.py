@@ -9,9 +9,10 @@ import torch
 
 from .checkpoint.hub import DEFAULT_MODEL
 from .checkpoint.reading import Checkpoint
+from .checkpoint.sentence_vectors import VectorRecipe
 from .checkpoint.writing import without_parts, write_model
-from .data.arrays import as_texts
-from .errors import MinibertError, check_choice, check_count, warn
+from .data.arrays import as_texts, each_text
+from .errors import MinibertError, argument, check_choice, check_count, warn
 from .fast.batching import predicting, run_batched
 from .fast.runtime import Runtime
 from .holder import NetworkHolder
@@ -26,6 +27,7 @@ from .study.weights import check_layers
 from .text.inputs import InputFormat, Inputs
 from .text.masking import IS_NEXT
 from .text.sequences import Tokens, join
+from .text.store import chunks
 from .text.words import Worded
 
 
@@ -43,7 +45,7 @@ class Bert(NetworkHolder):
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
         self.device, self.precision = device, precision
         self._name, self._tokenizer, self._max_length = checkpoint.name, checkpoint.tokenizer, checkpoint.max_length
-        self._public_name = checkpoint.public_name
+        self._public_name, self._vectors = checkpoint.public_name, checkpoint.vectors
         network, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
         self._random_starts = {name: _flat_weights(network.get_submodule(name)) for name in absent}
         self._hold(network)
@@ -69,19 +71,48 @@ class Bert(NetworkHolder):
         parts = self._tokenizer.encode_many(as_texts([(first, second)])[0])
         return float(self._logits(self._sequence(*parts), [])[1][0].softmax(dim=0)[IS_NEXT])
 
-    def embed(self, texts: Any, *, pooling: str = "mean") -> np.ndarray:
-        """[texts, hidden]: the last layer's vectors, pooled. A text that is too long is cut, with a warning."""
-        check_choice("pooling", pooling, POOLINGS)
-        network, documents = self._placed(), self._documents(texts)
-        vectors = run_batched(
-            network, self._runtime(), self._hints, documents, lambda fast, batch, _: pool(fast.encoder, batch, pooling)
-        )
-        return vectors if len(vectors) else vectors.reshape(0, network.config.hidden_size)
+    def embed(self, texts: Any, *, pooling: str | None = None, normalize: bool | None = None) -> np.ndarray:
+        """[texts, hidden]: the last layer's vectors, pooled. A text that is too long is cut, with a warning.
+
+        By default that is their mean, not brought to length 1. A `sentence-transformers` model has its own defaults.
+        """
+        vectors = list(self.stream(as_texts(texts), pooling=pooling, normalize=normalize))
+        return np.array(vectors, np.float32).reshape(len(vectors), self._network.config.hidden_size)
+
+    def stream(
+        self, texts: Iterable[Any], *, pooling: str | None = None, normalize: bool | None = None
+    ) -> Iterator[np.ndarray]:
+        """The vectors of `embed`, one at a time. It reads a few thousand texts ahead, so an iterator may be endless."""
+        recipe, network, cut, rows = self._vectors, self._placed(), 0, 0
+        if recipe.refusal and not pooling:
+            raise MinibertError(f"{recipe.refusal}; for the encoder's own vectors, give {argument('pooling')}")
+        check_choice("pooling", chosen := pooling or recipe.pooling, POOLINGS)
+        length = min(recipe.max_length or self._max_length, network.config.max_positions)
+        for chunk in chunks(each_text(texts)):
+            inputs = Inputs(chunk, InputFormat(length, pairs=None), self._tokenizer, [])
+            documents = map(inputs.sequences, range(len(chunk)))
+            vectors = run_batched(
+                network,
+                self._runtime(),
+                self._hints,
+                documents,
+                lambda fast, batch, _: pool(fast.encoder, batch, chosen),
+            )
+            if recipe.normalize if normalize is None else normalize:
+                vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+            yield from vectors
+            cut, rows = cut + inputs.count_cut(), rows + len(chunk)
+        if cut:
+            warn(f"{cut:,} of {rows:,} texts were cut to {length} tokens")
 
     def batch(self, texts: Any) -> Batch:
         """Texts or pairs as one `Batch`, on the network's device. A text that is too long is cut, with a warning."""
-        if not (sequences := [tokens for (tokens,) in self._documents(texts)]):
+        if not (texts := as_texts(texts)):
             raise MinibertError("a batch needs at least one text")
+        inputs = Inputs(texts, InputFormat(self._max_length, pairs=None), self._tokenizer, [])
+        if cut := inputs.count_cut():
+            warn(f"{cut:,} of {len(texts):,} texts were cut to {self._max_length} tokens")
+        sequences = [inputs.sequences(row)[0] for row in range(len(texts))]
         return Batch.pack(sequences).to(next(self._placed().parameters()).device)
 
     def token_id(self, piece: str) -> int:
@@ -96,8 +127,9 @@ class Bert(NetworkHolder):
         """Write a model folder, with any training of `network` and any edit to it that a folder can express."""
         with self._saving(folder, overwrite, PretrainingModel) as (path, config):
             meant = without_parts(self._network.state_dict(), self._absent)
+            ours = {} if self._vectors == VectorRecipe() else {"vectors": self._vectors._asdict()}
             write_model(
-                path, meant, config, self._tokenizer, {}, max_length=min(self._max_length, config.max_positions)
+                path, meant, config, self._tokenizer, ours, max_length=min(self._max_length, config.max_positions)
             )
 
     def fill_mask_by_layer(self, text: str, *, top: int = 5) -> list[list[list[Guess]]]:
@@ -135,14 +167,6 @@ class Bert(NetworkHolder):
 
     def _tracer(self) -> Tracer:
         return Tracer(self._placed(), self._tokenizer, self._absent)
-
-    def _documents(self, texts: Any) -> Iterator[list[Tokens]]:
-        texts = as_texts(texts)
-        form = InputFormat(self._max_length, pairs=None)
-        inputs = Inputs(texts, form, self._tokenizer, [])
-        if cut := inputs.count_cut():
-            warn(f"{cut:,} of {len(texts):,} texts were cut to {form.max_length} tokens")
-        return map(inputs.sequences, range(len(texts)))
 
     def _need(self, *parts: str) -> None:
         if missing := [part for part in parts if part in self._absent]:

@@ -1,6 +1,8 @@
 """`Classifier`: fine-tune BERT on labelled texts, in the manner of a scikit-learn estimator."""
 
 import inspect
+import itertools
+import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -17,6 +19,7 @@ from .study.attribution import Explanation, explain
 from .study.decision import describe_decision, leading_label
 from .study.page import Page
 from .study.reading import Reading
+from .study.report import Report
 from .study.weights import check_layers
 from .tasks.classification import Classification
 from .tasks.kinds import classification
@@ -33,7 +36,7 @@ LabelWords = Mapping[Any, str] | None
 
 
 class Prediction(NamedTuple):
-    label: Any  # a list of labels, if multi-label
+    label: Any  # a list of labels, if multi-label; None if the model is less sure than `min_score`
     scores: np.ndarray  # [labels], in the order of `classes_`
 
 
@@ -53,6 +56,8 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
     class_names_ : the labels as strings; after a DataFrame of 0 and 1, whose classes are numbers, its columns' names
     thresholds_ : one per label if multi-label, or else None
     history_ : for each epoch, its loss, dev score, tokens and seconds
+    updates_ : after `fit`, for each update, its loss, rate and gradient norm
+    dev_rows_ : after `fit`, the indices of the rows that were cut off as dev
     dev_scores_, test_scores_ : the chosen epoch's overall scores on dev, and all its scores on test; or None
     network : the plain `nn.Module`
 
@@ -62,17 +67,22 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
 
     _kind = "classify"
 
-    def predict(self, texts: Any, *, threshold: Threshold = None, label_words: LabelWords = None) -> Any:
+    def predict(
+        self, texts: Any, *, threshold: Threshold = None, label_words: LabelWords = None, min_score: float | None = None
+    ) -> Any:
         """A label per text, or a list of labels if multi-label. A list for a list, and an array for an array.
 
         `threshold` is a number or a dict by label, in place of `thresholds_`. `label_words` is as in the options.
+        A text gets None if the model is less sure than `min_score` of its label, or of any label's yes or no.
         """
         known = self._parts.task.labels
-        labels = [each.label for each in self.stream(as_texts(texts), threshold=threshold, label_words=label_words)]
+        predictions = self.stream(as_texts(texts), threshold=threshold, label_words=label_words, min_score=min_score)
+        labels = [each.label for each in predictions]
         if known.matrix:
-            labels = [[int(label in row) for label in known.classes] for row in labels]
-        is_ragged = known.multi_label and not known.matrix
-        return np.array(labels, self.classes_.dtype) if hasattr(texts, "__array__") and not is_ragged else labels
+            labels = [None if row is None else [int(label in row) for label in known.classes] for row in labels]
+        if not hasattr(texts, "__array__") or known.multi_label and (not known.matrix or min_score is not None):
+            return labels
+        return np.array(labels, self.classes_.dtype if min_score is None else object)
 
     def predict_proba(self, texts: Any, *, label_words: LabelWords = None) -> np.ndarray:
         """[texts, labels], in the order of `classes_`. A row sums to 1 unless the model is multi-label."""
@@ -83,13 +93,23 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
         return scores
 
     def stream(
-        self, texts: Iterable[Any], *, threshold: Threshold = None, label_words: LabelWords = None
+        self,
+        texts: Iterable[Any],
+        *,
+        threshold: Threshold = None,
+        label_words: LabelWords = None,
+        min_score: float | None = None,
     ) -> Iterator[Prediction]:
         """(label, scores) for each text in order. It reads a few thousand ahead, so an iterator may be endless."""
         parts = self._deciding(threshold, label_words)
+        if min_score is not None and not (isinstance(min_score, numbers.Real) and 0 <= min_score <= 1):
+            raise MinibertError(f"{argument('min_score')} must be a number from 0 to 1, not {min_score!r}")
         for logits in self._stream(parts, each_text(texts)):
             scores = parts.task.scores(logits)
-            yield from map(Prediction, parts.task.labels.decode(parts.task.choose(scores)), scores)
+            labels = parts.task.labels.decode(parts.task.choose(scores))
+            for row in np.flatnonzero(parts.task.certainty(scores) < (min_score or 0)).tolist():
+                labels[row] = None
+            yield from map(Prediction, labels, scores)
 
     def evaluate(
         self,
@@ -103,6 +123,13 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
         """The scores that `minibert evaluate --json` prints: accuracy, F1, precision and recall, also per label."""
         parts = self._deciding(threshold, label_words)
         return self._evaluate(parts, self._tokenized(parts, texts, labels, sample_weight))
+
+    def report(self, texts: Any, labels: Any, *, threshold: Threshold = None, label_words: LabelWords = None) -> Report:
+        """A page of the scores with intervals, the confusions with their texts, calibration, and the surest mistakes.
+
+        It has `save(path)` and `html`, and shows in a notebook. Its `scores` are those of `evaluate`.
+        """
+        return self._report(self._deciding(threshold, label_words), texts, labels)
 
     def explain(self, text: str, pair: str | None = None, *, label: Any = None) -> Explanation:
         """How much each word adds to a label's logit, by integrated gradients. By default, the best label's."""
@@ -138,20 +165,26 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
         own = ClassifierTags(multi_label=bool(self.multi_label))
         return replace(super().__sklearn_tags__(), estimator_type="classifier", classifier_tags=own)
 
-    def _new_task(self, texts: Any, labels: Any, folder: RunFolder) -> tuple[Classification, Split]:
+    def _new_task(
+        self, options: Any, texts: Any, labels: Any, folder: RunFolder, earlier: Any
+    ) -> tuple[Classification, Split]:
         train, is_new = as_split(texts, labels), folder.rules > 1
-        is_table = bool(self.multi_label) and is_matrix(train.labels)
-        if is_new and not self.multi_label:
+        is_table = bool(options.multi_label) and is_matrix(train.labels)
+        if is_new and not options.multi_label and not earlier:
             refuse_measurements(train.labels)
         names = column_names(labels) if is_table and is_new else None
-        known = Labels.discover(train.labels, bool(self.multi_label), is_table, names)
+        known = Labels.discover(train.labels, bool(options.multi_label), is_table, names, earlier and earlier.labels)
+        if names and known.columns != names:  # it has gained the kept head's
+            train = Split(train.texts, [list(itertools.compress(names, row)) for row in train.labels])
         # Commands show 1, 2, 10, but scikit-learn's metrics take the columns to be in np.unique's order.
         order = known.classes if in_command.get() else known.sorted_classes
-        task = classification(known, self._form())(known, self.class_weights, self.prior_bias, self.negatives, order)
+        task = classification(known, options._form())(known, self.class_weights, self.prior_bias, self.negatives, order)
         if isinstance(task, MultiLabel) and self.threshold in TUNINGS:
             task.tuning = str(self.threshold)
-        elif self.multi_label:
+        elif options.multi_label:
             task = task.with_threshold(self.threshold)
+        if earlier and options._form().per_label:
+            task = task.with_words(dict(zip(earlier.names, earlier.words, strict=True)))
         return task.with_words(self.label_words), train
 
     def _adopt(self, parts: Predictor[Classification]) -> None:

@@ -28,6 +28,8 @@ def argument(name: str, value: object = None) -> str:
     """An option as the caller would write it: `--long windows` in a command, and `long="windows"` in Python."""
     if not in_command.get():
         return name if value is None else f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
+    if value is False:
+        return flag(f"no_{name}")
     return flag(name) if value is None or value is True else f"{flag(name)} {value}"
 
 

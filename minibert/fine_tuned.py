@@ -1,7 +1,9 @@
 """What `Classifier`, `Regressor` and `Tagger` share: fitting, scoring, saving and loading, for any task."""
 
+import tempfile
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -19,19 +21,23 @@ from .study.activations import read_texts
 from .study.importance import head_importance
 from .study.page import Page, render
 from .study.reading import Reading
+from .study.report import Report, report
 from .study.trace import Tracer
 from .study.weights import check_layers
 from .tasks.examples import LabelledExamples
+from .tasks.exporting import export
 from .tasks.fine_tuning import FineTuning
 from .tasks.options import FineTuningOptions
 from .tasks.predictor import AnyTask, Predictor
 from .tasks.splits import TokenizedSplit
 from .tasks.summaries import warn_of_cuts
+from .tasks.warm_start import Kept, without_head
 from .text.inputs import Inputs
 from .text.sequences import Tokens
 from .text.store import chunks
 from .text.words import Worded
 from .training.folder import FREE_SETTINGS, RunFolder, run_folder
+from .training.options import check_options
 from .training.processes import training_together
 
 Self = TypeVar("Self", bound="FineTuned")
@@ -54,7 +60,9 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         on_step: Callable[[int, int], object] | None = None,
         columns: Mapping[str, list[str]] | None = None,
     ) -> Self:
-        """Train anew from `model`, and keep the epoch that is best on dev. Under torchrun, all processes must call it.
+        """Train from `model`, and keep the epoch that is best on dev. Under torchrun, all processes must call it.
+
+        With `warm_start=True`, a model that is fitted or loaded goes on from where it is.
 
         Parameters
         ----------
@@ -69,21 +77,29 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         """
         if self.__sklearn_is_fitted__() and self._network.encoder in under_study.get():
             raise MinibertError("fit makes a new network, which this intervention would not reach: fit outside it")
-        self._check()
+        check_options(self)
         runtime, remembered = Runtime.choose(self.device, self.precision, training=True), as_columns(columns or {})
-        with training_together(runtime) as processes, run_folder(out, resume, overwrite, processes) as folder:
-            task, train = self._new_task(texts, labels, folder)
+        labels = list(labels) if isinstance(labels, Iterator) else labels  # they are looked at twice
+        with (
+            training_together(runtime) as processes,
+            run_folder(out, resume, overwrite, processes) as folder,
+            self._start() as start,
+        ):
+            kept = Kept.find(self, self._kind, start, labels, folder)
+            (options := kept.settle(self) if kept else without_head(self))._check()
+            task, train = self._new_task(options, texts, labels, folder, kept and kept.task)
             splits = {"train": train}
             for name, given in (("dev", dev), ("test", test)):
                 if given is not None:
                     if not isinstance(given, tuple | list) or len(given) != 2:
                         raise MinibertError(f"{name} must be (texts, labels)")
                     splits[name] = task.as_split(*given)
-            tuning = FineTuning(self, runtime, folder, task, splits, as_weights(sample_weight, len(train.texts)))
+            weights = as_weights(sample_weight, len(train.texts))
+            tuning = FineTuning(options, runtime, folder, start, kept, task, splits, weights)
             parts = tuning.run(remembered | task.columns, on_step)
             parts.task.arrange_as(task, parts.network.classifier)
             self._adopt(parts)
-            self._is_writer = processes.is_first
+            self._is_writer, self.dev_rows_ = processes.is_first, tuning.dev_rows
             if test is not None:
                 with silent():  # these rows were checked before training
                     data = self._tokenized(self._parts, *splits["test"])
@@ -100,10 +116,20 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a model folder, with any edits to `network`. Of processes that trained together, the first writes."""
-        parts = self._parts
+        self._placed()
         if self._is_writer:
-            with self._saving(folder, overwrite, lambda config: parts.task.build(config, "cls")) as (path, config):
-                parts.save(path, parts.network.state_dict(), config)
+            self._write(folder, overwrite)
+
+    def export(self, folder: str | Path, *, precision: str = "fp32", overwrite: bool = False) -> dict[str, Any]:
+        """Write `model.onnx`, `tokenizer.json` and `labels.json`, in fp32 or int8, once ONNX Runtime agrees with them.
+
+        Returns `out`, `precision`, the graph's `bytes`, and the largest `difference` that the check found.
+        """
+        return export(self._parts, Path(folder).expanduser(), precision, overwrite)
+
+    def report(self, texts: Any, labels: Any) -> Report:
+        """A page of the scores with their intervals, and of the mistakes. Its `scores` are those of `evaluate`."""
+        return self._report(self._parts, texts, labels)
 
     @classmethod
     def load(
@@ -114,7 +140,7 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         (checkpoint := Checkpoint(folder)).require_head(cls._kind)
         parts, loaded = Predictor.load(checkpoint), cls(folder, device=device, precision=precision, quiet=quiet)
         trained_with = {"multi_label": checkpoint.is_multi_label, **parts.training.get("run", {})}
-        names = loaded.get_params().keys() - FREE_SETTINGS
+        names = loaded.get_params().keys() - {*FREE_SETTINGS, "warm_start"}
         loaded.set_params(**{name: value for name, value in trained_with.items() if name in names})
         loaded._adopt(parts)
         return loaded
@@ -135,8 +161,26 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         return self._page(Reading(Inputs(texts, parts.form, parts.tokenizer, []), texts[0]), layers)
 
     @abstractmethod
-    def _new_task(self, texts: Any, labels: Any, folder: RunFolder) -> tuple[AnyTask, Split]:
-        """The task for these training rows, and the rows as plain lists."""
+    def _new_task(
+        self, options: Any, texts: Any, labels: Any, folder: RunFolder, earlier: Any
+    ) -> tuple[AnyTask, Split]:
+        """The task for these rows, with all that the `earlier` task of a kept head has; and the rows as plain lists."""
+
+    @contextmanager
+    def _start(self) -> Iterator[Checkpoint]:
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            yield Checkpoint(self.model)
+            return
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # so a failed fit leaves it as it was
+            self._write(folder, overwrite=False)
+            start = Checkpoint(folder)
+            start.name = start.public_name = self._predictor.name or self._predictor.training["run"]["model"]
+            yield start
+
+    def _write(self, folder: str | Path, overwrite: bool) -> None:
+        parts = self._parts
+        with self._saving(folder, overwrite, lambda config: parts.task.build(config, "cls")) as (path, config):
+            parts.save(path, parts.network.state_dict(), config)
 
     @property
     def _parts(self) -> Predictor[AnyTask]:
@@ -148,6 +192,7 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         self._hold(parts.network)
         self._placed()
         self.history_ = parts.training.get("history", [])
+        self.updates_ = parts.updates
         self.dev_scores_ = parts.training.get("dev")
         self.test_scores_ = None
 
@@ -172,8 +217,19 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         weights, targets = as_weights(sample_weight, len(split.texts)), parts.task.encode(split.labels, "given")
         return TokenizedSplit.prepare(parts.inputs(split.texts), targets, "given", weights)
 
-    def _evaluate(self, parts: Predictor, data: TokenizedSplit) -> dict[str, Any]:
-        scores = parts.task.evaluate(self._logits(parts, data.inputs, data.rows), truth := data.counted())
+    def _report(self, parts: Predictor, texts: Any, labels: Any) -> Report:
+        split = parts.task.as_split(texts, labels)
+        data = self._tokenized(parts, *split)
+        logits = np.concatenate(list(self._logits(parts, data.inputs, data.rows)))
+        scores, counted = self._evaluate(parts, data, [logits]), [split.texts[row] for row in data.rows]
+        return report(self._name, parts.task, counted, data.counted(), logits, scores)
+
+    @property
+    def _name(self) -> str:
+        return self._parts.name or f"{self._parts.training['run']['model']}, fine-tuned"
+
+    def _evaluate(self, parts: Predictor, data: TokenizedSplit, logits: Any = None) -> dict[str, Any]:
+        scores = parts.task.evaluate(logits or self._logits(parts, data.inputs, data.rows), truth := data.counted())
         warn_of_cuts(data.inputs.count_cut(), len(data.inputs), parts.form)
         parts.task.warn_of(scores, truth)
         return scores | ({"unseen_labels": data.targets.unseen} if "per_label" in scores else {})
@@ -181,8 +237,7 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
     def _page(self, reading: Reading, layers: Iterable[int] | None, decision: Any = None) -> Page:
         parts = self._parts
         chosen, trace = check_layers(layers, len(parts.network.encoder.layers)), self._tracer().trace(reading.tokens())
-        name = parts.name or f"{parts.training['run']['model']}, fine-tuned"
-        return render(name, reading, trace, chosen, decision=decision)
+        return render(self._name, reading, trace, chosen, decision=decision)
 
     def _traced(self, texts: list[Any]) -> list[Tokens]:
         return self._one_window(self._parts.inputs(as_texts(texts)))

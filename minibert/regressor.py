@@ -31,8 +31,10 @@ class Regressor(RegressorOptions, FineTuned[Regression]):
 
     Attributes
     ----------
-    mean_, scale_ : a prediction is `mean_ + scale_ * output`, since `network` works in standard units
+    offset_, scale_ : a prediction is `offset_ + scale_ * output`, since `network` gives numbers near 0
     history_ : for each epoch, its loss, dev score, tokens and seconds
+    updates_ : after `fit`, for each update, its loss, rate and gradient norm
+    dev_rows_ : after `fit`, the indices of the rows that were cut off as dev
     dev_scores_, test_scores_ : the chosen epoch's scores on dev and on test; or None
     network : the plain `nn.Module`
 
@@ -66,17 +68,20 @@ class Regressor(RegressorOptions, FineTuned[Regression]):
 
         return replace(super().__sklearn_tags__(), estimator_type="regressor", regressor_tags=RegressorTags())
 
-    def _new_task(self, texts: Any, labels: Any, folder: RunFolder) -> tuple[Regression, Split]:
-        task = Regression()
+    def _new_task(
+        self, options: Any, texts: Any, labels: Any, folder: RunFolder, earlier: Any
+    ) -> tuple[Regression, Split]:
+        # On quite another scale, a kept head still says which texts are high and which low.
+        task = replace(earlier, is_kept=True) if earlier and earlier.knows(labels) else Regression()
         return task, task.as_split(texts, labels)
 
     def _adopt(self, parts: Predictor[Regression]) -> None:
         super()._adopt(parts)
-        self.mean_, self.scale_ = parts.task.mean, parts.task.scale
+        self.offset_, self.scale_ = parts.task.offset, parts.task.scale
 
     def _tracer(self) -> Tracer:
         task = self._parts.task
-        return replace(super()._tracer(), rescaled=lambda outputs: task.mean + task.scale * outputs)
+        return replace(super()._tracer(), rescaled=lambda outputs: task.offset + task.scale * outputs)
 
 
 Regressor.__doc__ = f"{inspect.getdoc(Regressor)}\n{describe(Regressor)}"

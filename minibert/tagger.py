@@ -14,6 +14,7 @@ from .data.tables import Split
 from .errors import MinibertError, some
 from .fast.room import Hints
 from .fine_tuned import FineTuned
+from .study.page import Page
 from .tasks.entities import spans
 from .tasks.options import TaggerOptions
 from .tasks.predictor import Predictor
@@ -52,6 +53,8 @@ class Tagger(TaggerOptions, FineTuned[Tagging]):
     ----------
     classes_ : the tags, in the order of `predict_proba`'s columns
     history_ : for each epoch, its loss, dev score, tokens and seconds
+    updates_ : after `fit`, for each update, its loss, rate and gradient norm
+    dev_rows_ : after `fit`, the indices of the rows that were cut off as dev
     dev_scores_, test_scores_ : the chosen epoch's overall scores on dev, and all its scores on test; or None
     network : the plain `nn.Module`
 
@@ -87,8 +90,14 @@ class Tagger(TaggerOptions, FineTuned[Tagging]):
             located = [self._locate(text) for text in chunk]
             inputs = parts.inputs([[text[start:end] for start, end in places] for text, places in located])
             outputs = parts.outputs(inputs, np.arange(len(chunk)), self._runtime(), hints)
-            scores = np.split(torch.from_numpy(outputs).double().softmax(dim=1).numpy(), inputs.first_words[1:-1])
+            scores = np.split(parts.task.answer(torch.from_numpy(outputs).double()).numpy(), inputs.first_words[1:-1])
             yield from (self._tagged(*each, own) for each, own in zip(located, scores, strict=True))
+
+    def inspect(self, text: Any, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
+        """An interactive page of every head's attention, for a string or a list of words. It shows the first window."""
+        if pair is not None:
+            raise MinibertError("a tagger reads one text, and not a pair")
+        return super().inspect(text if isinstance(text, str) else " ".join(as_words(text, 0)), layers=layers)
 
     def _locate(self, text: str | list[str]) -> tuple[str, list[tuple[int, int]]]:
         """One string, and the characters of each of its words."""
@@ -108,9 +117,11 @@ class Tagger(TaggerOptions, FineTuned[Tagging]):
             entities.append(Entity(text[start:end], label, start, end, float(best[first:last].mean())))
         return Tagged(words, tags, scores, entities)
 
-    def _new_task(self, texts: Any, labels: Any, folder: RunFolder) -> tuple[Tagging, Split]:
+    def _new_task(
+        self, options: Any, texts: Any, labels: Any, folder: RunFolder, earlier: Any
+    ) -> tuple[Tagging, Split]:
         train = as_tagged(texts, labels)
-        task = Tagging.discover(train.labels)
+        task = Tagging.discover([earlier.tags if earlier else [], *train.labels])
         if self.metric == "entity_f1" and not task.has_entities:
             raise MinibertError(f"entity_f1 needs tags such as B-PER, I-PER and O, and these are {some(task.names)}")
         return task, train

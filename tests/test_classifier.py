@@ -115,7 +115,7 @@ def test_labels_are_matched_by_name(saved):
     with pytest.warns(MinibertWarning) as caught:
         scores = model.evaluate(["soup", "dog", "rose", "cat"], ["food", "animal", "plant", None])
     assert (scores["rows"], scores["accuracy"], scores["unseen_labels"]) == (3, 2 / 3, ["plant"])
-    assert "blank label" in str(caught[0].message) and "plant" in str(caught[1].message)
+    assert "blank label" in str(caught[1].message) and "plant" in str(caught[0].message)
 
 
 def test_the_dev_split_is_stratified_and_leaves_every_label_in_training():

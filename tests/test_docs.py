@@ -33,7 +33,15 @@ def small_default(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize(("name", "made"), [("README.md", "cat.html"), ("command-line.md", "answers.csv")])
+@pytest.mark.parametrize(
+    ("name", "made"),
+    [
+        ("README.md", "cat.html"),
+        ("command-line.md", "answers.csv"),
+        ("judging.md", "report.html"),
+        ("serving.md", "vectors.npy"),
+    ],
+)
 def test_the_commands(name, made, cli, small_default, tmp_path):
     for program, *arguments in (shlex.split(line, comments=True) for line in blocks(name, "sh").splitlines()):
         if program == "make":
@@ -41,6 +49,9 @@ def test_the_commands(name, made, cli, small_default, tmp_path):
         else:
             assert cli(*arguments).status == 0
     assert (tmp_path / made).exists()
+    if name == "serving.md":
+        exec(blocks(name, "python"), names := {})
+        assert names["scores"].sum(axis=1) == pytest.approx([1, 1], abs=1e-5)
 
 
 @pytest.mark.parametrize(("name", "made"), [("README.md", "my-model"), ("python.md", "aa-model")])

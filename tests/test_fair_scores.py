@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minibert import Classifier, MinibertError, MinibertWarning
+from minibert import MinibertError, MinibertWarning
 from minibert.data.labels import MAX_LABELS
 from minibert.tasks.splits import cut_dev
 from tests.support import THINGS, examples, flat_weights, tiny, write_csv
@@ -125,10 +125,11 @@ def test_few_different_answers_are_pointed_out(classifier):
 
 
 @pytest.mark.filterwarnings("ignore:(each of the|the model)")
-def test_cost_follows_the_rows_at_the_limit_of_labels(tmp_path):
+def test_cost_follows_the_rows_at_the_limit_of_labels(monkeypatch):
     texts = [f"text {number}" for number in range(MAX_LABELS + 1)]
-    with pytest.raises(MinibertError, match="more than 10,000 labels"):
-        Classifier("no such model").fit(texts, texts)
+    with pytest.raises(MinibertError, match="more than 10,000 labels"), monkeypatch.context() as patch:
+        patch.setattr("minibert.tasks.fine_tuning.FineTuning.__init__", None)  # before any text is tokenized
+        tiny().fit(texts, texts)
     weights = np.arange(MAX_LABELS) < 8  # so that training is one step
     model = tiny(epochs=1, dev_share=0).fit(texts[:-1], texts[:-1], sample_weight=weights)
     tracemalloc.start()

@@ -15,6 +15,7 @@ from minibert.study.lens import Guess
 from minibert.study.page import Page
 from minibert.study.patching import Patching
 from minibert.study.probes import Probe
+from minibert.study.report import Report
 from minibert.study.trace import Trace
 from minibert.tagger import Entity, Tagged
 from minibert.training.loop import Step
@@ -27,7 +28,7 @@ def interface():
     """Each function's parameters, each result's fields, and each command's arguments, as lists of strings."""
     found = {"minibert": minibert.__all__, "minibert.model": minibert.model.__all__}
     functions = {each.__qualname__: each for each in (minibert.post_train, minibert.load_dataset, minibert.train_steps)}
-    functions["pretrain"] = minibert.pretrain
+    functions |= {"pretrain": minibert.pretrain, "distill": minibert.distill}
     functions |= {"Classifier": Classifier, "Regressor": Regressor, "Tagger": Tagger, "Page.save": Page.save}
     for kind in (minibert.Bert, Classifier, Regressor, Tagger):
         functions |= {f"{kind.__name__}.{name}": getattr(kind, name) for name in dir(kind) if name[0] != "_"}
@@ -55,6 +56,7 @@ def interface():
         Probe,
         Entity,
         Tagged,
+        Report,
     ):
         found[kind.__name__] = [name for name in dict.fromkeys([*kind.__annotations__, *vars(kind)]) if name[0] != "_"]
     for command, parser in build_parser()._subparsers._group_actions[0].choices.items():
@@ -82,7 +84,15 @@ def test_every_public_name_has_a_docstring_and_every_option_is_in_it():
         if name[0] != "_"
     ]
     assert not [each for each in named if (callable(each) or isinstance(each, property)) and not each.__doc__]
-    for function in (Classifier, Regressor, Tagger, minibert.post_train, minibert.pretrain, minibert.train_steps):
+    for function in (
+        Classifier,
+        Regressor,
+        Tagger,
+        minibert.post_train,
+        minibert.pretrain,
+        minibert.distill,
+        minibert.train_steps,
+    ):
         assert all(name in function.__doc__ for name in inspect.signature(function).parameters)
 
 
@@ -98,6 +108,7 @@ ROOMS = [
     {"estimator"},
     {"fine_tuned"},
     {"bert", "classifier", "regressor", "tagger", "post_training", "pre_training"},
+    {"distilling"},
     {"__init__"},
     {"cli"},
     {"__main__"},

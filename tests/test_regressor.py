@@ -95,7 +95,12 @@ def test_study_gives_the_targets_units(regressor):
 
 @pytest.mark.parametrize(
     ("numbers", "cause"),
-    [([3, 3], "nothing to learn"), ([1, "high"], "row 1, 'high' is not a number"), ([1, np.inf], "past the limit")],
+    [
+        ([3, 3], "nothing to learn"),
+        ([1, "high"], "row 1, 'high' is not a number"),
+        ([1, np.inf], "past the limit"),
+        ([0, 1e-200], "less than the limit"),
+    ],
 )
 def test_bad_targets(numbers, cause):
     with pytest.raises(MinibertError, match=cause):
@@ -105,17 +110,27 @@ def test_bad_targets(numbers, cause):
 def test_a_missing_number_costs_only_its_row(regressor):
     with pytest.warns(MinibertWarning, match="left out for a blank label, at index 0, 1"):
         assert regressor.evaluate(TEXTS, [None, np.nan, *(NUMBERS * 100 + 2000)[2:]])["rows"] == 94
+        assert regressor.evaluate(TEXTS, np.ma.array(NUMBERS * 100 + 2000, mask=np.arange(96) < 2))["rows"] == 94
 
 
-@pytest.mark.parametrize("labels", [NUMBERS, NUMBERS.astype(str), np.arange(96) * 1000, NUMBERS[::12]])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        NUMBERS,
+        NUMBERS.astype(str),
+        np.arange(96) * 1000,
+        NUMBERS[::12],
+        ["NA", *(str(n).replace(".", ",") for n in NUMBERS[1:])],
+    ],
+)
 def test_a_classifier_refuses_measurements(labels):
     with pytest.raises(MinibertError, match="continuous.*Regressor"):
         tiny().fit(TEXTS[: len(labels)], labels)
 
 
-@pytest.mark.parametrize("labels", [np.arange(96) % 10 / 2 + 0.5, np.arange(96) % 77, np.arange(96) % 8 * 100])
+@pytest.mark.parametrize("labels", [np.arange(20) % 10 / 2 + 0.5, np.arange(96) % 77, np.arange(96) % 8 * 100])
 def test_half_stars_and_numbered_classes_stay_classes(labels):
-    assert len(tiny(epochs=1, dev_share=0).fit(TEXTS, labels).classes_) == len(set(labels))
+    assert len(tiny(epochs=1, dev_share=0).fit(TEXTS[: len(labels)], labels).classes_) == len(set(labels))
 
 
 def test_the_commands(cli, tmp_path):

@@ -14,7 +14,7 @@ from minibert.checkpoint.reading import Checkpoint
 from minibert.tasks.entities import spans
 from minibert.text.inputs import InputFormat
 from minibert.text.word_inputs import WordInputs
-from tests.support import DATA, FAST, flat_weights, needs_data, tagged_examples
+from tests.support import DATA, FAST, edit_json, flat_weights, needs_data, tagged_examples
 
 SENTENCES, TAGS = tagged_examples()
 TOKENIZER = Checkpoint("bert-tiny").tokenizer
@@ -146,6 +146,11 @@ FILES = {
     "plain.conll": columns(),
     "windows.txt": "\ufeff" + columns(end="\r\n", gap="\t"),
     "conll2003.train": "-DOCSTART- -X- -X- O\n\n" + columns(" NN I-NP "),
+    "comments.conll": "token\tner_tag\n# newdoc id = 3\n# id 309f\tdomain=en\n" + columns(),
+    "annotators.iob2": "".join(
+        "".join(f"{n}\t{word}\t{tag}\t-\tx\n" for n, (word, tag) in enumerate(zip(*row, strict=True), 1)) + "\n"
+        for row in zip(SENTENCES, TAGS, strict=True)
+    ),
     "tree.conllu": conllu(),
     "rows.jsonl": "\n".join(
         json.dumps({"text": "x", "tokens": w, "ner_tags": t}) for w, t in zip(SENTENCES, TAGS, strict=True)
@@ -181,7 +186,7 @@ def test_every_kind_of_file_gives_the_same_words_and_tags(name, cli, tagger, fol
             "line 2: there are 2 words",
         ),
         ("a.jsonl", '{"words": "a b", "tags": ["O", "O"]}', "line 1: 'words' must be a list"),
-        ("a.jsonl", '{"words": ["a"], "tags": [null]}', "line 1: 'tags' must be a list of tags"),
+        ("a.jsonl", '{"words": ["a"], "tags": [[1]]}', "line 1: 'tags' must be a list of tags"),
         ("a.jsonl", '{"words": ["a"], "x": ["O"]}', "line 1: no list of tags among 'words', 'x'"),
     ],
     ids=range(7),
@@ -190,6 +195,39 @@ def test_a_malformed_file(name, content, cause, cli, tmp_path):
     (tmp_path / name).write_text(content)
     result = cli("train", tmp_path / name, "--task", "tag", "--out", tmp_path / "out", "--model", "bert-tiny")
     assert result.status == 2 and f"{name}, {cause}" in result.err
+
+
+def test_only_what_is_plainly_tagged_is_taken_for_it(cli, folder, tmp_path):
+    def words(name, content):
+        (tmp_path / name).write_text(content)
+        return [
+            json.loads(line)["words"] for line in cli("predict", folder, tmp_path / name, "--json").out.splitlines()
+        ]
+
+    assert words("letter.txt", "Dear Ada\nHello there\n\nBest wishes\nBob Smith")[3:] == [
+        ["Best", "wishes"],
+        ["Bob", "Smith"],
+    ]
+    assert words("ten.tsv", "id\ttext" + "\tx" * 8 + "\n1\ta dog" + "\t_" * 8 + "\n") == [["a", "dog"]]
+    assert words("numbered.conll", "1\tAda\n2\tleft") == [["Ada", "left"]]
+    assert words("excel.conll", '""""\tO\n","\tO\n"\tO') == [['"', ",", '"']]
+    (tmp_path / "a.jsonl").write_text(FILES["rows.jsonl"])
+    assert (
+        "tags:"
+        in cli("train", tmp_path / "a.jsonl", "--out", tmp_path / "m", "--model", "bert-tiny", "--epochs", 1).err
+    )
+
+
+@pytest.mark.parametrize("none", [None, -100, np.nan])
+def test_a_word_with_no_tag_is_passed_over(tagger, none):
+    scores = tagger.evaluate([["new", "-", "york", "again"]], [["B-city", none, "I-city", "O"]])
+    assert scores["words"] == 3 and scores["per_entity"]["city"]["support"] == 1
+
+
+def test_tags_that_were_renamed_in_the_folder(tagger, tmp_path):
+    tagger.save(tmp_path)
+    edit_json(tmp_path / "config.json", lambda config: config["id2label"].update({"0": "B-pet"}))
+    assert Tagger.load(tmp_path).entities("dog again")[0].label == "pet"
 
 
 def test_plain_text_is_split_and_stays_text(cli, folder, tmp_path):

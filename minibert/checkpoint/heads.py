@@ -14,6 +14,7 @@ class Head(NamedTuple):
     kind: str  # one of `ESTIMATORS`
     outputs: list[str]  # their names
     multi_label: bool = False
+    is_plain: bool = True  # whether `transformers` would give our answers; if not, the head is hidden from it
 
 
 def head_to_json(head: Head) -> dict[str, Any]:
@@ -28,6 +29,9 @@ def head_to_json(head: Head) -> dict[str, Any]:
 
 def head_from_json(stored: Settings) -> Head | None:
     """None for a model that has none of our kinds of head."""
+    if hidden := stored.section("minibert").section("head"):
+        head = head_from_json(hidden)
+        return head and head._replace(is_plain=False)
     architectures = stored.read("architectures", list, [])
     if OF_TOKENS in architectures:
         return Head("tag", _output_names(stored))

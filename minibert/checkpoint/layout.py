@@ -8,6 +8,7 @@ from .atomic import current
 FORMAT_VERSION = 2  # the newest that is read; `writing.py` gives a folder the oldest that describes it
 WRITTEN = ("config.json", "model.safetensors", "vocab.txt", "tokenizer_config.json")
 MORE_TOKENIZER_FILES = ("tokenizer.json", "added_tokens.json", "special_tokens_map.json")
+SENTENCE_MODULES = "modules.json"  # marks a checkpoint of sentence-transformers
 WEIGHT_FILES = (
     "model.safetensors",
     "model.safetensors.index.json",

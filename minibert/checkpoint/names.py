@@ -49,6 +49,7 @@ LAYER_MODULES = {
     "feed_forward.contract": ["output.dense"],
     "feed_forward_norm": ["output.LayerNorm"],
 }
+HIDDEN = "minibert."  # before the tensors of a head that `transformers` must not use
 MLM_OUTPUT = "cls.predictions.decoder.weight"
 # Some files hold these, which repeat other tensors or just count.
 REDUNDANT = {MLM_OUTPUT, "cls.predictions.decoder.bias", "bert.embeddings.position_ids"}
@@ -64,7 +65,11 @@ def stored_names(ours: str) -> list[str]:
 
 def standard_name(stored: str) -> str:
     """Older files say gamma and beta, and a bare encoder has no "bert." before its names."""
-    name = stored.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")
+    name = (
+        stored.removeprefix(HIDDEN)
+        .replace("LayerNorm.gamma", "LayerNorm.weight")
+        .replace("LayerNorm.beta", "LayerNorm.bias")
+    )
     return f"bert.{name}" if name.startswith(("embeddings.", "encoder.", "pooler.")) else name
 
 

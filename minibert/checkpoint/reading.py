@@ -16,6 +16,7 @@ from . import names
 from .heads import ESTIMATORS, Head, head_from_json
 from .hub import Source
 from .layout import FORMAT_VERSION
+from .sentence_vectors import read_recipe
 from .settings import Settings
 from .tensors import Tensors
 from .tokenizer_reading import read_tokenizer
@@ -42,6 +43,7 @@ class Checkpoint:
         self.head = head_from_json(stored)
         self.tokenizer, tokenizer_settings = read_tokenizer(source, stored, self.config.vocab_size)
         self.max_length = self._read_max_length(tokenizer_settings)
+        self.vectors = read_recipe(source, stored)
 
     @property
     def is_multi_label(self) -> bool:
@@ -56,7 +58,7 @@ class Checkpoint:
 
     def require_head(self, kind: str | None = None) -> Head:
         """`head`, of this `kind` if one is given; or a refusal that says what the model is instead."""
-        wanted = ESTIMATORS.get(kind or "", "model").lower()
+        wanted = ESTIMATORS[kind].lower() if kind else "classifier, regressor or tagger"
         if not self.head:
             raise MinibertError(f"{self.name} is not a trained {wanted}: make one with minibert train")
         if kind not in (None, self.head.kind):

@@ -8,7 +8,7 @@ import huggingface_hub
 from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
 
 from ..errors import MinibertError
-from .layout import MORE_TOKENIZER_FILES, WEIGHT_FILES
+from .layout import MORE_TOKENIZER_FILES, SENTENCE_MODULES, WEIGHT_FILES
 
 # Pinned, so that a name means the same weights for good, and a cached model needs no network.
 SHORT_NAMES = {
@@ -37,7 +37,7 @@ class Repository:
         self._unasked: tuple[str, ...] = ()
         if self.commit:  # these are absent or add nothing, and asking for them would need the network at every load
             is_tiny = self.id == SHORT_NAMES["bert-tiny"][0]
-            self._unasked = (*MORE_TOKENIZER_FILES, "tokenizer_config.json") if is_tiny else MORE_TOKENIZER_FILES
+            self._unasked = (*MORE_TOKENIZER_FILES, SENTENCE_MODULES, *["tokenizer_config.json"] * is_tiny)
         elif not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or Path(name).exists():
             raise unknown(name)
         # With no commit given, the client fetches the newest; or offline, it gives the last that it saw.

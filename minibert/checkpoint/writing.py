@@ -43,11 +43,11 @@ def write_model(
     `max_length` is the length to which texts are cut. A `format_version` in `ours` is the lowest that the folder gets.
     """
     check_size(Path("the vocabulary"), tokenizer, config.vocab_size)  # or the folder could not be opened
-    tensors, seen = {}, set()
+    tensors, seen, is_hidden = {}, set(), head is not None and not head.is_plain
     for name, tensor in weights.items():
         if not is_finite(tensor.detach()):
             raise MinibertError(f"{name} holds NaN or infinity, so the model is not saved in {folder}")
-        stored = names.stored_names(name)
+        stored = [names.HIDDEN + name] if is_hidden and name.startswith("classifier.") else names.stored_names(name)
         parts = tensor.detach().cpu().chunk(len(stored))
         for key, part in zip(stored, parts, strict=True):
             # safetensors refuses tensors that share memory, as Q, K and V do here, or a layer that is used twice.
@@ -55,13 +55,18 @@ def write_model(
             tensors[key] = part.clone() if len(parts) > 1 or memory in seen else part.contiguous()
             seen.add(memory)
     max_length = max_length or config.max_positions
-    # A reader of format 1 splits added tokens, knows no length but a classifier's own, and no other head.
+    # A reader of format 1 splits added tokens, knows no length but a classifier's own, and no other head or vectors.
     has_own_length = max_length < config.max_positions and "input" not in ours
-    needs_format_2 = tokenizer.added or has_own_length or head and head.kind != "classify"
+    needs_format_2 = (
+        tokenizer.added or has_own_length or is_hidden or "vectors" in ours or head and head.kind != "classify"
+    )
     version = max(ours.get("format_version", 1), 2 if needs_format_2 else 1)
+    described = head_to_json(head) if head else {"architectures": ["BertForPreTraining"]}
+    if is_hidden:
+        described, ours = {"architectures": ["BertModel"]}, {**ours, "head": described}
     files = {
         "config.json": {
-            **(head_to_json(head) if head else {"architectures": ["BertForPreTraining"]}),
+            **described,
             **names.config_to_json(config),
             "minibert": {**ours, "format_version": version, SEAL: seal(tokenizer.pieces)},
         },

@@ -9,7 +9,9 @@ from typing import Any, NoReturn
 from .. import Classifier, __version__
 from ..checkpoint.hub import DEFAULT_MODEL
 from ..data.datasets import DATASETS
+from ..distilling import DistillOptions
 from ..errors import flag, printable
+from ..model.heads import POOLINGS
 from ..post_training import PostTrainingOptions
 from ..pre_training import PretrainingOptions
 from ..tasks.multi_label import TUNINGS
@@ -67,10 +69,12 @@ def build_parser() -> Parser:
     train.add_argument(
         "--task", choices=ESTIMATORS, help="a label per text (default), a number per text, or a tag per word"
     )
-    train.add_argument("--dev", metavar="FILE", help="rows on which the best epoch is chosen")
-    train.add_argument("--test", metavar="FILE", help="rows that are scored once, at the end")
+    _held_out(train)
 
-    command("evaluate", commands.evaluate, "score a trained model", _folder, _data, _deciding, file_flags, _machine)
+    summary = "score a trained model"
+    evaluate = command("evaluate", commands.evaluate, summary, _folder, _data, _deciding, file_flags, _machine)
+    evaluate.add_argument("--report", metavar="FILE", help="also write an HTML page of the scores and the mistakes")
+    evaluate.add_argument("--overwrite", action="store_true", help="replace that file")
 
     predict = command(
         "predict", predicting.predict, "label, score or tag texts", _folder, _deciding, file_flags, _machine
@@ -79,8 +83,26 @@ def build_parser() -> Parser:
     predict.add_argument("--text", nargs="+", action="extend", help="texts, in place of DATA")
     predict.add_argument("--pair", nargs="+", action="extend", metavar="TEXT", help="a second text for each --text")
     predict.add_argument("--id-column", metavar="NAME", help="copied to the output (default: id)")
-    predict.add_argument("--out", metavar="FILE", help="write to a .csv, .tsv or .jsonl file")
+    predict.add_argument("--min-score", type=float, metavar="P", help="leave less certain rows unanswered")
+    predict.add_argument("--out", metavar="FILE", help="write to a .csv, .tsv or .jsonl file, with the input's columns")
     predict.add_argument("--overwrite", action="store_true", help="replace that file")
+
+    summary = "teach a small BERT to answer as a classifier does"
+    distill = command("distill", commands.distill, summary, _training(DistillOptions), _held_out, file_flags, _machine)
+    distill.add_argument("teacher", metavar="TEACHER", help="a trained classifier")
+    distill.add_argument("data", metavar="DATA", help=f"with or without labels: {DATA_HELP}")
+    distill.add_argument("--unlabelled", metavar="FILE", help="more texts, for the teacher alone to answer")
+
+    export = command("export", commands.export, "write a trained model as ONNX, and check it", _folder)
+    export.add_argument("--out", required=True, metavar="DIR", help="the folder for the graph and its tokenizer")
+    export.add_argument("--precision", choices=("fp32", "int8"), default="fp32", help="int8 is a quarter of the size")
+    export.add_argument("--overwrite", action="store_true", help="replace an export there")
+
+    embed = command("embed", commands.embed, "write a vector for each text", _data, _model, file_flags, _machine)
+    embed.add_argument("--out", required=True, metavar="FILE", help="the .npy file to write, with a row per text")
+    embed.add_argument("--pooling", choices=POOLINGS, help="default: the model's own, or else mean")
+    embed.add_argument("--normalize", action=argparse.BooleanOptionalAction, help="to length 1 (default: as the model)")
+    embed.add_argument("--overwrite", action="store_true", help="replace that file")
 
     post, pre = _corpus(PostTrainingOptions), _corpus(PretrainingOptions)
     command("post-train", commands.post_train, "go on pre-training, on your own texts", file_flags, _machine, post)
@@ -136,6 +158,11 @@ def _data(parser: Parser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
 
 
+def _held_out(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dev", metavar="FILE", help="rows on which the best epoch is chosen")
+    parser.add_argument("--test", metavar="FILE", help="rows that are scored once, at the end")
+
+
 def _model(parser: Parser) -> None:
     parser.add_argument(
         "--model", default=DEFAULT_MODEL, metavar="NAME", help=f"{MODEL_HELP.lower()}, by default the first"
@@ -188,6 +215,7 @@ def _flags(group: Any, names: Collection[str], *kinds: type[RunOptions]) -> None
         "label_words": {"type": assignment, "action": "append", "metavar": "LABEL=WORDS"},
         "class_weights": {"type": weights, "metavar": "balanced|LABEL=X,..."},
         "threshold": {"type": threshold, "metavar": "X"},
+        "log": {"metavar": "FILE"},
     }
     declared = defaultdict(list)
     for each in (each for options in kinds for each in fields(options) if each.name in names):

@@ -8,17 +8,20 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from .. import post_training, pre_training
+from .. import distilling, post_training, pre_training
 from ..bert import Bert
 from ..checkpoint.reading import Checkpoint
 from ..data import predictions
 from ..data.datasets import DATASETS
+from ..data.files import peek
 from ..data.tables import Split
-from ..errors import MinibertError, is_speaking, one_voice
+from ..data.vectors import write_vectors
+from ..errors import MinibertError, is_speaking, one_voice, tell
 from ..study.pictures import check_picture
 from ..text import by_hand
 from ..training.folder import check_run_folder
 from . import display, models, sources
+from .baseline import baseline
 from .streams import until_unread
 
 
@@ -28,30 +31,74 @@ def train(args: Namespace) -> None:
     reader = sources.Reader(args)
     reader.task = task = args.task or ("tag" if reader.looks_tagged(args.data) else "classify")
     options = models.options(args, task)
-    if options.get("label_words") and options.get("aux") not in ("aa", "awa"):
+    if options.get("label_words") and (options.get("aux") or _trained_aux(options)) not in ("aa", "awa"):
         raise MinibertError("--label-word applies only with --aux aa or awa")
     splits: dict[str, Any] = {}
     if task == "classify" and (dataset := sources.dataset(args.data, args)):
         splits = {"train": dataset.train, "test": dataset.test} | ({} if "dev_share" in args else {"dev": dataset.dev})
         options["label_words"] = dataset.label_words | options.get("label_words", {})
-        options.setdefault("multi_label", dataset.multi_label)
+        options = {"multi_label": dataset.multi_label or None} | options
     elif task == "classify":
-        options = {"multi_label": reader.has_column_per_label, "label_words": {}} | options
+        options = {"multi_label": reader.has_column_per_label or None, "label_words": {}} | options
+    if (multi_label := options.get("multi_label")) is None and options.get("warm_start") is not False:
+        multi_label = task == "classify" and "model" in options and Checkpoint(options["model"]).is_multi_label
     for split, name in (("train", None if splits else args.data), ("dev", args.dev), ("test", args.test)):
         if name:
-            splits[split] = reader.labelled(name, options.get("multi_label", False), split)
-    model = models.ESTIMATORS[task](**options)
-    texts, labels = splits.pop("train")
-    folder = {"out": args.out, "resume": args.resume, "overwrite": args.overwrite}
-    model.fit(texts, labels, **splits, **folder, on_step=reader.tell_columns, columns=reader.columns)
-    result = {"out": args.out, "history": model.history_, "dev": model.dev_scores_, "test": model.test_scores_}
-    _show(args, result, display.training)
+            splits[split] = reader.labelled(name, bool(multi_label), split)
+    model, rows = models.ESTIMATORS[task](**options), splits.pop("train")
+    model.fit(*rows, **splits, **_folder(args), on_step=reader.tell_columns, columns=reader.columns)
+    linear = baseline(model, task, rows, splits.get("dev")) if is_speaking() else None
+    _show(args, _trained(args, model) | {"baseline": linear}, display.training)
+
+
+@one_voice()
+def distill(args: Namespace) -> None:
+    check_run_folder(args.out, args.resume, args.overwrite)
+    (checkpoint := Checkpoint(args.teacher)).require_head("classify")
+    reader, splits = sources.Reader(args, checkpoint.columns), {}
+    if dataset := sources.dataset(args.data, args):
+        splits = {"test": dataset.test} | ({} if "dev_share" in args else {"dev": dataset.dev})
+    for split, name in (("dev", args.dev), ("test", args.test)):
+        if name:
+            splits[split] = reader.labelled(name, checkpoint.is_multi_label)
+    texts, labels, unlabelled = reader.partly_labelled(args.data, checkpoint.is_multi_label)
+    unlabelled += [row.text for row in reader.rows(args.unlabelled, "train")] if args.unlabelled else []
+    reader.tell_columns()
+    options: dict[str, Any] = _options_for(distilling.distill, args) | splits | {"unlabelled": unlabelled}
+    _show(args, _trained(args, distilling.distill(texts=texts, labels=labels, **options)), display.training)
 
 
 def evaluate(args: Namespace) -> None:
     deciding = models.deciding(args, Checkpoint(args.folder).require_head().kind)
+    if args.report:
+        if Path(args.report).resolve() == Path(args.data).resolve():
+            raise MinibertError(f"{args.report} is the input too: choose another name")
+        predictions.check_new_file(Path(args.report), args.overwrite)
     model, data = _model_and_data(args)
-    _show(args, model.evaluate(*data, **deciding), display.evaluation)
+    if not args.report:
+        return _show(args, model.evaluate(*data, **deciding), display.evaluation)
+    (report := model.report(*data, **deciding)).save(args.report, overwrite=args.overwrite)
+    _show(args, report.scores, display.evaluation)
+    tell(f"wrote {args.report}: open it in a browser", args.quiet)
+
+
+def export(args: Namespace) -> None:
+    model = models.ESTIMATORS[Checkpoint(args.folder).require_head().kind].load(args.folder, device="cpu")
+    _show(args, model.export(args.out, precision=args.precision, overwrite=args.overwrite), display.export)
+
+
+def embed(args: Namespace) -> None:
+    if Path(args.out).suffix.lower() != ".npy":
+        raise MinibertError(f"the vectors are written as NumPy's array: end {args.out} in .npy")
+    predictions.check_new_file(Path(args.out), args.overwrite)
+    reader = sources.Reader(args)
+    _, rows = peek(reader.to_predict(args.data), 1)  # a file that cannot be read is refused before the model loads
+    bert = _bert(args)
+    reader.tell_columns()
+    vectors = bert.stream((row.text for row in rows), pooling=args.pooling, normalize=args.normalize)
+    width = Checkpoint(args.model).config.hidden_size
+    result = {"out": args.out, "rows": write_vectors(Path(args.out), vectors, width), "size": width}
+    _show(args, result, lambda result: f"wrote {result['rows']:,} vectors of {width} numbers to {args.out}")
 
 
 def post_train(args: Namespace) -> None:
@@ -143,6 +190,18 @@ def probe(args: Namespace) -> None:
     if args.out:
         result.save(args.out, overwrite=args.overwrite)
     _show(args, asdict(result), display.probe)
+
+
+def _trained_aux(options: dict[str, Any]) -> str | None:
+    return Checkpoint(options["model"]).ours.get("input", {}).get("aux") if "model" in options else None
+
+
+def _folder(args: Namespace) -> dict[str, Any]:
+    return {"out": args.out, "resume": args.resume, "overwrite": args.overwrite}
+
+
+def _trained(args: Namespace, model: Any) -> dict[str, Any]:
+    return {"out": args.out, "history": model.history_, "dev": model.dev_scores_, "test": model.test_scores_}
 
 
 def _options_for(function: Callable, args: Namespace) -> dict[str, Any]:

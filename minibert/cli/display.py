@@ -65,7 +65,15 @@ def training(result: Result) -> str:
         usual = ("entity_f1", "r2", "accuracy" if "majority_baseline" in dev else "micro_f1")
         key = next(key for key in usual if key in dev)
         lines.append(f"dev {SCORES[key]} {dev[key]:.4f}, on {dev['rows']:,} rows")
+        if baseline := result.get("baseline"):
+            sample = f", trained on a sample of {baseline['train_rows']:,} rows," * baseline["is_sample"]
+            lines[-1] += f"; TF-IDF with a linear model{sample} scores {baseline[key]:.4f}"
     return "\n".join([*lines, f"the model is in {result['out']}"])
+
+
+def export(result: Result) -> str:
+    checked = f"ONNX Runtime's answers are within {result['difference']:.1e} of the model's"
+    return f"{result['precision']}, {result['bytes'] / 1e6:.1f} MB: {checked}\nthe export is in {result['out']}"
 
 
 def post_training(result: Result) -> str:
@@ -81,6 +89,8 @@ def prediction(result: Result) -> str:
         cells = [f"{each['text']} ({each['label']}, {each['score']:.3f})" for each in result["entities"]] or ["none"]
     elif "tags" in result:
         cells = [" ".join(f"{word}/{tag}" for word, tag in zip(result["words"], result["tags"], strict=True))]
+    elif result.get("answered") is False:
+        cells = ["(unanswered)", "", shown]
     elif "value" in result:
         cells = [number(result["value"]), shown]
     else:

@@ -30,7 +30,8 @@ def options(args: Namespace, task: str) -> dict[str, Any]:
 
 def deciding(args: Namespace, task: str) -> dict[str, Any]:
     """The flags that change how a classifier's scores become labels."""
-    given = {"threshold": args.threshold, "label_words": dict(vars(args).get("label_words", ())) or None}
+    given = {name: vars(args).get(name) for name in ("threshold", "min_score")}
+    given["label_words"] = dict(vars(args).get("label_words", ())) or None
     given = {name: value for name, value in given.items() if value is not None}
     for name in given if task != "classify" else ():
         raise MinibertError(f"{flag(name)} is for a classifier, and this is a {ESTIMATORS[task].__name__.lower()}")

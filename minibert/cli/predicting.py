@@ -25,6 +25,7 @@ def predict(args: Namespace) -> None:
     suffix = _check(args)
     checkpoint = Checkpoint(args.folder)
     reader = sources.Reader(args, checkpoint.columns, checkpoint.require_head().kind)
+    reader.tags, reader.keeps_cells = checkpoint.require_head().outputs, bool(args.out)
     deciding = models.deciding(args, reader.task)
     rows = _typed_rows(args) if args.text else reader.to_predict(args.data or "-")
     first = list(itertools.islice(rows, 1))  # a file that cannot be read is refused before the model loads
@@ -33,7 +34,7 @@ def predict(args: Namespace) -> None:
     rows, ahead = itertools.tee(itertools.chain(first, rows))
     answers = ANSWERS[type(model)](model, (row.text for row in ahead), **deciding)
     results = (
-        {"row": number, **({} if row.id is None else {"id": row.id}), **answer, "text": row.text}
+        {"row": number, **({} if row.id is None else {"id": row.id}), **answer, "text": row.text, "cells": row.cells}
         for number, (answer, row) in enumerate(zip(answers, rows, strict=True), 1)
     )
     if args.out:
@@ -57,13 +58,13 @@ def _check(args: Namespace) -> str:
         raise MinibertError("give either DATA, or - for standard input, or --text")
     if args.pair and len(args.pair) != len(args.text or ()):
         raise MinibertError("--pair gives a second text for each --text, so there must be as many")
+    if args.data:
+        sources.check_exists(args.data, args)
     suffix = Path(args.out or "").suffix.lower()
     if args.out:
         predictions.check_new_file(Path(args.out), args.overwrite)
         if args.data and Path(args.data).resolve() == Path(args.out).resolve():
-            raise MinibertError(
-                f"{args.out} is the input too, and its other columns would be lost: choose another name"
-            )
+            raise MinibertError(f"{args.out} is the input too: choose another name")
         if suffix not in (".csv", ".tsv", ".jsonl") and not args.json:
             raise MinibertError(f"cannot tell what to write in {args.out}: end its name in .csv, .tsv or .jsonl")
     return suffix
@@ -83,7 +84,11 @@ def _labels(classifier: Classifier, texts: Iterator[Any], **deciding: Any) -> It
         for label, name in zip(classifier.classes_.tolist(), names, strict=True)
     }
     for label, scores in classifier.stream(texts, **deciding):
-        answer = {"labels": [shown[each] for each in label]} if isinstance(label, list) else {"label": label}
+        answer: Answer = {"label": label}
+        if classifier.thresholds_ is not None:
+            answer = {"labels": label and [shown[each] for each in label]}
+        if "min_score" in deciding:
+            answer["answered"] = label is not None
         yield answer | {"scores": dict(zip(names, scores.tolist(), strict=True))}
 
 

@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from ..data.columns import MODEL_ROLES, Columns, Names, describe
 from ..data.datasets import DATASETS, Dataset, load_dataset
-from ..data.files import display_name
+from ..data.files import display_name, suffix_of
+from ..data.labels import is_blank
 from ..data.rows import Row, Source
 from ..data.tables import FORMATS, Split, as_labelled, read_rows, warn_of_blanks, with_numbers
 from ..data.tagged import is_json, is_tagged, read_tagged
@@ -60,10 +61,14 @@ def dataset(name: str, args: Namespace) -> Dataset | None:
         if found.is_subset:
             warn(f"this copy of {name} is a subset, so its scores cannot be compared with published ones")
         return found
-    if name != "-" and not Path(name).exists():
+    check_exists(name, args)
+    return None
+
+
+def check_exists(name: str, args: Namespace) -> None:
+    if name not in ("-", *DATASETS) and not Path(name).exists():
         hint = "; a text goes after --text" if "text" in args else ""
         raise MinibertError(f"{name} is not a file, nor one of the datasets {', '.join(DATASETS)}{hint}")
-    return None
 
 
 class Reader:
@@ -75,6 +80,8 @@ class Reader:
     def __init__(self, args: Namespace, columns: Names | None = None, task: str = "classify") -> None:
         self.args, self.task = args, task
         self.columns = columns or {}
+        self.tags: list[str] = []  # a tagger's own, by which its input is told from plain text
+        self.keeps_cells = False
         self._untold: list[str] = []
 
     @property
@@ -102,6 +109,25 @@ class Reader:
                 warn(f"{display_name(name)}: no row has the label(s) {some(unused)}, so the model will lack them")
         return data
 
+    def partly_labelled(self, name: str, multi_label: bool) -> tuple[list, list | None, list]:
+        """Texts, their labels if the file has any, and the texts whose label is blank."""
+        if found := dataset(name, self.args):
+            return *found.train, []
+        if name == "-" and not (self.args.format or self.args.label_column):
+            return [row.text for row in self.rows(name)], None, []
+        try:
+            rows = list(self._read(name, labelled=True))
+        except MinibertError as error:
+            is_plain = (self.args.format or suffix_of(name)) in ("txt", "lines")
+            if self.args.label_column or name == "-" or not is_plain and "no label column" not in str(error):
+                raise
+            tell(f"{name} has no labels, so the teacher's answers alone are learned", self.args.quiet)
+            return [row.text for row in self.rows(name)], None, []
+        blank = [row.text for row in rows if is_blank(row.label) and not multi_label]
+        if len(blank) == len(rows):
+            return blank, None, []
+        return *as_labelled(name, (row for row in rows if multi_label or not is_blank(row.label)), multi_label), blank
+
     def rows(self, name: str, *splits: str) -> Iterator[Row]:
         if found := dataset(name, self.args):
             return (Row(0, text) for split in splits for text in getattr(found, split).texts)
@@ -112,9 +138,7 @@ class Reader:
         return rows if self.task == "tag" else warn_of_blanks(name, rows)  # no words, no tags
 
     def looks_tagged(self, name: str) -> bool:
-        args = self.args
-        is_table = args.format or args.columns or args.text_column or args.separator
-        return not is_table and is_tagged(name, args.encoding)
+        return is_tagged(self._source(name, labelled=True))
 
     def tell_columns(self, *_: object) -> None:
         """Name the columns that were read. Called as the work begins, so that a refusal stays a single line."""
@@ -127,7 +151,7 @@ class Reader:
         has_changed = False
         trained_on, shown = self.columns, display_name(name)
         source = self._source(name, labelled)
-        has_words = self.task == "tag" and (labelled or is_json(source) or self.looks_tagged(name))
+        has_words = self.task == "tag" and (labelled or is_json(source) or is_tagged(source, self.tags))
         for number, row in enumerate(read_tagged(source) if has_words else read_rows(source)):
             if number == 0 and is_training:
                 self.columns = row.columns or {}
@@ -152,7 +176,7 @@ class Reader:
             labelled=labelled,
             remembered=_by_role(self.columns),
         )
-        return Source(name, columns, args.format, args.encoding, args.separator, args.quote)
+        return Source(name, columns, args.format, args.encoding, args.separator, args.quote, self.keeps_cells)
 
 
 def _difference(read: Names, trained_on: Names) -> str:

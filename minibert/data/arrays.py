@@ -22,7 +22,7 @@ def as_list(values: Any, what: str) -> list[Any]:
         values = values.toarray()
     if hasattr(values, "isna"):  # pandas would make floats of whole numbers with one missing
         values = values.astype(object)
-    return np.asarray(values).tolist() if hasattr(values, "__array__") else list(values)
+    return np.asanyarray(values).tolist() if hasattr(values, "__array__") else list(values)
 
 
 def as_text(item: Any, index: int) -> Any:
@@ -76,12 +76,20 @@ def as_tagged(texts: Any, tags: Any) -> Split:
         raise MinibertError(f"there are {len(sentences):,} texts and {len(rows):,} lists of tags")
     for index, words in enumerate(sentences):
         row = as_list(rows[index], f"the tags of text {index}")
-        rows[index] = row = [tag.item() if isinstance(tag, np.generic) else tag for tag in row]
+        rows[index] = row = list(map(_as_tag, row))
         if len(row) != len(words):
             raise MinibertError(f"text {index} has {len(words):,} words and {len(row):,} tags")
-        for tag in (tag for tag in row if not isinstance(tag, str | int) and not is_blank(tag)):
+        for tag in (tag for tag in row if not isinstance(tag, str | int | None)):
             raise MinibertError(f"text {index} has the tag {tag!r:.60}, where a string or a whole number is needed")
     return Split(sentences, rows)
+
+
+def _as_tag(tag: Any) -> Any:
+    """None for a word that has none. Data made for `transformers` mark it -100."""
+    tag = tag.item() if isinstance(tag, np.generic) else tag
+    if is_blank(tag) or isinstance(tag, int | float) and tag == -100:
+        return None
+    return int(tag) if isinstance(tag, float) and tag.is_integer() else tag  # NumPy's, beside a NaN
 
 
 def column_names(labels: Any) -> list[str] | None:

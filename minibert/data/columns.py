@@ -44,6 +44,7 @@ class ColumnError(Exception):
 class Found(NamedTuple):
     positions: dict[str, list[int]]
     names: Names
+    header: tuple[str, ...]
 
 
 def plain(name: object) -> str:
@@ -127,7 +128,7 @@ def locate(columns: Columns, header: tuple[str, ...]) -> Found:
     if len(set(read)) < len(read):
         raise ColumnError("the text, the pair and the label must be different columns, each named once")
     names = {role: [header[at].strip() for at in positions[role]] for role in MODEL_ROLES if role in positions}
-    return Found(positions, names)
+    return Found(positions, names, header)
 
 
 def _missing(columns: Columns, header: tuple[str, ...], candidates: dict[str, list[list[int]]]) -> list[str]:

@@ -8,6 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import MinibertError, first_line
@@ -21,6 +22,11 @@ Item = TypeVar("Item")
 
 def display_name(path: str) -> str:
     return "standard input" if path == "-" else path
+
+
+def suffix_of(path: str) -> str:
+    """Such as "csv", also for data.CSV.gz."""
+    return Path(path.lower().removesuffix(".gz")).suffix[1:]
 
 
 def problem(path: str, line: int, cause: str, unit: str = "line") -> MinibertError:

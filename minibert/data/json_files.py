@@ -3,12 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from . import advice
 from .columns import ColumnError, locate
-from .files import peek, problem, read_lines
+from .files import peek, problem, read_lines, suffix_of
 from .rows import Row, Source, make_row
 
 Values = Iterator[tuple[int, Any]]  # each with its line, or its place in a list
@@ -34,7 +33,7 @@ def read_json(source: Source) -> Iterator[Row]:
 
 def json_rows(source: Source) -> Iterator[tuple[int, Any, str]]:
     """Each value of JSON Lines, or each item of one list of objects, with its number and what that counts."""
-    if Path(source.path.lower().removesuffix(".gz")).suffix == ".json" or source.format == "json":
+    if (source.format or suffix_of(source.path)) == "json":
         values = list(_values(source, "".join(read_lines(source.path, source.encoding, limit=2**31)), 1))
         if len(values) == 1 and isinstance(items := values[0][1], list):
             return ((number, item, "item") for number, item in enumerate(items, 1))

@@ -70,19 +70,41 @@ class Labels:
 
     @staticmethod
     def discover(
-        rows: Sequence[Any], multi_label: bool, matrix: bool = False, columns: list[str] | None = None
+        rows: Sequence[Any],
+        multi_label: bool,
+        matrix: bool = False,
+        columns: list[str] | None = None,
+        kept: "Labels | None" = None,
     ) -> "Labels":
-        """In the order in which people list them: by number if all are numbers, and otherwise whatever their case."""
+        """In the order in which people list them: by number if all are numbers, and otherwise whatever their case.
+
+        The labels of a `kept` head are among them, also those that no row has.
+        """
         if matrix:
             if len(rows[0]) > MAX_LABELS:
                 raise MinibertError(f"the label matrix has more than {MAX_LABELS:,} columns")
-            return Labels(list(range(len(rows[0]))), multi_label, matrix, columns)
+            found = Labels(list(range(len(rows[0]))), multi_label, matrix, columns)
+            lacking = (
+                [name for name in (kept.names if columns else kept.classes) if label_key(name) not in found.indices]
+                if kept
+                else []
+            )
+            if lacking and not columns:
+                raise MinibertError(
+                    f"the label matrix has no column for {some(lacking)} of the kept head: name its columns, "
+                    f"or pass {argument('warm_start', False)}"
+                )
+            return Labels(list(range(len(rows[0]) + len(lacking))), multi_label, matrix, columns and columns + lacking)
         spellings: dict[str, Counter] = defaultdict(Counter)
         for row in rows:
             for label in labels_of(row, multi_label):
                 spellings[label_key(label)][label] += 1
             if len(spellings) > MAX_LABELS:
                 raise MinibertError(f"there are more than {MAX_LABELS:,} labels: {_doubt()}")
+        are_numbers = not any(isinstance(label, str) for counts in spellings.values() for label in counts)
+        for label in (kept.columns or kept.classes) if kept else ():  # a command's labels are all strings
+            is_whole = are_numbers and isinstance(label, str) and re.fullmatch(r"0|-?[1-9]\d*", label)
+            spellings.setdefault(label_key(label), Counter([int(label) if is_whole else label]))
         if len(spellings) < (1 if multi_label else 2):
             raise MinibertError(f"the training data have {len(spellings)} label(s), and a classifier needs two or more")
         if merged := [" = ".join(map(repr, counts)) for counts in spellings.values() if len(counts) > 1]:

@@ -43,7 +43,8 @@ def _read_part(source: Source, path: Path, shared: dict[str, str | None], number
                 hint = advice.label_columns(source.columns, stored, [list(row.values()) for row in top])
                 raise MinibertError(f"{path}: {error}{hint}") from None
             wanted = {at: header[at] for positions in found.positions.values() for at in positions}
-            # The other columns may be large, as pictures are.
+            if source.keeps_cells:  # and only then, since the other columns may be large, as pictures are
+                wanted = dict(enumerate(header))
             for batch in file.iter_batches(1024, columns=[name for name in stored if name in wanted.values()]):
                 for row in batch.to_pylist():
                     cells = {at: row.get(name, shared.get(name)) for at, name in wanted.items()}

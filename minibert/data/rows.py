@@ -23,6 +23,7 @@ class Source:
     encoding: str = "utf-8"
     separator: str | None = None
     quote: str = '"'  # "" if cells are never quoted
+    keeps_cells: bool = False  # for an output that copies them
 
 
 class Row(NamedTuple):
@@ -32,6 +33,7 @@ class Row(NamedTuple):
     id: Any = None
     columns: Names | None = None  # None in a format that has no columns
     unit: str = "line"  # what `line` counts
+    cells: dict[str, Any] | None = None  # all of them by their column's name, if the source keeps them
 
 
 class CellError(Exception):
@@ -46,7 +48,7 @@ def make_row(source: Source, line: int, cells: Sequence | Mapping, found: Found,
             if isinstance(first, str) and len(positions) == 1:  # nearly always, and a file may have millions of rows
                 values[role] = str(first)
             elif role == "id":
-                values[role] = _id(first, source.encoding)
+                values[role] = _copied(first, source.encoding)
             else:
                 picked = [_value(cells[position], source.encoding) for position in positions]
                 values[role] = (_label if role == "label" else _text)(picked, found.names[role])
@@ -55,7 +57,19 @@ def make_row(source: Source, line: int, cells: Sequence | Mapping, found: Found,
     except UnicodeError:
         raise problem(source.path, line, wrong_encoding(source.encoding), unit) from None
     text = (values["text"], values["pair"]) if "pair" in values else values["text"]
-    return Row(line, text, values.get("label"), values.get("id"), found.names, unit)
+    kept = _kept(source, cells, found) if source.keeps_cells else None
+    return Row(line, text, values.get("label"), values.get("id"), found.names, unit, kept)
+
+
+def _kept(source: Source, cells: Any, found: Found) -> dict[str, Any]:
+    """But for the id under that name, which every output has."""
+    kept: dict[str, Any] = {}
+    for at, name in enumerate(found.header):
+        if [at] != found.positions.get("id") or name != "id":
+            while not name or name in kept:
+                name = f"{name or 'column'}_{at + 1}"
+            kept[name] = _copied(cells[at], source.encoding) if at < len(cells) else None
+    return kept
 
 
 def mark(cell: object) -> bool | None:
@@ -78,8 +92,8 @@ def _value(cell: Any, encoding: str) -> Any:
     return str(cell)
 
 
-def _id(cell: Any, encoding: str) -> Any:
-    # An id is only copied, and may be a binary key.
+def _copied(cell: Any, encoding: str) -> Any:
+    # It is only copied, and may be a binary key.
     return cell.decode(encoding, "backslashreplace") if isinstance(cell, bytes) else _value(cell, encoding)
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import MinibertError, some, warn
+from . import tagged
 from .columns import quoted
 from .delimited import read_delimited
-from .files import MAX_ROW_CHARACTERS, display_name, peek, problem, read_lines, too_long
+from .files import MAX_ROW_CHARACTERS, display_name, peek, problem, read_lines, suffix_of, too_long
 from .folders import read_folder
 from .json_files import read_json, read_jsonl
 from .labels import is_blank
@@ -17,7 +18,7 @@ from .parquet import read_parquet
 from .rows import Row, Source
 from .workbooks import read_workbook
 
-FORMATS = ("csv", "tsv", "jsonl", "json", "lines", "hedwig", "fasttext", "parquet", "xlsx")
+FORMATS = ("csv", "tsv", "jsonl", "json", "lines", "hedwig", "fasttext", "parquet", "xlsx", "conll")
 OTHER_SUFFIXES = {"txt": "lines", "ndjson": "jsonl", "tab": "tsv", "xlsm": "xlsx"}
 FILE_READERS: dict[str, Callable[[Source], Iterator[Row]]] = {
     "jsonl": read_jsonl,
@@ -83,7 +84,8 @@ def with_numbers(path: str, rows: Iterable[Row]) -> Iterator[Row]:
             yield row._replace(label=as_number(row.label))
         except ValueError as error:
             where = f"in {quoted(row.columns['label'])}, " if row.columns else ""
-            raise problem(path, row.line, f"{where}{error}", row.unit) from None
+            other = ", or name another column with --label-column" * bool(row.columns)
+            raise problem(path, row.line, f"{where}{error}{other}", row.unit) from None
 
 
 def warn_of_blanks(path: str, rows: Iterable[Row]) -> Iterator[Row]:
@@ -106,8 +108,10 @@ def _open(source: Source) -> Iterator[Row]:
         raise MinibertError(f"{path} does not exist")
     if path != "-" and Path(path).is_dir():
         return read_folder(source)
-    suffix = "txt" if path == "-" else Path(path.lower().removesuffix(".gz")).suffix[1:]
+    suffix = "txt" if path == "-" else suffix_of(path)
     form = source.format or OTHER_SUFFIXES.get(suffix, suffix)
+    if form in tagged.SUFFIXES:
+        raise MinibertError(f"{display_name(path)} holds a tag for each word, and so is for a tagger: use --task tag")
     if form in FILE_READERS:
         return FILE_READERS[form](source)
     lines = read_lines(path, source.encoding)

@@ -32,11 +32,12 @@ def _row(source: Source, number: int, value: Any) -> Row:
     keys = {role: _key(source, role, value) for role in ("text", "label")[: 1 + is_labelled]}
     words, tags = _words(value[keys["text"]], repr(keys["text"]), not is_labelled), value.get(keys.get("label"))
     if is_labelled:
-        if not isinstance(tags, list) or not all(isinstance(tag, str | int) and str(tag).strip() for tag in tags):
-            raise ValueError(f"{keys['label']!r} must be a list of tags, each a string or a whole number")
+        if not isinstance(tags, list) or not all(isinstance(tag, str | int | None) for tag in tags):
+            raise ValueError(f"{keys['label']!r} must be a list of tags, each a string, a whole number or null")
         if len(tags) != len(words):
             raise ValueError(f"there are {len(words):,} words and {len(tags):,} tags")
-    return Row(number, words, tags, value.get(id_key), {role: [key] for role, key in keys.items()})
+    cells = {key: cell for key, cell in value.items() if key != "id" or id_key != key} if source.keeps_cells else None
+    return Row(number, words, tags, value.get(id_key), {role: [key] for role, key in keys.items()}, cells=cells)
 
 
 def _key(source: Source, role: str, row: dict[str, Any]) -> str:

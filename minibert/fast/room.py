@@ -75,7 +75,7 @@ def _speed_up_training(encoder: Encoder, runtime: Runtime, hints: Hints, undo: E
     if runtime.is_cpu and is_as_written(encoder):
         stand_in(encoder.embeddings.dropout, "forward", cheap_dropout, encoder.embeddings.dropout)
         stand_in(encoder, "forward", filled, encoder, 16)
-        if hints.used_ids is not None:
+        if hints.used_ids is not None and encoder.embeddings.word.weight.requires_grad:
             undo.enter_context(used_rows(encoder.embeddings, hints.used_ids))
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..data.arrays import as_split
-from ..data.labels import Encoded, Labels, label_key
+from ..data.arrays import as_list, as_split, column_names
+from ..data.labels import Encoded, Labels, is_matrix, label_key, labels_of
 from ..data.tables import Split
 from ..errors import MinibertError, argument, check_positive
 from ..text.inputs import InputFormat, Inputs
@@ -69,6 +69,18 @@ class Classification(Task):
     def labels_in(self, true: tuple) -> tuple[int, ...]:
         return true
 
+    def knows(self, targets: Any) -> bool:
+        rows = as_list(targets, "labels")
+        if self.labels.multi_label and rows and is_matrix(rows):  # with no names, its labels are its columns' numbers
+            found: Iterable[Any] = column_names(targets) or range(len(rows[0]))
+        else:
+            found = (label for row in rows for label in labels_of(row, self.labels.multi_label or not np.isscalar(row)))
+        return any(label_key(label) in self.labels.indices for label in found)
+
+    def places_of(self, earlier: Any) -> list[int]:
+        by_number = self.labels.matrix and not self.labels.columns
+        return [self.labels.index(label) for label in (earlier.labels.classes if by_number else earlier.names)]
+
     def with_words(self, given: Mapping[Any, str] | None) -> "Classification":
         if given is not None and not isinstance(given, Mapping):
             raise MinibertError("label_words must be a dict from labels to words")
@@ -112,8 +124,12 @@ class Classification(Task):
 
     # Answers. Logits and scores are [rows, labels].
 
-    @abstractmethod
-    def scores(self, logits: np.ndarray) -> np.ndarray: ...
+    def scores(self, logits: np.ndarray) -> np.ndarray:
+        return self.answer(torch.from_numpy(logits).double()).numpy()
+
+    def certainty(self, scores: np.ndarray) -> np.ndarray:  # [rows]
+        """How sure the model is of each row's answer."""
+        return scores.max(axis=1)
 
     @abstractmethod
     def choose(self, scores: np.ndarray) -> Encoded: ...

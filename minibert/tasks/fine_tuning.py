@@ -15,8 +15,10 @@ from ..fast.runtime import Runtime
 from ..model.heads import FineTunedModel
 from ..text.inputs import InputFormat
 from ..training.folder import RunFolder
+from ..training.freezing import frozen
 from ..training.resume import Progress, Weights
 from ..training.run import Judge, Run
+from .calibration import temperature
 from .examples import LabelledExamples
 from .metrics import ERRORS
 from .options import FineTuningOptions
@@ -24,6 +26,7 @@ from .predictor import Predictor
 from .splits import TokenizedSplit, cut_dev
 from .summaries import summarize, warn_of_cuts
 from .task import Task
+from .warm_start import Kept
 
 
 class FineTuning:
@@ -34,15 +37,22 @@ class FineTuning:
         options: FineTuningOptions,
         runtime: Runtime,
         folder: RunFolder,
+        start: Checkpoint,
+        kept: Kept | None,
         task: Task,
         splits: dict[str, Split],
         weights: np.ndarray | None,
     ) -> None:
         self.options, self.runtime, self.folder, self.task = options, runtime, folder, task
-        self.start = Checkpoint(options.model)
+        self.start, self.kept = start, kept
+        if (options.freeze or 0) > start.config.layers:
+            raise MinibertError(
+                f"{argument('freeze')} is {options.freeze}, but {start.name} has {start.config.layers} layers"
+            )
         self.form = self._fit_to_model(replace(options._form(), pairs=isinstance(splits["train"].texts[0], tuple)))
         self.train = self._prepare(splits["train"], "train", weights)
         self.others = {name: self._prepare(splits[name], name) for name in list(splits)[1:]}
+        self.dev_rows = np.zeros(0, dtype=int)  # those of the training split that are cut off
         if "dev" not in self.others:
             self._cut_dev()
         self.dev = self.others.get("dev")
@@ -74,13 +84,15 @@ class FineTuning:
         def finish(progress: Progress) -> None:
             record = {"history": progress.history, "best_epoch": progress.best_epoch, "dev": self._best(progress)}
             predictor.training = {"run": folder.settings, **record, "metric": self.metric, "finished": True}
+            predictor.updates = progress.updates
             predictor.task.finish(network.classifier, options.quiet)
             save(network.state_dict())
 
         judge = Judge(self.metric, self._rate, options.patience, self.metric in ERRORS) if self.dev else None
         head_lr = options.head_lr or self.task.head_lr(options.lr, config.hidden_size)
         run = Run(network, LabelledExamples(self.train, self.task), options, self.runtime, folder, save, on_step, judge)
-        run.train(finish, own_rates={network.classifier: head_lr})
+        with frozen(network.encoder, options.freeze):
+            run.train(finish, own_rates={network.classifier: head_lr})
         return predictor
 
     def _fit_to_model(self, form: InputFormat) -> InputFormat:
@@ -105,27 +117,38 @@ class FineTuning:
         copies = whole.first_copies() if self.folder.rules > 1 else np.arange(len(whole.rows))
         is_dev = cut_dev(list(map(self.task.labels_in, whole.counted().rows)), copies, options.dev_share, options.seed)
         if is_dev.any():
+            self.dev_rows = whole.rows[is_dev]
             self.train, self.others = whole.only(~is_dev), {"dev": whole.only(is_dev), **self.others}
 
     def _load(self) -> FineTunedModel:
         options, start, config = self.options, self.start, self.start.config
         if (rate := options.dropout) is not None:
             config = replace(config, hidden_dropout=rate, attention_dropout=rate, classifier_dropout=None)
-        pooling = getattr(options, "pooling", "cls")
-        network, absent = start.load(lambda: self.task.build(config, pooling), fresh=("classifier",), seed=options.seed)
+        pooling, kept = getattr(options, "pooling", "cls"), self.kept
+        built, fresh = (kept.task, ()) if kept else (self.task, ("classifier",))
+        network, absent = start.load(lambda: built.build(config, pooling), fresh=fresh, seed=options.seed)
         if absent:
             warn(f"{start.name} has no {absent[0]}, which starts from random values")
-        self.task.start_head(network.classifier)
+        if kept:
+            network.classifier = kept.grown(network.classifier, self.task, options.seed)
+        else:
+            self.task.start_head(network.classifier)
+        head = kept.describe(self.task) if kept else "its head starts from random values"
         where = f"{self.runtime.device} in {self.runtime.precision}"
-        tell(f"model:   {start.name} on {where}; its head starts from random values", options.quiet)
+        tell(f"model:   {start.name} on {where}; {head}", options.quiet)
         return network.to(self.runtime.device)
 
-    def _rate(self) -> dict[str, float]:
-        """Scores dev, of which each process takes a share, and gives the predictor what was chosen on it."""
+    def _dev_outputs(self) -> np.ndarray:
+        """Each process takes a share."""
         assert self.dev is not None
-        dev, predictor, processes = self.dev, self.predictor, self.folder.processes
-        mine = np.array_split(dev.rows, processes.count)[processes.rank]
-        outputs = np.concatenate(processes.gather(predictor.outputs(dev.inputs, mine, self.runtime, None)))
+        processes = self.folder.processes
+        mine = np.array_split(self.dev.rows, processes.count)[processes.rank]
+        return np.concatenate(processes.gather(self.predictor.outputs(self.dev.inputs, mine, self.runtime, None)))
+
+    def _rate(self, outputs: np.ndarray | None = None) -> dict[str, float]:
+        """Scores dev, and gives the predictor what was chosen on it."""
+        assert self.dev is not None
+        dev, predictor, outputs = self.dev, self.predictor, self._dev_outputs() if outputs is None else outputs
         if not np.isfinite(outputs).all():
             return {"dev_score": math.nan}
         logits, truth = self.task.as_logits(outputs), dev.counted()
@@ -140,7 +163,10 @@ class FineTuning:
         if self.dev is None:
             return None
         later_epochs = len(progress.history) - progress.best_epoch
-        if later_epochs >= len(self.rated):  # it was rated before this run was resumed
+        if getattr(self.options, "calibrate", False):
+            self._rate(self._calibrated(self.dev))
+            later_epochs = 0
+        elif later_epochs >= len(self.rated):  # it was rated before this run was resumed
             self._rate()
             later_epochs = 0
         self.predictor.task, scores = self.rated[-1 - later_epochs]
@@ -148,9 +174,18 @@ class FineTuning:
         tell(f"keeping epoch {progress.best_epoch}, the best on dev", self.options.quiet)
         return {name: value for name, value in scores.items() if isinstance(value, int | float)}
 
+    def _calibrated(self, dev: TokenizedSplit) -> np.ndarray:
+        """The head itself is scaled, so that every reader of the model gets the same. Returns its outputs on dev."""
+        outputs = self._dev_outputs()
+        found = temperature(self.task, self.task.as_logits(outputs), dev.counted())  # type: ignore[arg-type]
+        for weight in self.predictor.network.classifier.parameters():
+            weight.detach().div_(found)
+        tell(f"calibrated on {len(dev.rows):,} dev rows: the logits are divided by {found:.3f}", self.options.quiet)
+        return outputs / found
+
     def _data(self) -> list[np.ndarray]:
         """What must not change if the run is resumed."""
-        arrays = [np.array(self.task.names)]
+        arrays = self.task.arrays()
         for part in filter(None, (self.train, self.dev)):
             arrays += [part.rows, np.array([each for row in part.truth for each in (*row, -1)]), *part.inputs.arrays()]
         return arrays if (self.train.weights == 1).all() else [*arrays, self.train.weights]

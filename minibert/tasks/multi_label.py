@@ -53,8 +53,12 @@ class MultiLabel(Classification):
         # Against absent labels that count 1, a weight below 1 would keep a common label under the threshold.
         return np.sqrt(counts.max() / counts)
 
-    def scores(self, logits: np.ndarray) -> np.ndarray:
-        return torch.from_numpy(logits).double().sigmoid().numpy()
+    def answer(self, outputs: Tensor) -> Tensor:
+        return outputs.sigmoid()
+
+    def certainty(self, scores: np.ndarray) -> np.ndarray:
+        """That of its least sure yes or no."""
+        return np.where(scores >= np.array(self.thresholds), scores, 1 - scores).min(axis=1)
 
     def choose(self, scores: np.ndarray) -> Encoded:
         return [tuple(np.flatnonzero(row).tolist()) for row in scores >= np.array(self.thresholds)]

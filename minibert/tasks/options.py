@@ -9,7 +9,7 @@ from ..model.heads import POOLINGS
 from ..text.auxiliary import AUX_FORMS, QUESTION, TEMPLATE
 from ..text.inputs import InputFormat
 from ..text.sequences import LONG_MODES
-from ..training.options import RunOptions, check_options, choice, count, option, positive, switch
+from ..training.options import RunOptions, choice, count, option, positive, switch
 from . import regression, tagging
 from .metrics import METRICS, PAIR_METRICS
 from .multi_label import TUNINGS
@@ -37,10 +37,13 @@ class FineTuningOptions(RunOptions):
     )
     patience: int | None = count(None, "Stop after this many epochs with no better dev score")
     dropout: float | None = option(None, "In place of all the model's own rates", float, check_share)
+    freeze: int | None = count(None, "Leave the embeddings, and this many of the first layers, as they are", minimum=0)
+    warm_start: bool | None = switch(
+        None, "Keep the head of a fine-tuned model; by default if the rows share its labels"
+    )
 
     def _check(self) -> None:
-        """Refuse all that can be refused with no data and no model."""
-        check_options(self)
+        """Refuse options that do not go together."""
         self._form()
 
     def _form(self) -> InputFormat:
@@ -58,12 +61,12 @@ class TaggerOptions(FineTuningOptions):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class WholeTextOptions(FineTuningOptions):
-    long: str = choice("head", LONG_MODES, "What to read of a text that is too long")
+    long: str | None = choice(None, LONG_MODES, "What to read of a text that is too long; by default its head")
     max_windows: int = count(16, "Windows per document", minimum=2)
-    pooling: str = choice("cls", POOLINGS, "The vector that stands for a sequence; sep is the last [SEP]")
+    pooling: str | None = choice(None, POOLINGS, "The vector for a sequence, by default cls; sep is the last [SEP]")
 
     def _form(self) -> InputFormat:
-        return InputFormat(long=self.long, max_windows=self.max_windows)
+        return InputFormat(long=self.long or "head", max_windows=self.max_windows)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -74,14 +77,14 @@ class RegressorOptions(WholeTextOptions):
 @dataclass(kw_only=True, eq=False, repr=False)
 class ClassifierOptions(WholeTextOptions):
     metric: str | None = choice(None, METRICS + PAIR_METRICS, METRIC_HELP)
-    aux: str = choice("none", AUX_FORMS, "A second segment: the question, each label, or each label in the template")
+    aux: str | None = choice(None, AUX_FORMS, "A second segment: a question, each label, or each label in a template")
     question: str = option(QUESTION, "For aq")
     template: str = option(TEMPLATE, "For awa")
     label_words: Mapping[Any, str] | None = option(None, "For aa and awa: words for a label, in place of its name")
     negatives: int | None = count(
         None, "For aa and awa: wrong labels per text, drawn afresh each epoch; by default all"
     )
-    multi_label: bool = switch(False, "A text has any number of labels")
+    multi_label: bool | None = switch(None, "A text has any number of labels")
     threshold: float | str | Mapping[Any, float] = option(
         0.5, "If multi-label: a number, or tune or per-label to choose on dev", check=_check_threshold
     )
@@ -89,6 +92,7 @@ class ClassifierOptions(WholeTextOptions):
     class_weights: str | Mapping[Any, float] | None = option(
         None, "How much each label counts in the loss: balanced, or weights by label", check=_check_weights
     )
+    calibrate: bool = switch(False, "Scale the probabilities so that, on dev, they are as often right as they say")
 
     def _check(self) -> None:
         super()._check()
@@ -100,7 +104,9 @@ class ClassifierOptions(WholeTextOptions):
             raise MinibertError(f"{argument('threshold')} applies only with {argument('multi_label', True)}")
 
     def _form(self) -> InputFormat:
-        return replace(super()._form(), aux=self.aux, question=self.question, template=self.template)
+        return replace(super()._form(), aux=self.aux or "none", question=self.question, template=self.template)
 
     def _needing_dev(self) -> list[str]:
-        return ["threshold"] * (self.threshold in TUNINGS) + super()._needing_dev()
+        return (
+            ["threshold"] * (self.threshold in TUNINGS) + ["calibrate"] * bool(self.calibrate) + super()._needing_dev()
+        )

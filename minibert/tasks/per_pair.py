@@ -34,6 +34,9 @@ class PerPair(Classification):
     def question_about(self, label: int) -> int:
         return label
 
+    def places_of(self, earlier: Any) -> list[int]:
+        return [0, 1]
+
     def head_lr(self, lr: float, hidden_size: int) -> float:
         return lr
 
@@ -71,9 +74,9 @@ class PerPair(Classification):
 
 
 class SingleLabelPerPair(PerPair, SingleLabel):
-    def scores(self, logits: np.ndarray) -> np.ndarray:
+    def answer(self, outputs: Tensor) -> Tensor:
         """The pairs' probabilities of yes, scaled to sum to 1."""
-        return F.logsigmoid(torch.from_numpy(logits).double()).softmax(dim=1).numpy()
+        return F.logsigmoid(outputs).softmax(dim=1)
 
 
 class MultiLabelPerPair(PerPair, MultiLabel):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.writing import write_model
-from ..errors import MinibertError, check_choice, first_line
+from ..errors import MinibertError, check_choice
 from ..fast.room import Hints
 from ..fast.runtime import Runtime
 from ..model.config import Config
@@ -18,7 +18,7 @@ from ..text.inputs import InputFormat
 from ..text.wordpiece import Tokenizer
 from ..training.folder import recorded_name
 from ..training.resume import Weights
-from .kinds import saved_task
+from .kinds import saved
 from .task import Task
 
 AnyTask = TypeVar("AnyTask", bound=Task)
@@ -33,6 +33,7 @@ class Predictor(Generic[AnyTask]):
     task: AnyTask
     columns: dict[str, list[str]] = field(default_factory=dict)  # of the table that it was trained on, by role
     training: dict[str, Any] = field(default_factory=dict)  # the run's settings and history, for the record
+    updates: list[dict[str, Any]] = field(default_factory=list)  # of the run; a folder does not keep them
     name: str = ""  # of the checkpoint that it was loaded from, without any local path
 
     def inputs(self, texts: Sequence[Any]) -> Any:
@@ -65,22 +66,17 @@ class Predictor(Generic[AnyTask]):
             "columns": self.columns,
             "training": self.training,
         }
-        write_model(folder, task.stored(weights), config, self.tokenizer, ours, task.head, max_length=form.max_length)
+        # `transformers` reads the head of one text, and pools [CLS]. It tags as we do, as far as it reads.
+        is_plain = task.kind == "tag" or (pooling, form.long, form.aux) == ("cls", "head", "none")
+        head = task.head._replace(is_plain=is_plain)
+        write_model(folder, task.stored(weights), config, self.tokenizer, ours, head, max_length=form.max_length)
 
     @staticmethod
     def load(checkpoint: Checkpoint) -> "Predictor":
-        head, ours = checkpoint.require_head(), checkpoint.ours
-        try:
-            # A folder from transformers does not say whether its model was trained on pairs.
-            form = InputFormat(**ours.get("input", {"max_length": checkpoint.max_length, "pairs": None}))
-            task, pooling = saved_task(checkpoint, form), ours.get("pooling", "cls")
-            if pooling not in POOLINGS or len(head.outputs) != len(task.head.outputs):
-                raise ValueError("its minibert settings do not fit the model")
-        except (TypeError, ValueError) as error:
-            raise MinibertError(f"the config.json of {checkpoint.name} is damaged: {first_line(error)}") from error
+        task, form, pooling = saved(checkpoint)
         network, absent = checkpoint.load(lambda: task.build(checkpoint.config, pooling))
         if absent:
             raise MinibertError(f"{checkpoint.name} lacks the tensors of its {absent[0]}: the checkpoint is incomplete")
         task.restore(network.classifier)
-        training, name = ours.get("training", {}), checkpoint.public_name
-        return Predictor(network, checkpoint.tokenizer, form, task, checkpoint.columns, training, name)
+        training, name = checkpoint.ours.get("training", {}), checkpoint.public_name
+        return Predictor(network, checkpoint.tokenizer, form, task, checkpoint.columns, training, name=name)

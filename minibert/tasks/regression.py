@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
-from ..data.numbers import as_numbers
+from ..data.arrays import as_list
+from ..data.numbers import SMALLEST, as_numbers
 from ..errors import MinibertError, argument, warn
 from ..training.resume import Weights
 from .metrics import Truth
@@ -20,24 +22,33 @@ METRICS = ("r2", "pearson", "spearman", "rmse", "mae")
 
 @dataclass(eq=False)
 class Regression(Task):
-    """A prediction is mean + scale × the network's output."""
+    """A prediction is offset + scale × the network's output. In training, they are the targets' mean and deviation."""
 
     kind = "regress"
     usual_metric = "r2"
 
-    mean: float = 0.0
+    offset: float = 0.0
     scale: float = 1.0
+    is_kept: bool = False  # the units are those of a head that training goes on from
 
     def __post_init__(self) -> None:
-        if not (math.isfinite(self.mean) and 0 < self.scale < math.inf):
-            raise ValueError("its targets' mean and scale must be numbers, and the scale above 0")
+        if not (math.isfinite(self.offset) and 0 < self.scale < math.inf):
+            raise ValueError("its targets' offset and scale must be numbers, and the scale above 0")
 
     @property
     def names(self) -> list[str]:
         return ["value"]
 
     def values(self, logits: np.ndarray) -> np.ndarray:  # [rows]
-        return self.mean + self.scale * logits[:, 0].astype(float)
+        return self.answer(torch.from_numpy(logits)).numpy()
+
+    def answer(self, outputs: Tensor) -> Tensor:
+        return self.offset + self.scale * outputs[:, 0].double()
+
+    def knows(self, targets: Any) -> bool:
+        """Whether they are on about the same scale."""
+        numbers = np.array([n for n in as_numbers(as_list(targets, "labels"), "train") if n is not None])
+        return len(numbers) > 0 and 0.1 < math.sqrt(np.mean(((numbers - self.offset) / self.scale) ** 2)) < 4
 
     def encode(self, targets: Sequence[Any], split: str) -> Targets:
         numbers = as_numbers(targets, split)
@@ -48,28 +59,24 @@ class Regression(Task):
         values = np.ravel(truth.rows)
         if values.min() == values.max():
             raise MinibertError(f"every training row has the number {values[0]:g}, so there is nothing to learn")
-        self.mean = float(np.average(values, weights=truth.weights))
-        self.scale = math.sqrt(np.average((values - self.mean) ** 2, weights=truth.weights))
-        return f"targets: {values.min():g} to {values.max():g}; mean {self.mean:g}, standard deviation {self.scale:g}"
+        mean = float(np.average(values, weights=truth.weights))
+        deviation = math.sqrt(np.average((values - mean) ** 2, weights=truth.weights))
+        if deviation < SMALLEST:
+            raise MinibertError(
+                f"the numbers differ by less than the limit of {SMALLEST:g}: multiply them by a constant"
+            )
+        if not self.is_kept:
+            self.offset, self.scale = mean, deviation
+        return f"targets: {values.min():g} to {values.max():g}; mean {mean:g}, standard deviation {deviation:g}"
 
     def target(self, true: tuple, question: int) -> Target:
-        return np.float32((true[0] - self.mean) / self.scale), 1.0
+        return np.float32((true[0] - self.offset) / self.scale), 1.0
 
     def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
         return (outputs[:, 0] - right).square() * weights
 
     def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> dict[str, Any]:
-        ours, true, weights = self.values(np.concatenate(list(blocks))), np.ravel(truth.rows), truth.weights
-        squared_error = np.average((ours - true) ** 2, weights=weights)
-        variance = np.average((true - np.average(true, weights=weights)) ** 2, weights=weights)
-        return {
-            "rows": len(true),
-            "pearson": correlation(ours, true, weights),
-            "spearman": correlation(ranks(ours, weights), ranks(true, weights), weights),
-            "rmse": math.sqrt(squared_error),
-            "mae": float(np.average(abs(ours - true), weights=weights)),
-            "r2": float(1 - squared_error / variance if np.ptp(true) else squared_error == 0),  # as in scikit-learn
-        }
+        return regression_scores(self.values(np.concatenate(list(blocks))), np.ravel(truth.rows), truth.weights)
 
     def warn_of(self, scores: dict[str, Any], truth: Truth) -> None:
         if scores["r2"] < 0 and scores["pearson"] < 0.1:
@@ -77,23 +84,36 @@ class Regression(Task):
             warn(f"the model does no better than always giving the mean (R² is {scores['r2']:.3f}): {remedy}")
 
     def finish(self, head: nn.Linear, quiet: bool) -> None:
-        """With no bias, and a power of two as the scale, `stored` and `restore` round nothing."""
+        """With the bias in the offset, and a power of two as the scale, saving and loading round nothing."""
         rest, exponent = math.frexp(self.scale)
-        self.mean, self.scale = self.mean + self.scale * head.bias.item(), 2.0**exponent
+        self.offset, self.scale = self.offset + self.scale * head.bias.item(), 2.0**exponent
         head.weight.detach().mul_(rest)
         head.bias.detach().zero_()
 
     def settings(self) -> dict[str, Any]:
-        return {"targets": asdict(self)}
+        return {"targets": {"offset": self.offset, "scale": self.scale}}
 
     def stored(self, weights: Weights) -> Weights:
         """The head is saved in the targets' own units, so that `transformers` gives the same numbers."""
         weight, bias = weights["classifier.weight"], weights["classifier.bias"]
-        return weights | {"classifier.weight": weight * self.scale, "classifier.bias": bias * self.scale + self.mean}
+        return weights | {"classifier.weight": weight * self.scale, "classifier.bias": bias * self.scale + self.offset}
 
     def restore(self, head: nn.Linear) -> None:
         head.weight.detach().div_(self.scale)
-        head.bias.detach().sub_(self.mean).div_(self.scale)
+        head.bias.detach().sub_(self.offset).div_(self.scale)
+
+
+def regression_scores(ours: np.ndarray, true: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    squared_error = np.average((ours - true) ** 2, weights=weights)
+    variance = np.average((true - np.average(true, weights=weights)) ** 2, weights=weights)
+    return {
+        "rows": len(true),
+        "pearson": correlation(ours, true, weights),
+        "spearman": correlation(ranks(ours, weights), ranks(true, weights), weights),
+        "rmse": math.sqrt(squared_error),
+        "mae": float(np.average(abs(ours - true), weights=weights)),
+        "r2": float(1 - squared_error / variance if np.ptp(true) else squared_error == 0),  # as in scikit-learn
+    }
 
 
 def correlation(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:

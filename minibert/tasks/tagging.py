@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..data.arrays import as_tagged
+from ..data.arrays import as_list, as_tagged
 from ..data.labels import MAX_LABELS, is_blank
 from ..data.tables import Split
 from ..errors import MinibertError, argument, some, warn
@@ -72,6 +72,15 @@ class Tagging(Task):
         picked = [each[window.firsts] for each, window in zip(logits, windows, strict=True)]
         return np.concatenate(picked) if picked else np.zeros((0, len(self.tags)), np.float32)
 
+    def answer(self, outputs: Tensor) -> Tensor:
+        return outputs.softmax(dim=1)
+
+    def knows(self, targets: Any) -> bool:
+        """Nearly every set of tags has an O."""
+        known = set(self.names) - {"O"}
+        rows = (row for row in as_list(targets, "tags") if isinstance(row, Iterable))
+        return any(_name(tag) in known for row in rows for tag in row)
+
     def as_split(self, texts: Any, targets: Any) -> Split:
         return as_tagged(texts, targets)
 
@@ -111,8 +120,8 @@ class Tagging(Task):
 
     def target(self, true: tuple, question: int) -> Target:
         tags = np.array(true, dtype=np.int64)
-        counts = (tags != NO_TAG) & (tags < len(self.tags))
-        return tags * counts, counts
+        has_loss = (tags != NO_TAG) & (tags < len(self.tags))
+        return np.where(has_loss, tags, 0), has_loss
 
     def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
         return F.cross_entropy(outputs, right, reduction="none") * weights
@@ -128,23 +137,25 @@ class Tagging(Task):
 
     def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
         truth = dev.counted()
-        right, counts = self.target(tuple(tag for row in truth.rows for tag in row), 0)
-        weights = counts * truth.weights.repeat(list(map(len, truth.rows)))
+        right, has_loss = self.target(tuple(tag for row in truth.rows for tag in row), 0)
+        weights = has_loss * truth.weights.repeat(list(map(len, truth.rows)))
         return float(self.each_loss(torch.from_numpy(outputs), right, weights).mean())
 
     def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> dict[str, Any]:
-        true, lengths = np.concatenate(truth.rows), list(map(len, truth.rows))  # [words]
-        is_tagged = true != NO_TAG
-        ours = np.where(is_tagged, np.concatenate([logits.argmax(axis=1) for logits in blocks]), NO_TAG)
-        true_rows, our_rows = (list(map(tuple, each[is_tagged, None].tolist())) for each in (true, ours))
-        words = Truth(true_rows, truth.names, truth.weights.repeat(lengths)[is_tagged])
-        scores = single_label_scores(words, our_rows, np.ones(len(self.tags)))
-        scores |= {"rows": len(truth.rows), "words": len(true_rows), "entity_f1": None}
+        true, ours = np.concatenate(truth.rows), np.concatenate([logits.argmax(axis=1) for logits in blocks])  # [words]
+        is_tagged, owners = true != NO_TAG, np.arange(len(truth.rows)).repeat(list(map(len, truth.rows)))
+        true, ours, owners = true[is_tagged], ours[is_tagged], owners[is_tagged]
+        # Each word is scored as a classifier's text would be, with no tag weighing more than another.
+        words = Truth([(tag,) for tag in true.tolist()], truth.names, truth.weights[owners])
+        scores = single_label_scores(words, [(int(tag),) for tag in ours], np.ones(len(self.tags)))
+        scores |= {"rows": len(truth.rows), "words": len(true), "entity_f1": None}
         if not self.has_entities:
             return scores
-        names, ends = np.array([*truth.names, "O"], dtype=object), np.cumsum(lengths)[:-1]  # NO_TAG takes the last
-        true_tags, our_tags = ([list(row) for row in np.split(names[each], ends)] for each in (true, ours))
-        return scores | entity_scores(true_tags, our_tags, truth.weights)
+
+        def by_text(tags: np.ndarray) -> list[list[str]]:
+            return [[truth.names[tag] for tag in text] for text in np.split(tags, np.flatnonzero(np.diff(owners)) + 1)]
+
+        return scores | entity_scores(by_text(true), by_text(ours), truth.weights)
 
     def warn_of(self, scores: dict[str, Any], truth: Truth) -> None:
         if scores["entity_f1"] == 0 and any(each["support"] for each in scores["per_entity"].values()):

@@ -60,6 +60,10 @@ class Task(ABC):
     def as_logits(self, outputs: np.ndarray) -> np.ndarray:  # [rows, names]
         return outputs
 
+    @abstractmethod
+    def answer(self, outputs: Tensor) -> Tensor:
+        """Probabilities, or a number: what an exported graph gives."""
+
     # The data.
 
     def as_split(self, texts: Any, targets: Any) -> Split:
@@ -74,6 +78,20 @@ class Task(ABC):
     def labels_in(self, true: tuple) -> tuple[int, ...]:
         """A row's labels. Dev gets its share of each, and leaves each a training row."""
         return ()
+
+    def arrays(self) -> list[np.ndarray]:
+        """What a resumed run must find unchanged."""
+        return [np.array(self.names)]
+
+    # Going on from an earlier head.
+
+    @abstractmethod
+    def knows(self, targets: Any) -> bool:
+        """Whether these are targets of the kind that it was trained on."""
+
+    def places_of(self, earlier: "Task") -> list[int]:
+        """Where each output of the earlier head is in this one."""
+        return list(map(self.head.outputs.index, earlier.head.outputs))
 
     # Training.
 

@@ -94,6 +94,10 @@ class Tokenizer:
             return [(start, end) for start, end in spans_of_words(self._pipeline.encode(_valid(text))).tolist()]
         return Spans(spans for _, spans in stretches(self._pipeline, _valid(text)))
 
+    def copy_of_pipeline(self) -> tokenizers.Tokenizer:
+        """The library's own object, for an export to add to."""
+        return tokenizers.Tokenizer.from_str(self._pipeline.to_str())
+
     def _encode_short(self, texts: Sequence[str]) -> Iterator[list[int]]:
         short = [_valid(text) for text in texts if len(text) <= STRETCH]
         return (encoding.ids for encoding in self._pipeline.encode_batch_fast(short))

@@ -16,12 +16,14 @@ from ..checkpoint.reading import Checkpoint
 from ..errors import MinibertError, argument, tell
 from ..fast.known import is_plain
 from ..fast.runtime import Runtime
+from .log import check_log
 from .options import RunOptions, values
 from .processes import Processes
 from .resume import State, StateFile
 
 # Not compared on resuming. The kind of device and the precision are, but as they were resolved and not as "auto".
-FREE_SETTINGS = ("device", "precision", "compile", "gradient_checkpointing", "quiet")
+FREE_SETTINGS = ("device", "precision", "compile", "gradient_checkpointing", "log", "quiet")
+ADDED_SETTINGS = ("metric", "freeze")  # a run that does not name these had none
 
 
 def check_run_folder(out: str | Path | None, resume: bool, overwrite: bool) -> None:
@@ -74,6 +76,8 @@ class RunFolder:
         self, options: RunOptions, runtime: Runtime, start: Checkpoint | None, data: Iterable[np.ndarray]
     ) -> None:
         """Refuse to resume another run than this one. With `overwrite`, one that has ended is replaced."""
+        if options.log is not None and self.processes.is_first:
+            check_log(Path(options.log).expanduser(), self.path, self.resume, self.overwrite)
         digest = hashlib.sha256()
         for array in data:
             digest.update(array.tobytes())
@@ -126,7 +130,7 @@ class RunFolder:
         if not self.finished and earlier.get("plain", False) != is_plain():  # the tricks shape the optimizer's state
             return f"MINIBERT_PLAIN={int(not is_plain())}"
         for name, value in json.loads(json.dumps(self.settings, default=str)).items():
-            if name != "model" and earlier.get(name, None if name == "metric" else value) != value:
+            if name != "model" and earlier.get(name, None if name in ADDED_SETTINGS else value) != value:
                 return "other data" if name == "data" else f"{argument(name)} {earlier.get(name)}, not {value}"
         return None
 

@@ -1,13 +1,16 @@
 """Watches a run: its progress, each epoch's totals, and a loss that is no longer a number."""
 
+import math
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import torch
 from tqdm import tqdm
 
 from ..errors import MinibertError, argument, is_speaking
+from .log import write_log
 from .loop import Step
 from .processes import Processes
 from .resume import Progress
@@ -18,9 +21,12 @@ SECONDS_BETWEEN_LINES = 30  # in a log, which would keep every redraw of a bar
 
 
 class Meter:
-    def __init__(self, progress: Progress, epoch_steps: int, epochs: int, quiet: bool) -> None:
+    def __init__(self, progress: Progress, epoch_steps: int, epochs: int, quiet: bool, log: Path | None) -> None:
         self.progress, self.epoch_steps, self.epochs = progress, epoch_steps, epochs
         self.unread: list[Step] = []
+        self.log = log
+        if log:  # a stopped run's may go on past its last save
+            write_log(log, progress.updates, "w")
         self.speaks = not quiet and is_speaking()
         self.bar = tqdm(
             total=epoch_steps * epochs,
@@ -45,6 +51,10 @@ class Meter:
         progress = self.progress
         numbers = [number for step in self.unread for number in (step.loss, step.gradient_norm)]
         read = torch.stack(numbers).cpu().view(-1, 2) if numbers else torch.zeros(0, 2)  # [steps, (loss, norm)]
+        updates = [_entry(step, *numbers) for step, numbers in zip(self.unread, read.tolist(), strict=True)]
+        progress.updates += updates
+        if self.log:
+            write_log(self.log, updates, "a")
         self.unread.clear()
         progress.loss_sum += float(read[:, 0].double().nan_to_num(0.0, 0.0, 0.0).sum())
         for is_good in read[:, 1].isfinite().tolist():
@@ -88,6 +98,11 @@ class Meter:
         self.spoke = time.perf_counter()
         if self.speaks:
             tqdm.write(line, file=sys.stderr)
+
+
+def _entry(step: Step, loss: float, norm: float) -> dict[str, Any]:
+    numbers = {"loss": loss, "lr": step.lr, "gradient_norm": norm}
+    return {"update": step.number} | {name: x if math.isfinite(x) else None for name, x in numbers.items()}
 
 
 def not_finite(progress: Progress) -> MinibertError:

@@ -49,6 +49,7 @@ class RunOptions:
     compile: bool | None = switch(None, "Use torch.compile, on CUDA only; off unless asked for")
     device: str = option("auto", "auto, cpu, mps, cuda or cuda:N")
     precision: str = choice("auto", PRECISIONS, "Of the matrix products; int8 is for prediction on a CPU")
+    log: str | Path | None = option(None, "A file for each update's loss and rate, as JSON Lines")
     quiet: bool = switch(False, "Print no progress; warnings remain")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ class Progress:
 
     step: int = 0  # updates done
     history: list[dict[str, Any]] = field(default_factory=list)  # one entry per finished epoch
+    updates: list[dict[str, Any]] = field(default_factory=list)  # and one per update
     best_epoch: int = 0
     bad_steps: int = 0  # skipped, in a row
     # Of the epoch under way:
@@ -75,7 +76,7 @@ class StateFile:
         for name, weight in state.trained().items():
             tensors[f"weight.{name}"] = weight.detach()
             tensors |= {f"{moment}.{name}": value for moment, value in state.optimizer.state[weight].items()}
-        header = {"run": settings, "progress": asdict(state.progress), "scaler": state.scaler.state_dict()}
+        header = {"run": settings, "progress": vars(state.progress), "scaler": state.scaler.state_dict()}
         with replacing(self.folder) as staging:
             on_host = {name: tensor.cpu() for name, tensor in tensors.items()}
             save_file(on_host, staging / FILE, {"minibert": json.dumps({"format_version": FORMAT_VERSION, **header})})

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +93,8 @@ class Run:
             device=self.runtime.device,
             precision=self.runtime.precision,
         )
-        meter = Meter(state.progress, self.epoch_steps, self.options.epochs, self.options.quiet)
+        log = Path(self.options.log).expanduser() if self.options.log and self.folder.processes.is_first else None
+        meter = Meter(state.progress, self.epoch_steps, self.options.epochs, self.options.quiet, log)
         with closing(meter.bar), closing(steps):  # or a traceback would keep the loop, and its device, open
             self._snapshot(state, meter)
             while not self._is_over(state.progress):

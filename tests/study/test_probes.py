@@ -7,6 +7,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from minibert import MinibertError, MinibertWarning
+from minibert.data.columns import Columns
+from minibert.data.rows import Source
 from minibert.data.tagged import is_tagged, read_tagged
 from minibert.study import probes
 from tests.support import DATA, examples, needs_data
@@ -38,35 +40,40 @@ FILES = {
 }
 
 
+def read(path, *column):
+    rows = list(read_tagged(Source(str(path), Columns(label=column))))
+    return [row.text for row in rows], [row.label for row in rows]
+
+
 @pytest.mark.parametrize("name", FILES)
 def test_tagged_files(name, tmp_path):
     (path := tmp_path / name).write_bytes(FILES[name].encode())
-    assert is_tagged(str(path), "utf-8") and read_tagged(str(path), "utf-8") == (SENTENCES, TAGS)
+    assert is_tagged(Source(str(path))) and read(path) == (SENTENCES, TAGS)
 
 
 def test_tables_are_not_taken_for_tagged_files_and_a_bad_line_is_named(tmp_path):
     for content in ("text\tlabel\nsoup\tfood\ndog\tanimal\n\n", "text\tlabel\n\nhot soup\tfood\na\tb\n\nc\td\ne\tf\n"):
         (path := tmp_path / "rows.tsv").write_text(content)
-        assert not is_tagged(str(path), "utf-8")
+        assert not is_tagged(Source(str(path)))
     for content, message in (
         (COLUMNS.replace("\tAUX", ""), "line 2: found 1"),
         (CONLLU.replace("\tRB", ""), "line 5: found 9"),
     ):
         path.write_text(content)
         with pytest.raises(MinibertError, match=message):
-            read_tagged(str(path), "utf-8")
+            read(path)
     path.write_text(CONLLU)
-    assert read_tagged(str(path), "utf-8", "XPOS").labels[1] == ["NN", "VBZ"]
+    assert read(path, "XPOS")[1][1] == ["NN", "VBZ"]
     path.write_text(COLUMNS.replace("\n", "\r\r\n"))
     with pytest.raises(MinibertError, match="no sentence of two words"):
-        read_tagged(str(path), "utf-8")
+        read(path)
     path.write_text("text\tlabel\n" + COLUMNS)
-    assert not is_tagged(str(path), "utf-8")
+    assert not is_tagged(Source(str(path)))
 
 
 def test_a_word_with_no_tag_is_read_but_not_counted(bert, tmp_path):
     (path := tmp_path / "a.conllu").write_text(CONLLU.replace("SYM", "_"))
-    words, tags = read_tagged(str(path), "utf-8")
+    words, tags = read(path)
     with pytest.warns(MinibertWarning, match="2 of the held-out texts are trained on too"):
         result = bert.probe(words, tags, test=(words, tags))
     assert (result.trained, result.held_out, result.accuracy) == (5, 5, [1, 1, 1])
@@ -84,7 +91,7 @@ def test_a_word_with_no_tag_is_read_but_not_counted(bert, tmp_path):
     ],
 )
 def test_real_tagged_files(name, sentences):
-    assert is_tagged(str(DATA / name), "utf-8") and len(read_tagged(str(DATA / name), "utf-8").texts) == sentences
+    assert is_tagged(Source(str(DATA / name))) and len(read(DATA / name)[0]) == sentences
 
 
 def test_the_probe_is_scikit_learns_logistic_regression():

@@ -140,6 +140,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(model, tmp_path, monkeypatch, pre
 def test_numbers_and_tags_give_the_cpus_results(model, watch, kind):
     words = [text.split() for text in TEXTS]
     rows = (TEXTS, list(map(len, TEXTS))) if kind is Regressor else (words, [list(map(len, each)) for each in words])
-    plain, ours = (kind(model, **USUAL, device=device).fit(*rows, dev=rows, on_step=watch) for device in ("cpu", NAME))
+    plain, ours = (
+        kind(model, **USUAL | {"device": device}).fit(*rows, dev=rows, on_step=watch) for device in ("cpu", NAME)
+    )
     assert gpu.ran["_fused_adamw_", torch.float32] and losses(ours) == pytest.approx(losses(plain), rel=1e-4)
     assert ours.score(*rows) == pytest.approx(plain.score(*rows), abs=1e-4)
