@@ -20,7 +20,7 @@ class Baseline(nn.Module):
 
     def start_at(self, shares: Tensor) -> None:  # shares: [labels] of the texts that have each
         """Most labels are absent from most texts. If the bias does not say so, the layers below saturate to say it."""
-        self.get_parameter("classifier.bias").detach().copy_(shares.logit(eps=1e-4))
+        self.get_parameter("classifier.bias").detach()[: self.labels].copy_(shares.logit(eps=1e-4))
 
     def loss(self, documents: Documents, truth: Tensor) -> Tensor:  # truth: [documents, labels] of 0 and 1
         return (F.binary_cross_entropy_with_logits if self.multi_label else F.cross_entropy)(self(documents), truth)

@@ -170,8 +170,8 @@ def defaults() -> str:
 def quick() -> str:
     parts = []
     for name, each in TABLES.items():
-        # At this scale the first only repeats Table 11's runs. The second is BERT tiny already, and is shown in full.
-        if name not in ("table11-part", "docbert-heads") and (ran := _run(name, "quick")):
+        # At this scale the first only repeats Table 11's runs. The others are small already, and are shown in full.
+        if name not in ("table11-part", "docbert-heads", "docbert-lr") and (ran := _run(name, "quick")):
             # The paper's figures and the differences from them would invite a comparison that means nothing.
             columns = [
                 column for column in zip(*tables.rows(ran), strict=True) if column[0][:4] not in ("Pape", "Diff")
