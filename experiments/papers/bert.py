@@ -5,9 +5,11 @@ from typing import Any
 
 from minibert import Classifier, Regressor, Tagger
 
-# The paper takes the best of four rates on dev. One is run here, and no epoch is chosen, since dev is what is reported.
-RECIPE = {"epochs": 3, "batch_size": 32, "lr": 3e-5, "head_lr": 3e-5, "max_length": 128, "dev_share": 0}
-TAGGING = {"epochs": 2, "batch_size": 16, "lr": 5e-5, "head_lr": 5e-5}
+# The paper trains for three epochs, and takes the best of four rates on dev. Here each task has one run, of the fewest
+# epochs that the paper's appendix advises. No epoch is chosen, since dev is what is reported.
+RECIPE = {"epochs": 2, "batch_size": 32, "lr": 3e-5, "head_lr": 3e-5, "max_length": 128, "dev_share": 0}
+FEW_ROWS = RECIPE | {"batch_size": 16}  # under 4,000 rows, to make enough updates
+TAGGING = FEW_ROWS | {"lr": 5e-5, "head_lr": 5e-5}
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,8 @@ class BertTask:
 
 TASKS = {
     "cola": BertTask("CoLA", Classifier, "matthews", "52.1 on test", "56.5"),
-    "mrpc": BertTask("MRPC", Classifier, "accuracy", "86.7 on dev", "84.1"),
-    "rte": BertTask("RTE", Classifier, "accuracy", "66.4 on test", "65.7"),
-    "stsb": BertTask("STS-B", Regressor, "spearman", "85.8 on test", "88.5", options=RECIPE | {"epochs": 2}),
-    "wnut17": BertTask("WNUT-17", Tagger, "entity_f1", "", "", "bert-base-cased", RECIPE | TAGGING),
+    "mrpc": BertTask("MRPC", Classifier, "accuracy", "86.7 on dev", "84.1", options=FEW_ROWS),
+    "rte": BertTask("RTE", Classifier, "accuracy", "66.4 on test", "65.7", options=FEW_ROWS),
+    "stsb": BertTask("STS-B", Regressor, "spearman", "85.8 on test", "88.5"),
+    "wnut17": BertTask("WNUT-17", Tagger, "entity_f1", "", "", "bert-base-cased", TAGGING),
 }
