@@ -12,7 +12,7 @@ REPRODUCE = $(BIN)/python -m experiments.runner.reproduce $(call option,SCALE,sc
 .PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
 	reproduce-docbert-heads reproduce-docbert-defaults reproduce-docbert-lr reproduce-bert benchmark-docbert \
 	benchmark benchmark-scale benchmark-int8 benchmark-large \
-	gpu-check findings pages
+	study-defaults gpu-check findings pages
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z$$].*## / { sub(/\$$\(TABLES\)/, "reproduce-table2 … 11", $$1); printf "  %-28s %s\n", $$1, $$2 }' Makefile
@@ -21,7 +21,7 @@ install: $(VENV)/.has-all ## create .venv, with minibert and its optional featur
 
 demo: $(VENV)/.has-all ## fine-tune BERT-base on the bundled examples, and try it
 	@echo "The examples are 200 support messages, written for minibert and model-labelled."
-	$(BIN)/minibert train demo --out runs/demo --overwrite --epochs 5 --batch-size 16 --lr 5e-5 $(call option,MODEL,model)
+	$(BIN)/minibert train demo --out runs/demo --overwrite $(call option,MODEL,model)
 	$(BIN)/minibert predict runs/demo --text "You have billed me twice this month." "Where has my parcel got to?" \
 		"I can't sign in with my new password." "The app freezes when I open a photo."
 
@@ -82,6 +82,10 @@ gpu-check: ## check each CUDA path, and time it beside transformers, within eigh
 	@[ -x $(BIN)/python ] || $(PYTHON) -c "import minibert" 2>/dev/null || $(MAKE) $(VENV)/.has-benchmark
 	$$([ -x $(BIN)/python ] && echo $(BIN)/python || echo $(PYTHON)) -m experiments.gpu \
 		$(call option,DEVICE,device) $(call option,LIMIT,seconds) $(call option,OUT,out)
+
+study-defaults: $(VENV)/.has-all ## training with no flags, beside TF-IDF and the papers' recipe
+	$(BIN)/python -m experiments.defaults $(call option,PROBLEMS,problems) $(call option,MODELS,models) \
+		$(call option,ROWS,rows) $(call option,SEEDS,seeds) $(call option,DEVICE,device) $(call option,RECORDS,records)
 
 findings: $(VENV)/.has-all ## probes, attention heads and patching in BERT-base; and a small BERT pre-trained here
 	$(BIN)/python -m experiments.findings --out "$(or $(OUT),runs/findings)"

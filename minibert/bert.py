@@ -86,7 +86,7 @@ class Bert(NetworkHolder):
         recipe, network, cut, rows = self._vectors, self._placed(), 0, 0
         if recipe.refusal and not pooling:
             raise MinibertError(f"{recipe.refusal}; for the encoder's own vectors, give {argument('pooling')}")
-        check_choice("pooling", chosen := pooling or recipe.pooling, POOLINGS)
+        check_choice("pooling", chosen := pooling or recipe.pooling or "mean", POOLINGS)
         length = min(recipe.max_length or self._max_length, network.config.max_positions)
         for chunk in chunks(each_text(texts)):
             inputs = Inputs(chunk, InputFormat(length, pairs=None), self._tokenizer, [])

@@ -55,6 +55,7 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
     classes_ : the labels, in the order of `predict_proba`'s columns
     class_names_ : the labels as strings; after a DataFrame of 0 and 1, whose classes are numbers, its columns' names
     thresholds_ : one per label if multi-label, or else None
+    recipe_ : the epochs, rates and way of reading that training used, whether given or chosen
     history_ : for each epoch, its loss, dev score, tokens and seconds
     updates_ : after `fit`, for each update, its loss, rate and gradient norm
     dev_rows_ : after `fit`, the indices of the rows that were cut off as dev
@@ -143,7 +144,7 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
             parts.network, lambda outputs: task.label_logits(outputs)[:, index - question], inputs, texts[0], question
         )
         by_name = dict(zip(task.labels.names, scores.tolist(), strict=True))
-        return Explanation((task.labels.columns or task.labels.classes)[index], by_name, logit, baseline_logit, words)
+        return Explanation(task.labels.known_as[index], by_name, logit, baseline_logit, words)
 
     def inspect(self, text: str, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
         """An interactive page of the decision, attributions and attention: `save` it, or show it in a notebook.
@@ -154,7 +155,7 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
         task, inputs = parts.task, parts.inputs(texts)
         layers = check_layers(layers, len(parts.network.encoder.layers))  # before the slow part
         label = leading_label(task, self._scores(inputs))
-        explanation = self.explain(text, pair, label=task.labels.classes[label])
+        explanation = self.explain(text, pair, label=task.labels.known_as[label])
         reading = Reading(inputs, texts[0], task.words, task.question_about(label))
         reading.show_strongest_window(explanation.words)
         return self._page(reading, layers, describe_decision(task, explanation))
@@ -172,8 +173,11 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
         is_table = bool(options.multi_label) and is_matrix(train.labels)
         if is_new and not options.multi_label and not earlier:
             refuse_measurements(train.labels)
-        names = column_names(labels) if is_table and is_new else None
-        known = Labels.discover(train.labels, bool(options.multi_label), is_table, names, earlier and earlier.labels)
+        names, kept = column_names(labels) if is_table and is_new else None, earlier and earlier.labels
+        if is_table:
+            known = Labels.of_matrix(len(train.labels[0]), names, kept)
+        else:
+            known = Labels.discover(train.labels, bool(options.multi_label), kept)
         if names and known.columns != names:  # it has gained the kept head's
             train = Split(train.texts, [list(itertools.compress(names, row)) for row in train.labels])
         # Commands show 1, 2, 10, but scikit-learn's metrics take the columns to be in np.unique's order.

@@ -26,8 +26,6 @@ from .training.signatures import show_options
 @dataclass(kw_only=True, eq=False, repr=False)
 class DistillOptions(WholeTextOptions):
     model: str | Path = option("bert-tiny", f"The student. {MODEL_HELP}")
-    epochs: int = count(6, "Passes over the data")
-    lr: float = positive(3e-4, "The peak learning rate")
     metric: str | None = choice(None, METRICS, "The dev score that chooses the epoch")
     temperature: float = positive(2.0, "How much the teacher's scores are softened")
     copies: int = count(2, "Damaged copies of each text, which the teacher answers too", minimum=0)
@@ -59,26 +57,32 @@ def distill(
     check_options(chosen := DistillOptions(**options))
     Runtime.choose(chosen.device, chosen.precision, training=True)
     check_run_folder(out, resume, overwrite)
-    if not isinstance(teacher, Classifier):
-        if out is not None and Path(teacher).expanduser().resolve() == Path(out).expanduser().resolve():
-            raise MinibertError(f"{argument('out')} is the teacher's folder: choose another")
+    if chosen.warm_start:
+        raise MinibertError(f"a student always gets a new head, so {argument('warm_start')} does not apply")
+    if isinstance(teacher, str | Path):
         teacher = Classifier.load(teacher, device=chosen.device, precision=chosen.precision)
+    if not isinstance(teacher, Classifier):
+        raise MinibertError(f"the teacher must be a Classifier or its folder, not a {type(teacher).__name__}")
+    teacher._parts.check_spared(out, "teacher")
+
     with one_voice():
-        given = _given(teacher, texts, labels)
-        if dev is None and labels is not None:
-            given, dev = _cut_dev(teacher, given, chosen)
-        elif dev is None:
-            (others, _), held_out = _cut_dev(teacher, Split(as_texts(texts), [None] * len(as_texts(texts))), chosen)
-            texts, dev = others, held_out and (held_out[0], _answers(teacher, held_out[0])[0])
-        asked = [*given.texts, *(as_texts(texts) if labels is None else ()), *as_texts(unlabelled)]
+        rows = _rows(teacher, texts, labels)
+        if dev is None:
+            rows, dev = _cut_dev(teacher, rows, chosen)
+            if dev and labels is None:
+                dev = dev[0], _as_given(teacher, _answers(teacher, dev[0])[0])
+        asked = [*rows.texts, *as_texts(unlabelled)]
         asked += variations(asked, chosen.copies, chosen.seed)
         tell(f"the teacher answers {len(asked):,} texts", chosen.quiet)
         answers, scores = _answers(teacher, asked)
-    student = Student(**_student_options(teacher, chosen))
-    student.teacher, student.lessons = teacher, Lessons(scores, len(given.texts), chosen.temperature)
-    answers[: len(given.labels)] = given.labels
+    true = [] if labels is None else rows.labels
+
+    student, head = Student(**_student_options(teacher, chosen)), teacher._parts.network.classifier.weight
+    student.teacher = teacher
+    student.lessons = Lessons(scores, len(true), chosen.temperature, head.detach().float().cpu().numpy())
+    targets = true + _as_given(teacher, answers[len(true) :])
     folder: dict[str, Any] = {"out": out, "resume": resume, "overwrite": overwrite}
-    student.fit(asked, answers, dev=dev, test=test, on_step=on_step, columns=teacher._parts.columns, **folder)
+    student.fit(asked, targets, dev=dev, test=test, on_step=on_step, columns=teacher._parts.columns, **folder)
     return student.graduate()
 
 
@@ -100,10 +104,10 @@ class Student(Classifier):
         return task, Split(texts, labels)
 
 
-def _given(teacher: Classifier, texts: Any, labels: Any) -> Split:
-    """The labelled rows, with the teacher's own names for their labels."""
+def _rows(teacher: Classifier, texts: Any, labels: Any) -> Split:
+    """With the teacher's own names for their labels, or None for each if there are none."""
     if labels is None:
-        return Split([], [])
+        return Split(texts := as_texts(texts), [None] * len(texts))
     task = teacher._parts.task
     split = task.as_split(texts, labels)
     rows, unseen = task.labels.encode(split.labels)
@@ -111,7 +115,13 @@ def _given(teacher: Classifier, texts: Any, labels: Any) -> Split:
         raise MinibertError(f"the teacher lacks the labels {some(unseen)}: leave their rows out, or give no labels")
     if not task.labels.multi_label and not all(rows):
         raise MinibertError(f"text {rows.index(())} has a blank label: give such texts as {argument('unlabelled')}")
-    return Split(split.texts, task.labels.decode(rows))
+    return Split(split.texts, _as_given(teacher, task.labels.decode(rows)))
+
+
+def _as_given(teacher: Classifier, answers: list[Any]) -> list[Any]:
+    """In the form in which the teacher was given its labels."""
+    known = teacher._parts.task.labels
+    return [[int(label in row) for label in known.classes] for row in answers] if known.matrix else answers
 
 
 def _cut_dev(teacher: Classifier, rows: Split, options: DistillOptions) -> tuple[Split, Split | None]:
@@ -140,6 +150,8 @@ def _student_options(teacher: Classifier, chosen: DistillOptions) -> dict[str, A
     options = {name: value for name, value in values(chosen).items() if name in own}
     length = min(parts.form.max_length, Checkpoint(chosen.model).config.max_positions)
     reading = {"long": chosen.long or parts.form.long, "max_length": chosen.max_length or length}
+    if chosen.max_windows == DistillOptions.max_windows:
+        reading["max_windows"] = parts.form.max_windows
     plain = {"aux": "none", "multi_label": parts.task.labels.multi_label, "warm_start": False, "dev_share": 0}
     return options | reading | plain
 

@@ -29,6 +29,7 @@ from .tasks.exporting import export
 from .tasks.fine_tuning import FineTuning
 from .tasks.options import FineTuningOptions
 from .tasks.predictor import AnyTask, Predictor
+from .tasks.recipe import RECIPE
 from .tasks.splits import TokenizedSplit
 from .tasks.summaries import warn_of_cuts
 from .tasks.warm_start import Kept, without_head
@@ -78,6 +79,8 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         if self.__sklearn_is_fitted__() and self._network.encoder in under_study.get():
             raise MinibertError("fit makes a new network, which this intervention would not reach: fit outside it")
         check_options(self)
+        if self.warm_start and self.__sklearn_is_fitted__():
+            self._predictor.check_spared(out, "loaded model")
         runtime, remembered = Runtime.choose(self.device, self.precision, training=True), as_columns(columns or {})
         labels = list(labels) if isinstance(labels, Iterator) else labels  # they are looked at twice
         with (
@@ -96,7 +99,7 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
                     splits[name] = task.as_split(*given)
             weights = as_weights(sample_weight, len(train.texts))
             tuning = FineTuning(options, runtime, folder, start, kept, task, splits, weights)
-            parts = tuning.run(remembered | task.columns, on_step)
+            parts = tuning.run((remembered or (start.columns if kept else {})) | task.columns, on_step)
             parts.task.arrange_as(task, parts.network.classifier)
             self._adopt(parts)
             self._is_writer, self.dev_rows_ = processes.is_first, tuning.dev_rows
@@ -140,7 +143,7 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         (checkpoint := Checkpoint(folder)).require_head(cls._kind)
         parts, loaded = Predictor.load(checkpoint), cls(folder, device=device, precision=precision, quiet=quiet)
         trained_with = {"multi_label": checkpoint.is_multi_label, **parts.training.get("run", {})}
-        names = loaded.get_params().keys() - {*FREE_SETTINGS, "warm_start"}
+        names = loaded.get_params().keys() - {*FREE_SETTINGS, "warm_start", *parts.training.get("chosen", ())}
         loaded.set_params(**{name: value for name, value in trained_with.items() if name in names})
         loaded._adopt(parts)
         return loaded
@@ -191,6 +194,7 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         self._predictor, self._is_writer = parts, True
         self._hold(parts.network)
         self._placed()
+        self.recipe_ = {name: value for name, value in parts.training.get("run", {}).items() if name in RECIPE}
         self.history_ = parts.training.get("history", [])
         self.updates_ = parts.updates
         self.dev_scores_ = parts.training.get("dev")

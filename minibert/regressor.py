@@ -32,6 +32,7 @@ class Regressor(RegressorOptions, FineTuned[Regression]):
     Attributes
     ----------
     offset_, scale_ : a prediction is `offset_ + scale_ * output`, since `network` gives numbers near 0
+    recipe_ : the epochs, rates and way of reading that training used, whether given or chosen
     history_ : for each epoch, its loss, dev score, tokens and seconds
     updates_ : after `fit`, for each update, its loss, rate and gradient norm
     dev_rows_ : after `fit`, the indices of the rows that were cut off as dev

@@ -52,6 +52,7 @@ class Tagger(TaggerOptions, FineTuned[Tagging]):
     Attributes
     ----------
     classes_ : the tags, in the order of `predict_proba`'s columns
+    recipe_ : the epochs, rates and way of reading that training used, whether given or chosen
     history_ : for each epoch, its loss, dev score, tokens and seconds
     updates_ : after `fit`, for each update, its loss, rate and gradient norm
     dev_rows_ : after `fit`, the indices of the rows that were cut off as dev

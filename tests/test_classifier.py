@@ -183,7 +183,8 @@ def test_a_label_decided_after_token_600_is_learned_with_windows_only():
     texts = [f"{start} the verdict is {word} ." for start in starts for word in ("wonderful", "terrible")]
     labels, accuracy = ["good", "bad"] * 20, {}
     for long in ("head", "windows"):
-        model = tiny(long=long, epochs=5, batch_size=4, dev_share=0, pooling="max").fit(texts[:28], labels[:28])
+        model = tiny(long=long, epochs=5, batch_size=4, head_lr=1e-3, dev_share=0, pooling="max")
+        model.fit(texts[:28], labels[:28])
         accuracy[long] = model.score(texts[28:], labels[28:])
     assert accuracy == {"head": 0.5, "windows": 1.0}
 

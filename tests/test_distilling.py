@@ -2,6 +2,7 @@ import json
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from minibert import Classifier, MinibertError, distill
@@ -32,14 +33,23 @@ def test_true_labels_count_beside_the_teacher_and_a_stopped_run_resumes(classifi
         if step == 14:
             raise InterruptedError
 
-    given = {"labels": ["city"] * 96, "copies": 0, "dev_share": 0, **FAST}
-    whole = distill(classifier, TEXTS, **given).predict_proba(TEXTS)
-    assert whole[:, 1].mean() > classifier.predict_proba(TEXTS)[:, 1].mean() + 0.2
+    given = {"labels": ["city"] * 96, "copies": 0, "dev_share": 0, "head_lr": 1e-3, **FAST}
+    teacher = tiny(head_lr=1e-3).fit(TEXTS, LABELS)
+    whole = distill(teacher, TEXTS, **given).predict_proba(TEXTS)
+    assert whole[:, 1].mean() > teacher.predict_proba(TEXTS)[:, 1].mean() + 0.2
     with pytest.raises(InterruptedError):
-        distill(classifier, TEXTS, **given, out=tmp_path, on_step=stop)
-    assert np.array_equal(distill(classifier, TEXTS, **given, out=tmp_path, resume=True).predict_proba(TEXTS), whole)
+        distill(teacher, TEXTS, **given, out=tmp_path, on_step=stop)
+    assert np.array_equal(distill(teacher, TEXTS, **given, out=tmp_path, resume=True).predict_proba(TEXTS), whole)
+    with pytest.raises(MinibertError, match="other data"):
+        distill(classifier, TEXTS, **given, out=tmp_path, resume=True)
     with pytest.raises(MinibertError, match="the teacher lacks the labels colour"):
         distill(classifier, ["red"], ["colour"])
+
+
+def test_a_teacher_of_a_table_with_numbers_for_names():
+    table = pd.get_dummies(LABELS).astype(int).set_axis([1, 2, 3], axis=1)
+    student = distill(tiny(multi_label=True).fit(TEXTS, table), iter(TEXTS), copies=0, **FAST)
+    assert student.score(TEXTS, table) > 0.9 and student.dev_scores_["micro_f1"] > 0.8
 
 
 def test_the_command(saved, table, cli, tmp_path):
@@ -48,4 +58,6 @@ def test_the_command(saved, table, cli, tmp_path):
     result = cli("distill", saved, table, "--unlabelled", plain, "--test", table, *flags)
     assert "the teacher answers 366 texts" in result.err and json.loads(result.out)["test"]["accuracy"] > 0.8
     assert "has no labels" in cli("distill", saved, plain, *flags).err
+    (partly := tmp_path / "partly.jsonl").write_text('{"text": "dog"}\n{"text": "paris", "label": "city"}\n')
+    assert "line 1: no label column" in cli("distill", saved, partly, *flags).err
     assert "the teacher's folder" in cli("distill", saved, plain, "--out", saved, "--overwrite").err

@@ -38,6 +38,7 @@ def small_default(monkeypatch, tmp_path):
     [
         ("README.md", "cat.html"),
         ("command-line.md", "answers.csv"),
+        ("defaults.md", "support"),
         ("judging.md", "report.html"),
         ("serving.md", "vectors.npy"),
     ],
@@ -47,15 +48,16 @@ def test_the_commands(name, made, cli, small_default, tmp_path):
         if program == "make":
             assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text(encoding="utf-8")
         else:
-            assert cli(*arguments).status == 0
+            assert (result := cli(*arguments)).status == 0
     assert (tmp_path / made).exists()
+    if name == "defaults.md":
+        assert re.search("recipe: .*", result.err)[0] in text(name)
     if name == "serving.md":
         exec(blocks(name, "python"), names := {})
         assert names["scores"].sum(axis=1) == pytest.approx([1, 1], abs=1e-5)
 
 
 @pytest.mark.parametrize(("name", "made"), [("README.md", "my-model"), ("python.md", "aa-model")])
-@pytest.mark.filterwarnings("ignore:the model (never|always) predicts")  # BERT tiny, at BERT-base's rate
 def test_the_python_examples(name, made, small_default):
     exec(blocks(name, "python"), {})
     assert Classifier.load(made).classes_.tolist() == ["account", "billing", "bug", "delivery"]

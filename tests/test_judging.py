@@ -39,7 +39,9 @@ def test_a_resumed_runs_log_is_an_unbroken_ones(classifier, tmp_path):
 
 def test_a_log_replaces_no_other_file(table, tmp_path):
     with pytest.raises(MinibertError, match="rows.csv exists"):
-        tiny(log=table).fit(TEXTS, LABELS, out=tmp_path / "run", resume=True)
+        tiny(log=table).fit(TEXTS, LABELS, out=tmp_path / "run", overwrite=True)
+    with pytest.raises(MinibertError, match="must end in .jsonl"):
+        tiny(log=tmp_path / "run" / "config.json").fit(TEXTS, LABELS, out=tmp_path / "run")
 
 
 def test_the_baseline_is_scored_on_the_same_dev_rows(cli, table, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from experiments.papers import bert4tc, docbert
 from experiments.runner import records
 from minibert import Classifier, post_train
 from tests.support import ROOT
@@ -83,3 +84,15 @@ def test_stopped_post_training_resumes(name, copied):
 def test_a_record_is_read():
     [record] = records.read(FORMAT_1 / "records.jsonl")
     assert (record["dataset"], record["settings"]["aux"], record["test_rows"]) == ("trec", "none", 500)
+    assert record["settings"]["head_lr"] == 2e-5 and records.find([record], bert4tc.cell("trec")) is record
+
+
+def test_a_record_gains_the_defaults_that_it_left_out(tmp_path):
+    stated = {"multi_label": True, "epochs": 5, "lr": 2e-5, "max_length": 256}
+    old = {"format_version": 1, "dataset": "reuters", "scale": "paper", "seed": 0, "settings": stated}
+    lines = [json.dumps(old | {"model": model}) for model in ("bert-base-uncased", "another")]
+    (tmp_path / "records.jsonl").write_text("\n".join(lines))
+    base, other = records.read(tmp_path / "records.jsonl")
+    assert records.find([base], docbert.DEFAULTS) is base and other["settings"]["head_lr"] is None
+    expected = {"head_lr": 6.4 / 768, "prior_bias": True, "batch_size": 24, "pooling": "cls", "long": "head"}
+    assert base["settings"] == stated | expected | {"aux": "none"}

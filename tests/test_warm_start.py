@@ -23,7 +23,8 @@ def rows_of(*labels):
 def test_the_head_keeps_all_its_labels_and_gains_the_new(classifier, saved, cli, tmp_path):
     texts, labels = rows_of("city")
     data = write_csv(tmp_path / "a.csv", [("text", "label"), *zip(texts, labels, strict=True), ("red", "colour")])
-    result = cli("train", data, "--model", saved, "--out", tmp_path / "m", "--lr", 1e-30, "--epochs", 1)
+    still = ("--lr", 1e-30, "--head-lr", 1e-30, "--epochs", 1)
+    result = cli("train", data, "--model", saved, "--out", tmp_path / "m", *still)
     assert "its head is kept, with all its 3 labels, and gains colour" in result.err
     model = Classifier.load(tmp_path / "m", precision="fp32")
     assert model.class_names_ == ["animal", "city", "colour", "food"]
@@ -71,6 +72,29 @@ def test_columns_of_labels_are_matched_by_name():
     before = model.predict_proba(TEXTS)
     assert model.set_params(**STILL).fit(TEXTS, table[["food", "animal"]]).class_names_ == ["food", "animal", "city"]
     np.testing.assert_allclose(model.predict_proba(TEXTS), before[:, [2, 0, 1]], atol=1e-6)
+
+
+def test_columns_named_by_numbers_are_not_taken_for_positions(tmp_path):
+    table = pd.get_dummies(LABELS).astype(int).set_axis([1, 2, 3], axis=1)
+    model = tiny(multi_label=True, threshold={1: 0.3}).fit(TEXTS, table, out=tmp_path)
+    for each in (model, Classifier.load(tmp_path)):
+        assert each.thresholds_.tolist() == [0.3, 0.5, 0.5] and (each.predict(TEXTS) == table.to_numpy()).mean() > 0.95
+    with pytest.warns(UserWarning, match="no column for 3"):
+        assert model.evaluate(TEXTS, table[[1, 2]])["per_label"]["3"]["support"] == 0
+    again = tiny(model=tmp_path, **STILL).fit(TEXTS, table.to_numpy())
+    assert again.class_names_ == ["1", "2", "3"]
+    np.testing.assert_allclose(again.predict_proba(TEXTS), model.predict_proba(TEXTS), atol=1e-6)
+
+
+def test_a_kept_head_brings_its_columns_and_its_folder_is_spared(cli, tmp_path):
+    numbers = [len(label) // 6 + (label == "city") * 2 for label in LABELS]
+    tiny().fit(TEXTS, numbers, out=tmp_path / "a", columns={"text": "note", "label": "kind"})
+    data = write_csv(tmp_path / "a.csv", [("note", "kind"), ("dog", 1), ("paris", 2)])
+    assert cli("train", data, "--model", tmp_path / "a", "--out", tmp_path / "b", "--epochs", 1).status == 0
+    loaded = Classifier.load(tmp_path / "b").set_params(warm_start=True)
+    assert loaded.classes_.tolist() == ["0", "1", "2"]
+    with pytest.raises(MinibertError, match="is the loaded model's folder"):
+        loaded.fit(TEXTS, numbers, out=tmp_path / "b", overwrite=True)
 
 
 def test_numbers_and_tags(tmp_path):

@@ -29,7 +29,9 @@ def as_table(record: dict[str, Any]) -> str:
 def main() -> None:
     out, runs = output_folder(__doc__), []
     for dataset, epochs in EPOCHS.items():
-        minibert("train", dataset, "--out", out / dataset, "--epochs", epochs, "--resume")
+        minibert(
+            "train", dataset, "--out", out / dataset, "--epochs", epochs, "--lr", 2e-5, "--head-lr", 2e-5, "--resume"
+        )
         scores = {name: minibert("evaluate", out / dataset, dataset, "--precision", name) for name in PRECISIONS}
         accuracies = {name: each["accuracy"] for name, each in scores.items()}
         runs.append({"dataset": dataset, "epochs": epochs, "rows": scores["fp32"]["rows"], **accuracies})

@@ -12,7 +12,13 @@ def main() -> None:
     long = [row for row in zip(*load_dataset("imdb").train, strict=True) if len(row[0].split()) > 512]
     texts, labels = zip(*long[:: len(long) // (STEPS * BATCH_SIZE)][: STEPS * BATCH_SIZE], strict=True)
     classifier = Classifier(
-        "bert-large-uncased", epochs=1, batch_size=BATCH_SIZE, dev_share=0, gradient_checkpointing=True, device="cpu"
+        "bert-large-uncased",
+        epochs=1,
+        max_length=512,
+        batch_size=BATCH_SIZE,
+        dev_share=0,
+        gradient_checkpointing=True,
+        device="cpu",
     )
     print(classifier.fit(texts, labels).predict_proba(texts[:2]))
     print(save(out / "large.json", steps=STEPS, tokens=classifier.history_[0]["tokens"], peak_gb=peak_resident_gb()))

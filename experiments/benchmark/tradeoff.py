@@ -64,7 +64,7 @@ def neural(cell: Cell, test: list[str], rows: int) -> Costs:
 
 def bert(cell: Cell, test: list[str], rows: int) -> Costs:
     texts, labels = sample(cell, "train")
-    options: dict[str, Any] = cell.options | {
+    options: dict[str, Any] = cell.recipe | {
         "epochs": 1,
         "dev_share": 0,
         "device": "cpu",

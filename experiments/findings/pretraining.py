@@ -83,7 +83,9 @@ def fine_tuned(name: str, model: str | Path, args: argparse.Namespace, notebook:
         entry = notebook.entry(model=name, lr=lr, seed=seed, rows=args.rows, **options)
         if "test_accuracy" not in entry:
             with notebook.timing(entry):
-                classifier = Classifier(model, lr=lr, seed=seed, metric="accuracy", device="cpu", quiet=True, **options)
+                classifier = Classifier(
+                    model, lr=lr, head_lr=lr, seed=seed, metric="accuracy", device="cpu", quiet=True, **options
+                )
                 classifier.fit(*train, dev=dev)
                 entry |= {"dev_accuracy": classifier.score(*dev), "test_accuracy": classifier.score(*test)}
             print(f"{name}, lr {lr:g}, seed {seed}: dev accuracy {entry['dev_accuracy']:.4f}", file=sys.stderr)

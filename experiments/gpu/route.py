@@ -53,8 +53,9 @@ class Route:
         return Bert.load(self.model, device=self.device, precision=self.precision)
 
     def classifier(self) -> Classifier:
-        usual = {"epochs": 1, "batch_size": BATCH_SIZE, "dev_share": 0, "quiet": True}
+        usual = {"epochs": 1, "batch_size": BATCH_SIZE, "lr": 2e-5, "dev_share": 0, "quiet": True}
         settings: dict[str, Any] = usual | self.options
+        settings.setdefault("head_lr", settings["lr"])
         return Classifier(self.model, device=self.device, precision=self.precision, **settings)
 
     def fit(self, updates: int, **arguments: Any) -> Classifier:

@@ -7,9 +7,10 @@ from minibert import Classifier, Regressor, Tagger
 
 # The paper trains for three epochs, and takes the best of four rates on dev. Here each task has one run, of the fewest
 # epochs that the paper's appendix advises. No epoch is chosen, since dev is what is reported.
-RECIPE = {"epochs": 2, "batch_size": 32, "lr": 3e-5, "head_lr": 3e-5, "max_length": 128, "dev_share": 0}
+SHARED = {"epochs": 2, "max_length": 128, "dev_share": 0}
+RECIPE = SHARED | {"batch_size": 32, "lr": 3e-5, "head_lr": 3e-5, "pooling": "cls", "long": "head"}
 FEW_ROWS = RECIPE | {"batch_size": 16}  # under 4,000 rows, to make enough updates
-TAGGING = FEW_ROWS | {"lr": 5e-5, "head_lr": 5e-5}
+TAGGING = SHARED | {"batch_size": 16, "lr": 5e-5, "head_lr": 5e-5}
 
 
 @dataclass(frozen=True)

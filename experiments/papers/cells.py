@@ -9,6 +9,18 @@ NEURAL = ("KimCNN", "XML-CNN", "HAN", "SGM", "LSTM-base", "LSTM-reg")
 # A quick run shows that every cell works. Its scores say nothing about the papers.
 QUICK_MODEL = "bert-tiny"
 QUICK_LR_FACTOR = 15  # BERT tiny hardly moves at BERT-base's rates
+WIDTHS = {"bert-tiny": 128, "bert-base-uncased": 768, "bert-base-cased": 768, "bert-large-uncased": 1024}
+
+
+def in_full(options: dict[str, Any], model: str) -> dict[str, Any]:
+    """A recipe with all that it takes for granted, so that no default of minibert's has a say in it."""
+    if model in LINEAR + NEURAL or "objective" in options:
+        return options
+    usual = {"aux": "none", "pooling": "cls", "long": "head", "batch_size": 24, "multi_label": False}
+    head = {"head_lr": options["lr"], "prior_bias": False}
+    if options.get("multi_label"):  # unless it states the paper's head, it has the best of `docbert.HEADS`
+        head = {"head_lr": 6.4 / WIDTHS.get(model, 768), "prior_bias": True}
+    return usual | head | options
 
 
 @dataclass(frozen=True)
@@ -28,7 +40,16 @@ class Cell:
         return "objective" in self.options
 
     @property
+    def recipe(self) -> dict[str, Any]:
+        return in_full(self.options, self.model)
+
+    @property
     def settings(self) -> dict[str, Any]:
+        """What a record must have, to be this cell's."""
+        return self.recipe | self.stated
+
+    @property
+    def stated(self) -> dict[str, Any]:
         corpus = self.corpus and {"dataset": self.corpus.dataset, **self.corpus.settings}
         more = {"corpus": corpus, "exclude": list(self.exclude), "part": self.part, "vectors": Path(self.vectors).name}
         return self.options | {name: value for name, value in more.items() if value}

@@ -17,6 +17,7 @@ from ..papers.cells import Line
 from ..runner import records
 from ..runner.estimate import duration
 from . import bert, findings, tables, tradeoff
+from . import defaults as defaults_study
 from .markdown import table as aligned_table
 from .plots import by_dataset
 from .tables import Outcome, newcombe, percent
@@ -165,6 +166,10 @@ def heads() -> str:
 
 def defaults() -> str:
     return table(tables.rows(outcomes("docbert-defaults")))
+
+
+def no_flags() -> str:
+    return table(defaults_study.rows(records.read(RESULTS / "defaults.jsonl")))
 
 
 def quick() -> str:

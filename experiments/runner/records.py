@@ -8,9 +8,9 @@ from typing import Any
 
 from minibert import MinibertError
 
-from ..papers.cells import Cell
+from ..papers.cells import WIDTHS, Cell, in_full
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Record = dict[str, Any]
 
 
@@ -45,8 +45,17 @@ def read(path: Path) -> list[Record]:
             continue
         if version > FORMAT_VERSION:
             raise MinibertError(f"{path} has format {version}, and this minibert reads up to {FORMAT_VERSION}: upgrade")
-        records.append(record)
+        records.append(_migrated(record) if version == 1 else record)
     return records
+
+
+def _migrated(record: Record) -> Record:
+    """Format 1 left out the settings that were minibert's defaults."""
+    model, stated = record["model"], record["settings"]
+    settings = in_full(stated, model)
+    if "head_lr" in settings.keys() - stated.keys() and stated.get("multi_label") and model not in WIDTHS:
+        settings["head_lr"] = None  # it went by the model's width, which the record does not give
+    return record | {"format_version": FORMAT_VERSION, "settings": settings}
 
 
 def append(path: Path, record: Record) -> None:

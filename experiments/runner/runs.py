@@ -36,12 +36,13 @@ def run(cell: Cell, table: str, work: Path, device: str) -> Record:
 
 
 def _folder(cell: Cell, work: Path) -> Path:
-    digest = hashlib.sha256(json.dumps(identity(cell) | row_counts(cell), sort_keys=True).encode()).hexdigest()
+    about = identity(cell) | row_counts(cell) | {"settings": cell.stated}
+    digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()
     return work / f"{cell.dataset}-{digest[:12]}"
 
 
 def _shared(cell: Cell, device: str) -> dict[str, Any]:
-    return {**cell.options, "seed": cell.seed, "device": device, "quiet": cell.scale == "quick"}
+    return {**cell.recipe, "seed": cell.seed, "device": device, "quiet": cell.scale == "quick"}
 
 
 def _post_train(cell: Cell, work: Path, device: str) -> dict[str, Any]:
@@ -68,7 +69,7 @@ def _fine_tune(cell: Cell, work: Path, device: str) -> dict[str, Any]:
         model = str(_folder(cell.corpus, work))
     texts, labels = sample(cell, "train")
     words = {label: word for label, word in dataset(cell.dataset).label_words.items() if label in labels}
-    classifier = Classifier(model, label_words=words, **_shared(cell, device))
+    classifier = Classifier(model, label_words=words, warm_start=False, **_shared(cell, device))
     classifier.fit(
         texts, labels, dev=sample(cell, "dev"), test=sample(cell, "test"), out=_folder(cell, work), resume=True
     )

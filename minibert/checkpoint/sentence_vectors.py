@@ -14,7 +14,7 @@ UNSET = ["default_prompt_name", "truncate_dim"]
 
 
 class VectorRecipe(NamedTuple):
-    pooling: str = "mean"
+    pooling: str | None = None  # the one that it was trained with, if any
     normalize: bool = False
     max_length: int | None = None
     refusal: str = ""  # why this model's vectors cannot be made here; its encoder serves for all else

@@ -12,6 +12,8 @@ from ..data.tables import Split
 MAX_ROWS = 50_000  # a sample of so many is trained on, which takes seconds
 MAX_LABELS = 1000
 MAX_WEIGHTS = 20_000_000
+UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, where each character counts as a word
+WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]{{2,}}"
 
 
 def baseline(model: Any, task: str, train: Split, dev: Split | None) -> dict[str, Any] | None:
@@ -39,7 +41,7 @@ def _features(train: Split, dev: Split, outputs: int) -> tuple[Any, Any]:
 
     first, second = ([t if isinstance(t, str) else " ".join(t) for t in split.texts] for split in (train, dev))
     size = min(200_000, MAX_WEIGHTS // outputs)
-    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=size)
+    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=size, token_pattern=WORD)
     return vectorizer.fit_transform(text[:10_000] for text in first), vectorizer.transform(
         text[:10_000] for text in second
     )

@@ -31,7 +31,10 @@ def train(args: Namespace) -> None:
     reader = sources.Reader(args)
     reader.task = task = args.task or ("tag" if reader.looks_tagged(args.data) else "classify")
     options = models.options(args, task)
-    if options.get("label_words") and (options.get("aux") or _trained_aux(options)) not in ("aa", "awa"):
+    start = Checkpoint(options["model"]) if "model" in options and options.get("warm_start") is not False else None
+    reader.columns = start.columns if start and start.head and start.head.kind == task else {}
+    aux = options.get("aux") or start and start.ours.get("input", {}).get("aux")
+    if options.get("label_words") and aux not in ("aa", "awa"):
         raise MinibertError("--label-word applies only with --aux aa or awa")
     splits: dict[str, Any] = {}
     if task == "classify" and (dataset := sources.dataset(args.data, args)):
@@ -40,8 +43,8 @@ def train(args: Namespace) -> None:
         options = {"multi_label": dataset.multi_label or None} | options
     elif task == "classify":
         options = {"multi_label": reader.has_column_per_label or None, "label_words": {}} | options
-    if (multi_label := options.get("multi_label")) is None and options.get("warm_start") is not False:
-        multi_label = task == "classify" and "model" in options and Checkpoint(options["model"]).is_multi_label
+    if (multi_label := options.get("multi_label")) is None:
+        multi_label = task == "classify" and start and start.is_multi_label
     for split, name in (("train", None if splits else args.data), ("dev", args.dev), ("test", args.test)):
         if name:
             splits[split] = reader.labelled(name, bool(multi_label), split)
@@ -71,8 +74,8 @@ def distill(args: Namespace) -> None:
 def evaluate(args: Namespace) -> None:
     deciding = models.deciding(args, Checkpoint(args.folder).require_head().kind)
     if args.report:
-        if Path(args.report).resolve() == Path(args.data).resolve():
-            raise MinibertError(f"{args.report} is the input too: choose another name")
+        if Path(args.report).suffix.lower() not in (".html", ".htm"):
+            raise MinibertError(f"the report is a page for a browser: end {args.report} in .html")
         predictions.check_new_file(Path(args.report), args.overwrite)
     model, data = _model_and_data(args)
     if not args.report:
@@ -91,12 +94,12 @@ def embed(args: Namespace) -> None:
     if Path(args.out).suffix.lower() != ".npy":
         raise MinibertError(f"the vectors are written as NumPy's array: end {args.out} in .npy")
     predictions.check_new_file(Path(args.out), args.overwrite)
-    reader = sources.Reader(args)
+    reader = sources.Reader(args, (checkpoint := Checkpoint(args.model)).columns)
     _, rows = peek(reader.to_predict(args.data), 1)  # a file that cannot be read is refused before the model loads
     bert = _bert(args)
     reader.tell_columns()
     vectors = bert.stream((row.text for row in rows), pooling=args.pooling, normalize=args.normalize)
-    width = Checkpoint(args.model).config.hidden_size
+    width = checkpoint.config.hidden_size
     result = {"out": args.out, "rows": write_vectors(Path(args.out), vectors, width), "size": width}
     _show(args, result, lambda result: f"wrote {result['rows']:,} vectors of {width} numbers to {args.out}")
 
@@ -192,16 +195,18 @@ def probe(args: Namespace) -> None:
     _show(args, asdict(result), display.probe)
 
 
-def _trained_aux(options: dict[str, Any]) -> str | None:
-    return Checkpoint(options["model"]).ours.get("input", {}).get("aux") if "model" in options else None
-
-
 def _folder(args: Namespace) -> dict[str, Any]:
     return {"out": args.out, "resume": args.resume, "overwrite": args.overwrite}
 
 
 def _trained(args: Namespace, model: Any) -> dict[str, Any]:
-    return {"out": args.out, "history": model.history_, "dev": model.dev_scores_, "test": model.test_scores_}
+    return {
+        "out": args.out,
+        "recipe": model.recipe_,
+        "history": model.history_,
+        "dev": model.dev_scores_,
+        "test": model.test_scores_,
+    }
 
 
 def _options_for(function: Callable, args: Namespace) -> dict[str, Any]:

@@ -121,8 +121,12 @@ class Reader:
             is_plain = (self.args.format or suffix_of(name)) in ("txt", "lines")
             if self.args.label_column or name == "-" or not is_plain and "no label column" not in str(error):
                 raise
+            self.keeps_cells = not is_plain
+            rows, columns = list(self.rows(name)), self._source(name, labelled=True).columns
+            if any("label" in columns.roles(list(row.cells or ())) for row in rows):  # JSON rows each bring their own
+                raise MinibertError(f"{error}; a row with no label holds null there") from None
             tell(f"{name} has no labels, so the teacher's answers alone are learned", self.args.quiet)
-            return [row.text for row in self.rows(name)], None, []
+            return [row.text for row in rows], None, []
         blank = [row.text for row in rows if is_blank(row.label) and not multi_label]
         if len(blank) == len(rows):
             return blank, None, []

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import MinibertError, some
+from ..errors import MinibertError, some, warn
 from .columns import MODEL_ROLES
 from .files import MAX_ROW_CHARACTERS
 from .labels import Labels, is_blank, is_matrix, label_key
@@ -52,8 +52,13 @@ def as_split(texts: Any, labels: Any, known: Labels | None = None) -> Split:
         raise MinibertError(f"there are {len(split.texts):,} texts and {len(split.labels):,} labels")
     if not (columns and known and known.multi_label and is_matrix(split.labels)) or known.matrix and not known.columns:
         return split
-    if not set(map(label_key, known.names)) <= set(map(label_key, columns)):
-        raise MinibertError(f"the labels' columns are {some(columns)}, but in training they were {some(known.names)}")
+    given = set(map(label_key, columns))
+    if lacking := [name for name in known.names if label_key(name) not in given]:
+        if not given < known.indices.keys():
+            raise MinibertError(
+                f"the labels' columns are {some(columns)}, but in training they were {some(known.names)}"
+            )
+        warn(f"the labels have no column for {some(lacking)}, so no row counts as having them")
     return Split(split.texts, [list(itertools.compress(columns, row)) for row in split.labels])
 
 

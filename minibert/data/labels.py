@@ -69,42 +69,37 @@ class Labels:
     columns: list[str] | None = None  # that matrix's names, if it had any; its classes are their numbers
 
     @staticmethod
-    def discover(
-        rows: Sequence[Any],
-        multi_label: bool,
-        matrix: bool = False,
-        columns: list[str] | None = None,
-        kept: "Labels | None" = None,
-    ) -> "Labels":
+    def of_matrix(width: int, columns: list[str] | None, kept: "Labels | None" = None) -> "Labels":
+        """The labels of a `kept` head that the matrix lacks come after its own."""
+        if width > MAX_LABELS:
+            raise MinibertError(f"the label matrix has more than {MAX_LABELS:,} columns")
+        if kept and columns:
+            own = set(map(label_key, columns))
+            columns = columns + [name for name in kept.names if label_key(name) not in own]
+        elif kept and kept.columns and len(kept.columns) == width:
+            columns = kept.columns
+        elif kept and (lacking := sorted(set(map(label_key, kept.names)) - set(map(str, range(width))))):
+            raise MinibertError(
+                f"the label matrix has no column for {some(lacking)} of the kept head: name its columns, "
+                f"or pass {argument('warm_start', False)}"
+            )
+        return Labels(list(range(len(columns) if columns else width)), multi_label=True, matrix=True, columns=columns)
+
+    @staticmethod
+    def discover(rows: Sequence[Any], multi_label: bool, kept: "Labels | None" = None) -> "Labels":
         """In the order in which people list them: by number if all are numbers, and otherwise whatever their case.
 
         The labels of a `kept` head are among them, also those that no row has.
         """
-        if matrix:
-            if len(rows[0]) > MAX_LABELS:
-                raise MinibertError(f"the label matrix has more than {MAX_LABELS:,} columns")
-            found = Labels(list(range(len(rows[0]))), multi_label, matrix, columns)
-            lacking = (
-                [name for name in (kept.names if columns else kept.classes) if label_key(name) not in found.indices]
-                if kept
-                else []
-            )
-            if lacking and not columns:
-                raise MinibertError(
-                    f"the label matrix has no column for {some(lacking)} of the kept head: name its columns, "
-                    f"or pass {argument('warm_start', False)}"
-                )
-            return Labels(list(range(len(rows[0]) + len(lacking))), multi_label, matrix, columns and columns + lacking)
         spellings: dict[str, Counter] = defaultdict(Counter)
         for row in rows:
             for label in labels_of(row, multi_label):
                 spellings[label_key(label)][label] += 1
             if len(spellings) > MAX_LABELS:
                 raise MinibertError(f"there are more than {MAX_LABELS:,} labels: {_doubt()}")
-        are_numbers = not any(isinstance(label, str) for counts in spellings.values() for label in counts)
-        for label in (kept.columns or kept.classes) if kept else ():  # a command's labels are all strings
-            is_whole = are_numbers and isinstance(label, str) and re.fullmatch(r"0|-?[1-9]\d*", label)
-            spellings.setdefault(label_key(label), Counter([int(label) if is_whole else label]))
+        are_strings = any(isinstance(label, str) for counts in spellings.values() for label in counts)
+        for label in kept.known_as if kept else ():
+            spellings.setdefault(label_key(label), Counter([_in_kind(label, are_strings)]))
         if len(spellings) < (1 if multi_label else 2):
             raise MinibertError(f"the training data have {len(spellings)} label(s), and a classifier needs two or more")
         if merged := [" = ".join(map(repr, counts)) for counts in spellings.values() if len(counts) > 1]:
@@ -115,8 +110,13 @@ class Labels:
         return Labels([_usual_spelling(key, spellings[key]) for key in keys], multi_label)
 
     @property
+    def known_as(self) -> list[Any]:
+        """What a user calls each label."""
+        return self.columns or self.classes
+
+    @property
     def names(self) -> list[str]:
-        return self.columns or [str(label) for label in self.classes]
+        return list(map(str, self.known_as))
 
     @property
     def sorted_classes(self) -> list[Any]:
@@ -125,7 +125,11 @@ class Labels:
 
     @functools.cached_property
     def indices(self) -> dict[str, int]:
-        return {label_key(label): index for known in (self.classes, self.names) for index, label in enumerate(known)}
+        """A column goes by its name; and by its number too, unless a name could be taken for one."""
+        by_name = {label_key(name): index for index, name in enumerate(self.names)}
+        if self.columns and not any(map(NUMBER.fullmatch, by_name)):
+            return by_name | {str(index): index for index in self.classes}
+        return by_name
 
     def index(self, label: Any) -> int:
         if label_key(label) not in self.indices:
@@ -184,6 +188,13 @@ def _warn_of_odd_labels(counts: dict[str, int], multi_label: bool) -> None:
 
 def _doubt() -> str:
     return "is --label-column the right column?" if in_command.get() else "are these the labels?"
+
+
+def _in_kind(label: Any, as_string: bool) -> Any:
+    """A kept label in the type of the new ones, since a command reads all labels as strings."""
+    if as_string:
+        return str(label)
+    return int(label) if isinstance(label, str) and re.fullmatch(r"0|-?[1-9]\d*", label) else label
 
 
 def _usual_spelling(key: str, counts: Counter) -> Any:

@@ -16,7 +16,7 @@ from typing import Any, TextIO
 from ..errors import MinibertError, argument
 
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
-PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+PLAIN_NUMBER = re.compile(r"[+-]?[.,]?\d+([.,]\d+)*([eE][+-]?\d+)?%?")
 
 
 def as_cell(value: object) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..data.labels import to_matrix
+from ..errors import warn
 from .classification import Classification
 from .metrics import Truth
 
@@ -30,4 +31,6 @@ def temperature(task: Classification, logits: np.ndarray, truth: Truth) -> float
     while high - low > 1e-3:  # the loss has one valley, so the worse third can go
         left, right = (2 * low + high) / 3, (low + 2 * high) / 3
         low, high = (low, right) if loss(left) < loss(right) else (left, high)
+    if high == LIMIT:
+        warn("the scores say next to nothing about which dev rows are right, so calibrating makes them all but equal")
     return float(np.exp((low + high) / 2))

@@ -71,15 +71,16 @@ class Classification(Task):
 
     def knows(self, targets: Any) -> bool:
         rows = as_list(targets, "labels")
-        if self.labels.multi_label and rows and is_matrix(rows):  # with no names, its labels are its columns' numbers
+        if self.labels.multi_label and rows and is_matrix(rows):
+            if self.labels.columns and not column_names(targets):  # only its width can say what it holds
+                return len(rows[0]) == len(self.names)
             found: Iterable[Any] = column_names(targets) or range(len(rows[0]))
         else:
             found = (label for row in rows for label in labels_of(row, self.labels.multi_label or not np.isscalar(row)))
-        return any(label_key(label) in self.labels.indices for label in found)
+        return not set(map(label_key, self.names)).isdisjoint(map(label_key, found))
 
     def places_of(self, earlier: Any) -> list[int]:
-        by_number = self.labels.matrix and not self.labels.columns
-        return [self.labels.index(label) for label in (earlier.labels.classes if by_number else earlier.names)]
+        return list(map(self.labels.index, earlier.names))
 
     def with_words(self, given: Mapping[Any, str] | None) -> "Classification":
         if given is not None and not isinstance(given, Mapping):
@@ -154,7 +155,8 @@ class Classification(Task):
     def arrange_as(self, given: Any, head: nn.Linear) -> None:
         classes = given.order or self.labels.classes
         before = {name: row for row, name in enumerate(self.head.outputs)}
-        order = [self.labels.index(label) for label in classes]
+        places = {label_key(label): place for place, label in enumerate(self.labels.classes)}
+        order = [places[label_key(label)] for label in classes]
         self.labels = replace(self.labels, classes=classes)
         self.thresholds = self.thresholds and [self.thresholds[index] for index in order]
         self.words = [self.words[index] for index in order]

@@ -26,6 +26,7 @@ class Lessons:
     scores: np.ndarray  # [rows, labels] the teacher's
     labelled: int  # the first so many rows have true labels
     temperature: float
+    teacher: np.ndarray  # its head's weights, by which a resumed run knows it; its scores vary with the machine
 
 
 class Distilling(Classification):
@@ -54,7 +55,7 @@ class Distilling(Classification):
     def cross_entropy(self, logits: Tensor, targets: Tensor) -> Tensor: ...  # [examples]
 
     def arrays(self) -> list[np.ndarray]:
-        return [*super().arrays(), np.array([self.lessons.labelled, self.lessons.temperature])]
+        return [*super().arrays(), np.array([self.lessons.labelled, self.lessons.temperature]), self.lessons.teacher]
 
 
 class SingleLabelStudent(Distilling, SingleLabel):

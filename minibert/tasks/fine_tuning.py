@@ -6,18 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from ..checkpoint.describing import config_of
 from ..checkpoint.reading import Checkpoint
 from ..data.tables import Split
 from ..errors import MinibertError, argument, tell, warn
 from ..fast.runtime import Runtime
-from ..model.heads import FineTunedModel
+from ..model.heads import ClassifierModel, FineTunedModel
 from ..text.inputs import InputFormat
 from ..training.folder import RunFolder
 from ..training.freezing import frozen
 from ..training.resume import Progress, Weights
 from ..training.run import Judge, Run
+from . import recipe
 from .calibration import temperature
 from .examples import LabelledExamples
 from .metrics import ERRORS
@@ -43,14 +45,18 @@ class FineTuning:
         splits: dict[str, Split],
         weights: np.ndarray | None,
     ) -> None:
-        self.options, self.runtime, self.folder, self.task = options, runtime, folder, task
-        self.start, self.kept = start, kept
+        self.runtime, self.folder, self.task, self.start, self.kept = runtime, folder, task, start, kept
+        self.chosen, width = recipe.left_open(options), start.config.hidden_size
+        self.options = recipe.as_begun(options, folder.begun, task, width) if folder.begun else options
+        if kept and kept.form.pairs not in (None, isinstance(splits["train"].texts[0], tuple)):
+            warn(f"the kept head was trained on {'pairs' if kept.form.pairs else 'single texts'}, unlike these rows")
         if (options.freeze or 0) > start.config.layers:
             raise MinibertError(
                 f"{argument('freeze')} is {options.freeze}, but {start.name} has {start.config.layers} layers"
             )
         self.form = self._fit_to_model(replace(options._form(), pairs=isinstance(splits["train"].texts[0], tuple)))
         self.train = self._prepare(splits["train"], "train", weights)
+        self._choose_reading()
         self.others = {name: self._prepare(splits[name], name) for name in list(splits)[1:]}
         self.dev_rows = np.zeros(0, dtype=int)  # those of the training split that are cut off
         if "dev" not in self.others:
@@ -60,7 +66,12 @@ class FineTuning:
             remedy = f"give {argument('dev')}, or a larger {argument('dev_share')}"
             raise MinibertError(f"{argument(name, getattr(options, name))} needs dev rows: {remedy}")
 
-        self.summary = summarize(self.train, self.others, task.learn(self.train))
+        self.summary, examples = (
+            summarize(self.train, self.others, task.learn(self.train)),
+            task.count_examples(self.train),
+        )
+        self.options = recipe.with_rates(self.options, width, task, examples, kept.task if kept else None)
+        self.summary.append(recipe.describe(self.options, self.chosen, examples))
         self.metric = options.metric or (task.loss_metric if folder.rules > 1 else task.usual_metric)
         self.rated: list[tuple[Task, dict[str, Any]]] = []  # the last epochs: a resumed run has not seen them all
 
@@ -82,17 +93,21 @@ class FineTuning:
                 predictor.save(folder.path, weights, config)
 
         def finish(progress: Progress) -> None:
-            record = {"history": progress.history, "best_epoch": progress.best_epoch, "dev": self._best(progress)}
-            predictor.training = {"run": folder.settings, **record, "metric": self.metric, "finished": True}
+            record = {
+                "history": progress.history,
+                "best_epoch": progress.best_epoch,
+                "dev": self._best(progress),
+                "metric": self.metric,
+            }
+            predictor.training = {"run": folder.settings, "chosen": self.chosen, **record, "finished": True}
             predictor.updates = progress.updates
             predictor.task.finish(network.classifier, options.quiet)
             save(network.state_dict())
 
         judge = Judge(self.metric, self._rate, options.patience, self.metric in ERRORS) if self.dev else None
-        head_lr = options.head_lr or self.task.head_lr(options.lr, config.hidden_size)
         run = Run(network, LabelledExamples(self.train, self.task), options, self.runtime, folder, save, on_step, judge)
         with frozen(network.encoder, options.freeze):
-            run.train(finish, own_rates={network.classifier: head_lr})
+            run.train(finish, own_rates={network.classifier: options.head_lr})
         return predictor
 
     def _fit_to_model(self, form: InputFormat) -> InputFormat:
@@ -106,6 +121,12 @@ class FineTuning:
                 + f": for longer texts use {argument('long', 'windows')}" * (form.long != "windows")
             )
         return replace(form, max_length=length)
+
+    def _choose_reading(self) -> None:
+        self.options = recipe.with_reading(self.options, self.start, self.train.inputs)
+        if (long := self.options._form().long) != self.form.long:
+            self.form = replace(self.form, long=long)
+            self.train = replace(self.train, inputs=self.train.inputs.read_as(long))
 
     def _prepare(self, split: Split, name: str, weights: np.ndarray | None = None) -> TokenizedSplit:
         targets = self.task.encode(split.labels, name)
@@ -127,7 +148,11 @@ class FineTuning:
         pooling, kept = getattr(options, "pooling", "cls"), self.kept
         built, fresh = (kept.task, ()) if kept else (self.task, ("classifier",))
         network, absent = start.load(lambda: built.build(config, pooling), fresh=fresh, seed=options.seed)
-        if absent:
+        if not kept and isinstance(network, ClassifierModel) and pooling == start.vectors.pooling:
+            # A sentence model's vectors were trained without the pooler, which would only scramble them.
+            nn.init.eye_(network.pooler.dense.weight)
+            nn.init.zeros_(network.pooler.dense.bias)
+        elif absent:
             warn(f"{start.name} has no {absent[0]}, which starts from random values")
         if kept:
             network.classifier = kept.grown(network.classifier, self.task, options.seed)

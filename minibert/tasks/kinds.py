@@ -50,5 +50,5 @@ def _task(checkpoint: Checkpoint, form: InputFormat) -> Task:
     if len(task.words) != len(labels.classes):
         raise ValueError("its minibert settings do not fit the model")
     if task.thresholds and "thresholds" in ours:
-        return task.with_threshold(dict(zip(labels.classes, ours["thresholds"], strict=True)))
+        return task.with_threshold(dict(zip(labels.names, ours["thresholds"], strict=True)))
     return task

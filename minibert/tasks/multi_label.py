@@ -19,8 +19,6 @@ from .task import Target
 
 TUNINGS = ("tune", "per-label")
 MIN_ROWS_TO_TUNE = 5  # a label with fewer dev rows takes the common threshold, since its own would be noise
-# Divided by the hidden size, since an Adam step moves a logit in proportion to the number of its inputs.
-HEAD_LR = 6.4  # chosen on Reuters' dev split; see docs/results.md
 
 
 class MultiLabel(Classification):
@@ -36,8 +34,10 @@ class MultiLabel(Classification):
     def head(self) -> Head:
         return Head(self.kind, self.names, multi_label=True)
 
-    def head_lr(self, lr: float, hidden_size: int) -> float:
-        return HEAD_LR / hidden_size
+    @property
+    def head_step(self) -> float:
+        """A label has no rivals here, so their number does not count. Chosen on Reuters' dev split."""
+        return 6.4 if self.head.multi_label else super().head_step
 
     def log_odds(self, counts: np.ndarray, examples: int) -> Tensor:
         return torch.from_numpy((counts + 0.5) / (examples + 1)).logit()
@@ -71,7 +71,7 @@ class MultiLabel(Classification):
             return self
         changed = copy.copy(self)
         changed.thresholds = list(self.thresholds)
-        given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(self.labels.classes, threshold)
+        given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(self.names, threshold)
         for label, value in given.items():
             if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
                 raise MinibertError(f"{argument('threshold')} must be a number from 0 to 1, not {value!r}")

@@ -29,8 +29,11 @@ def _check_weights(name: str, value: object) -> None:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class FineTuningOptions(RunOptions):
+    epochs: Any = count(None, "Passes over the data; by default 3, or up to 20 if there are few rows")
+    batch_size: Any = count(None, "Examples in a batch, over all processes; by default 24, or 8 with windows")
+    lr: Any = positive(None, "The peak learning rate; by default 3e-5 for BERT-base, and more for a narrower model")
     max_length: int | None = count(None, "Tokens in a sequence; by default the model's own limit, usually 512")
-    head_lr: float | None = positive(None, "The output layer's rate; by default higher if multi-label, else the same")
+    head_lr: Any = positive(None, "The output layer's rate; by default higher, the more so with many labels")
     metric: str | None = None  # each estimator has its own choices
     dev_share: float = option(
         0.1, "The share cut off as dev if none is given; 0 keeps the last epoch", float, check_share
@@ -61,9 +64,11 @@ class TaggerOptions(FineTuningOptions):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class WholeTextOptions(FineTuningOptions):
-    long: str | None = choice(None, LONG_MODES, "What to read of a text that is too long; by default its head")
+    long: str | None = choice(
+        None, LONG_MODES, "What to read of a long text; by default windows if many are, else head"
+    )
     max_windows: int = count(16, "Windows per document", minimum=2)
-    pooling: str | None = choice(None, POOLINGS, "The vector for a sequence, by default cls; sep is the last [SEP]")
+    pooling: str | None = choice(None, POOLINGS, "The vector for a sequence; by default cls, or as suits the model")
 
     def _form(self) -> InputFormat:
         return InputFormat(long=self.long or "head", max_windows=self.max_windows)

@@ -37,9 +37,6 @@ class PerPair(Classification):
     def places_of(self, earlier: Any) -> list[int]:
         return [0, 1]
 
-    def head_lr(self, lr: float, hidden_size: int) -> float:
-        return lr
-
     def label_logits(self, outputs: Tensor) -> Tensor:
         return outputs.diff(dim=1)  # the logit for yes, less that for no
 

@@ -7,9 +7,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from ..checkpoint.claims import real_folder
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.writing import write_model
-from ..errors import MinibertError, check_choice
+from ..errors import MinibertError, argument, check_choice
 from ..fast.room import Hints
 from ..fast.runtime import Runtime
 from ..model.config import Config
@@ -35,6 +36,12 @@ class Predictor(Generic[AnyTask]):
     training: dict[str, Any] = field(default_factory=dict)  # the run's settings and history, for the record
     updates: list[dict[str, Any]] = field(default_factory=list)  # of the run; a folder does not keep them
     name: str = ""  # of the checkpoint that it was loaded from, without any local path
+    folder: Path | None = None  # and its folder
+
+    def check_spared(self, out: str | Path | None, role: str) -> None:
+        """A run writes to `out` from its first epoch on, and if stopped needs this model as it was."""
+        if out is not None and self.folder and real_folder(self.folder) == real_folder(Path(out).expanduser()):
+            raise MinibertError(f"{argument('out')} is the {role}'s folder, which a stopped run needs: choose another")
 
     def inputs(self, texts: Sequence[Any]) -> Any:
         return self.task.tokenize(texts, self.form, self.tokenizer)
@@ -79,4 +86,13 @@ class Predictor(Generic[AnyTask]):
             raise MinibertError(f"{checkpoint.name} lacks the tensors of its {absent[0]}: the checkpoint is incomplete")
         task.restore(network.classifier)
         training, name = checkpoint.ours.get("training", {}), checkpoint.public_name
-        return Predictor(network, checkpoint.tokenizer, form, task, checkpoint.columns, training, name=name)
+        return Predictor(
+            network,
+            checkpoint.tokenizer,
+            form,
+            task,
+            checkpoint.columns,
+            training,
+            name=name,
+            folder=checkpoint.source.folder,
+        )

@@ -55,7 +55,8 @@ def warn_of_cuts(cut: int, rows: int, form: InputFormat) -> None:
     share = f"{cut:,} of {rows:,} texts ({_percent(cut / rows)})"
     if form.long == "windows":
         remedy = f"raise {argument('max_windows')}"
-        warn(f"{share} are longer than {form.max_windows} windows, and were read with gaps: {remedy}")
+        second = "; or they have a long second text, which is cut and gets no windows" * bool(form.pairs)
+        warn(f"{share} are longer than {form.max_windows} windows, and were read with gaps: {remedy}" + second)
     else:
         remedy = f"a model trained with {argument('long', 'windows')} reads them whole"
         warn(f"{share} were cut to {form.max_length} tokens: {remedy}")

@@ -3,6 +3,7 @@
 What is written out here suits any task that has one target for a whole text.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
@@ -102,8 +103,10 @@ class Task(ABC):
     def start_head(self, head: nn.Linear) -> None:  # noqa: B027
         """Change a new head's random start."""
 
-    def head_lr(self, lr: float, hidden_size: int) -> float:
-        return lr
+    @property
+    def head_step(self) -> float:
+        """About how far one update may move a new head's logits. Among more rivals, the right one has further to go."""
+        return 2 / 3 * math.sqrt(len(self.head.outputs))
 
     def count_examples(self, split: TokenizedSplit) -> int:
         return len(split.rows) * self.questions

@@ -9,7 +9,6 @@ from torch import nn
 from ..checkpoint.reading import Checkpoint
 from ..errors import MinibertError, argument, some
 from ..model.heads import initialize
-from ..text.auxiliary import QUESTION, TEMPLATE
 from ..text.inputs import InputFormat
 from ..training.folder import RunFolder
 from .kinds import saved
@@ -18,7 +17,8 @@ from .task import Task
 
 Options = TypeVar("Options", bound=FineTuningOptions)
 # The options that say how a head reads, each with the value that leaves it open.
-READING = {"pooling": None, "long": None, "aux": None, "multi_label": None, "question": QUESTION, "template": TEMPLATE}
+READING = dict.fromkeys(("pooling", "long", "aux", "multi_label"))
+READING |= {name: getattr(InputFormat, name) for name in ("max_windows", "question", "template")}
 
 
 @dataclass
@@ -32,18 +32,20 @@ class Kept:
 
     @staticmethod
     def find(options: Any, kind: str, start: Checkpoint, targets: Any, folder: RunFolder) -> "Kept | None":
-        began_anew = folder.earlier is not None and "warm_start" not in folder.earlier  # as all runs of format 1 did
-        if options.warm_start is False or began_anew and not folder.overwrite or not start.head:
+        """None if the run is to have a new head."""
+        if options.warm_start is False or not start.head:
             return None
-        if options.warm_start:
-            start.require_head(kind)
-        elif start.head.kind != kind or kind == "regress" and len(start.head.outputs) > 1:
+        if folder.earlier and "warm_start" not in folder.earlier and not folder.overwrite:
+            return None  # no run of format 1 kept a head
+        if not options.warm_start and (start.head.kind != kind or kind == "regress" and len(start.head.outputs) > 1):
             return None
+        start.require_head(kind)
         kept = Kept(*saved(start), start.is_multi_label)
-        changed = kept._changes_outputs(kept.settle(options))
-        if changed and options.warm_start:
-            raise MinibertError(f"the head of {start.name} cannot be kept with another {argument(changed)}")
-        return kept if options.warm_start or not changed and kept.task.knows(targets) else None
+        if changed := kept._changes_outputs(kept.settle(options)):
+            if options.warm_start:
+                raise MinibertError(f"the head of {start.name} cannot be kept with another {argument(changed)}")
+            return None
+        return kept if options.warm_start or kept.task.knows(targets) else None
 
     def settle(self, options: Options) -> Options:
         """What the user has left open is as the head was trained."""
@@ -75,6 +77,6 @@ class Kept:
 
 
 def without_head(options: Options) -> Options:
-    usual = {"pooling": "cls", "long": "head", "aux": "none", "multi_label": False}
+    usual = {"aux": "none", "multi_label": False}
     left = {name: value for name, value in usual.items() if getattr(options, name, value) is None}
     return replace(options, warm_start=False, **left)  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """How a fine-tuned model's texts become sequences. A model is saved with its `InputFormat`."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -81,6 +82,11 @@ class Inputs:
 
     def __len__(self) -> int:
         return len(self.first)
+
+    def read_as(self, long: str) -> "Inputs":
+        other = copy.copy(self)
+        other.form = replace(self.form, long=long)
+        return other
 
     def sequences(self, row: int, label: int = 0) -> list[Tokens]:
         """A row's one sequence, or its windows. `label` picks the auxiliary sentence under AA and AWA."""

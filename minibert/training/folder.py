@@ -65,8 +65,9 @@ class RunFolder:
                 self.finished, self.earlier = checkpoint, training["run"]
             elif not overwrite:
                 raise MinibertError(f"{path} holds a model but no run to resume: pass {argument('overwrite', True)}")
+        self.begun = None if self.finished and overwrite else self.earlier  # those that this run must keep to
         # A run keeps the rules that it began with. Those of format 1 cut dev rows and judged epochs in other ways.
-        self.rules = 2 if self.earlier is None or self.finished and overwrite else self.earlier.get("rules", 1)
+        self.rules = self.begun.get("rules", 1) if self.begun else 2
 
     @property
     def writes(self) -> bool:
@@ -77,7 +78,7 @@ class RunFolder:
     ) -> None:
         """Refuse to resume another run than this one. With `overwrite`, one that has ended is replaced."""
         if options.log is not None and self.processes.is_first:
-            check_log(Path(options.log).expanduser(), self.path, self.resume, self.overwrite)
+            check_log(Path(options.log).expanduser(), self.path, self.resume or self.overwrite)
         digest = hashlib.sha256()
         for array in data:
             digest.update(array.tobytes())

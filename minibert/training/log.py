@@ -5,18 +5,23 @@ from pathlib import Path
 from typing import Any
 
 from ..data.predictions import check_new_file
+from ..errors import MinibertError
 
 FIRST_WORDS = b'{"update": 1,'
 
 
-def check_log(path: Path, out: Path | None, resume: bool, overwrite: bool) -> None:
-    """To resume is leave to write over a log, but over no other file."""
-    if path.parent.resolve() == out and not path.parent.exists():  # the run will make it
-        return
-    if resume and path.is_file():
+def check_log(path: Path, out: Path | None, may_replace: bool) -> None:
+    """Leave to replace a run is leave to write over its log, but over no other file."""
+    if path.parent.resolve() == out:
+        if path.suffix not in (".jsonl", ".log"):  # no file of a model is so named
+            raise MinibertError(f"a log in the model's folder must end in .jsonl or .log, unlike {path.name}")
+        if not path.parent.exists():  # the run will make it
+            return
+    if path.is_file():
         with path.open("rb") as file:
-            overwrite = overwrite or file.read(len(FIRST_WORDS)) in (FIRST_WORDS, b"")
-    check_new_file(path, overwrite)
+            if file.read(len(FIRST_WORDS)) not in (FIRST_WORDS, b""):
+                raise MinibertError(f"{path} exists, and is no log: choose another name")
+    check_new_file(path, may_replace)
 
 
 def write_log(path: Path, updates: list[dict[str, Any]], mode: str) -> None:

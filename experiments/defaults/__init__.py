@@ -1,0 +1,1 @@
+"""What training with no flags scores, beside TF-IDF and the papers' recipe."""

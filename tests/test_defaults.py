@@ -1,0 +1,104 @@
+"""What is chosen for a user who gives no options."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from experiments.defaults.__main__ import main as study
+from minibert import Classifier, MinibertError
+from minibert.data.labels import Labels
+from minibert.tasks import recipe
+from minibert.tasks.options import ClassifierOptions
+from minibert.tasks.single_label import SingleLabel
+from tests.support import examples, needs_data
+
+TEXTS, LABELS = examples()
+ON_CPU = {"device": "cpu", "precision": "fp32", "quiet": True}
+BRIEF = {"epochs": 1, "dev_share": 0, **ON_CPU}
+
+
+def task(labels):
+    return SingleLabel(Labels(list(range(labels))))
+
+
+@pytest.mark.parametrize(
+    ("width", "labels", "rows", "given", "kept", "expected"),
+    [
+        (768, 6, 270, {}, None, (17, 24, 3e-5, 2.1e-3)),
+        (768, 6, 5000, {}, None, (3, 24, 3e-5, 2.1e-3)),
+        (384, 77, 9000, {}, None, (3, 24, 8.5e-5, 0.015)),
+        (128, 2, 100, {}, None, (20, 24, 4.4e-4, 7.4e-3)),
+        (128, 2, 800, {"long": "windows"}, None, (4, 8, 4.4e-4, 7.4e-3)),
+        (768, 6, 4800, {"batch_size": 48, "accumulate": 4}, None, (8, 48, 3e-5, 2.1e-3)),
+        (768, 6, 5000, {}, 6, (3, 24, 6e-6, 6e-6)),
+        (768, 6, 5000, {}, 5, (3, 24, 6e-6, 2.1e-3)),
+        (128, 2, 100, {"epochs": 2, "batch_size": 5, "lr": 0.1, "head_lr": 1e-9}, None, (2, 5, 0.1, 1e-9)),
+    ],
+)
+def test_the_rule_is_the_manuals(width, labels, rows, given, kept, expected):
+    found = recipe.with_rates(ClassifierOptions(**given), width, task(labels), rows, kept and task(kept))
+    assert (found.epochs, found.batch_size, found.lr, found.head_lr) == expected
+
+
+def test_no_flags_learn_and_the_printed_recipe_is_the_one_used(cli, table, tmp_path):
+    result = cli("train", table, "--out", tmp_path / "m", "--model", "bert-tiny", "--precision", "fp32", "--json")
+    line = "epochs 20, batch_size 24, lr 0.00044, head_lr 0.009, pooling cls, long head (chosen); 80 updates"
+    loaded = Classifier.load(tmp_path / "m", **ON_CPU)
+    assert line in result.err and loaded.score(TEXTS, LABELS) > 0.95
+    assert loaded.recipe_ == json.loads(result.out)["recipe"] and loaded.epochs is loaded.lr is None
+    again = Classifier("bert-tiny", **loaded.recipe_, **ON_CPU).fit(TEXTS, LABELS)
+    assert np.array_equal(again.predict_proba(TEXTS), loaded.predict_proba(TEXTS))
+
+
+def test_a_stopped_run_keeps_its_recipe_when_the_rule_changes(monkeypatch, tmp_path):
+    def stop(step, _):
+        if step == 6:
+            raise InterruptedError
+
+    monkeypatch.setattr(recipe, "MAX_EPOCHS", 4)
+    model = Classifier("bert-tiny", **ON_CPU)
+    whole = model.fit(TEXTS, LABELS).predict_proba(TEXTS)
+    with pytest.raises(InterruptedError):
+        model.fit(TEXTS, LABELS, out=tmp_path, on_step=stop)
+    monkeypatch.setattr(recipe, "MAX_EPOCHS", 5)
+    monkeypatch.setattr(recipe, "LR", 1e-6)
+    with pytest.raises(MinibertError, match="started with epochs 4, not 5"):
+        Classifier("bert-tiny", epochs=5, **ON_CPU).fit(TEXTS, LABELS, out=tmp_path, resume=True)
+    assert np.array_equal(model.fit(TEXTS, LABELS, out=tmp_path, resume=True).predict_proba(TEXTS), whole)
+
+
+@pytest.mark.parametrize(
+    ("long_texts", "given", "expected"),
+    [
+        (1, {}, ("head", "cls", 24)),
+        (2, {}, ("windows", "mean", 8)),
+        (2, {"pooling": "max"}, ("windows", "max", 8)),
+        (2, {"max_length": 512}, ("head", "cls", 24)),
+        (2, {"long": "tail"}, ("tail", "cls", 24)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*were cut to 512")
+def test_long_texts_are_read_whole_if_more_than_a_twentieth_are(long_texts, given, expected, tmp_path):
+    texts = ["and so on " * 200] * long_texts + TEXTS[long_texts:24]
+    model = Classifier("bert-tiny", **BRIEF, **given).fit(texts, LABELS[:24], out=tmp_path)
+    assert tuple(model.recipe_[name] for name in ("long", "pooling", "batch_size")) == expected
+    endings = Classifier.load(tmp_path, **ON_CPU).predict_proba(["and so on " * 200 + end for end in ("cat", "rice")])
+    assert (abs(endings[0] - endings[1]).max() > 1e-6) == (expected[0] != "head")
+
+
+def test_a_sentence_model_starts_from_the_vectors_that_it_was_trained_for():
+    still = {"lr": 1e-30, "head_lr": 1e-30, **BRIEF}
+    model = Classifier("sentence-transformers/all-MiniLM-L6-v2", **still).fit(TEXTS[6:10], LABELS[6:10])
+    assert model.recipe_["pooling"] == "mean"
+    torch.testing.assert_close(model.network.pooler.dense.weight, torch.eye(384))
+
+
+@needs_data
+def test_the_study_runs_each_case_once(tmp_path, capsys):
+    flags = ["--problems", "trec,stsb,wnut17", "--models", "tiny", "--rows", "12", "--seeds", "0"]
+    for _ in range(2):
+        study([*flags, "--records", str(tmp_path / "r.jsonl")])
+    assert len((tmp_path / "r.jsonl").read_text().splitlines()) == 2 + 3 * 2
+    assert "WNUT-17, tags" in capsys.readouterr().out
