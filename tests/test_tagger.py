@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
@@ -234,7 +235,7 @@ def test_plain_text_is_split_and_stays_text(cli, folder, tmp_path):
     assert cli("predict", folder, "--text", "= paris again", "", "--out", tmp_path / "a.csv").status == 0
     rows = [line.split(",")[:4] for line in (tmp_path / "a.csv").read_text().splitlines()]
     assert [row[2] for row in rows] == ["word", "'=", "paris", "again", ""] and rows[2] == ["1", "", "paris", "B-city"]
-    assert cli("predict", folder, "--text", "paris again").out.startswith("1\tparis (city, 0.")
+    assert re.fullmatch(r"1\tparis \(city, [01]\.\d{3}\)\n", cli("predict", folder, "--text", "paris again").out)
 
 
 @needs_data

@@ -32,7 +32,7 @@ def awkward(tmp_path):
 
 
 def test_train_summarises_trains_and_scores(cli, table, tmp_path):
-    options = ("--lr", 1e-3, "--batch-size", 8, "--max-length", 8, "--json")
+    options = ("--epochs", 3, "--batch-size", 8, "--max-length", 8, "--json")
     status, out, err = cli("train", table, "--out", tmp_path / "model", "--test", table, *TINY, *options)
     assert status == 0 and json.loads(out)["test"]["rows"] == 96 and len(json.loads(out)["history"]) == 3
     summary = ("87 train, 9 dev, 96 test", "animal 29", "longest 13", "25.0% of texts truncated", "0.00% unknown")

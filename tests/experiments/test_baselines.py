@@ -86,7 +86,7 @@ def test_a_resumed_run_equals_an_unbroken_one(small, tmp_path):
 def test_glove_and_word2vec_files(head, tmp_path):
     (path := tmp_path / "v.txt").write_text(f"{head}Dog 9 9\ndog 1 2 \r\nat home 7 7\nParis 3 4\n", encoding="utf-8")
     assert word_vectors(str(path), ["cat", "dog", "paris"]).tolist() == [[0, 0], [0, 0], [1, 2], [3, 4]]
-    assert Cell("reuters", vectors=str(path)).settings == {"vectors": "v.txt"}
+    assert Cell("reuters", model="HAN", vectors=str(path)).settings == {"vectors": "v.txt"}
     path.write_bytes(b"1 2\ndog \x00\x80\xff")
     with pytest.raises(MinibertError, match="v.txt is not a UTF-8 text file"):
         word_vectors(str(path), ["dog"])

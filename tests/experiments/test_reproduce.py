@@ -130,7 +130,7 @@ def test_records_survive_a_cut_line_and_refuse_a_newer_format(tmp_path, capsys):
     path = tmp_path / "records.jsonl"
     path.write_text('{"format_version": 1, "see')
     records.append(path, {"seed": 3})
-    assert records.read(path) == [{"format_version": 1, "seed": 3}] and "line 1" in capsys.readouterr().err
-    path.write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(MinibertError, match="format 2.*upgrade"):
+    assert records.read(path) == [{"format_version": 2, "seed": 3}] and "line 1" in capsys.readouterr().err
+    path.write_text(json.dumps({"format_version": 3}))
+    with pytest.raises(MinibertError, match="format 3.*upgrade"):
         records.read(path)

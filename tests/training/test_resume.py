@@ -40,7 +40,8 @@ def unbroken(request, tmp_path_factory):
     """A command of three epochs of four steps, and the weights that it ends with."""
     folder = tmp_path_factory.mktemp("unbroken")
     table = write_csv(folder / "rows.csv", [("text", "label"), *zip(*examples(), strict=True)])
-    command = [request.param, table, "--model", "bert-tiny", "--lr", 1e-3, "--device", "cpu", "--quiet"]
+    command = [request.param, table, "--model", "bert-tiny", "--epochs", 3, "--device", "cpu", "--quiet"]
+    command += ["--lr", 1e-3] * (request.param == "post-train")
     assert run([*command, "--out", folder / "model"]) == 0
     return command, (folder / "model" / "model.safetensors").read_bytes()
 

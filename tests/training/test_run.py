@@ -102,6 +102,7 @@ def test_a_model_that_always_predicts_one_class_is_reported():
         tiny(lr=0.01, epochs=2).fit([*TEXTS, "a", "b", "c", "d"], labels)
 
 
+@pytest.mark.filterwarnings("ignore:the model always predicts")  # after six updates
 def test_two_processes_give_the_result_of_one(tmp_path):
     """Nine rows in batches of four leave one process without a row in the last step."""
     script = (
@@ -154,6 +155,7 @@ def test_a_signal_to_one_process_stops_all_at_one_step_with_the_state_saved(tmp_
 
 def test_the_command_line_under_torchrun_speaks_once(table, tmp_path):
     train = ["train", table, "--out", tmp_path / "model", "--model", "bert-tiny", "--device", "cpu", "--json"]
+    train += ["--epochs", "3"]
     done = subprocess.run([*TORCHRUN, "-m", "minibert", *train], capture_output=True, text=True, timeout=180)
     assert json.loads(done.stdout)["dev"]["rows"] == 9 and done.stderr.count("rows:") == 1, done.stderr
 
@@ -196,13 +198,13 @@ def test_a_stray_rank_changes_nothing(stray, cli, table, tmp_path, monkeypatch):
 
 def test_a_log_gets_lines_and_no_bar(cli, table, tmp_path, monkeypatch):
     monkeypatch.setattr("minibert.training.meter.SECONDS_BETWEEN_LINES", 0)
-    err = cli("train", table, "--out", tmp_path / "model", "--model", "bert-tiny").err
+    err = cli("train", table, "--out", tmp_path / "model", "--model", "bert-tiny", "--epochs", 3).err
     assert "epoch 2/3, update 8/12: loss" in err and "\r" not in err
 
 
 def test_training_goes_on_when_nobody_reads_its_progress(table, tmp_path):
     train = [sys.executable, "-m", "minibert", "train", table, "--out", tmp_path / "model", "--model", "bert-tiny"]
-    with subprocess.Popen(train, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+    with subprocess.Popen([*train, "--epochs", "3"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         process.stdout.close()
         assert process.wait() == 0
     assert len(Classifier.load(tmp_path / "model").history_) == 3
