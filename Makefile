@@ -52,7 +52,7 @@ reproduce-docbert: $(VENV)/.has-all ## DocBERT's Tables 1 and 2, and Figure 2
 reproduce-docbert-heads: $(VENV)/.has-all ## how the multi-label defaults were chosen
 	$(REPRODUCE) docbert-heads
 
-reproduce-docbert-defaults: $(VENV)/.has-all ## Reuters with those defaults and BERT-base
+reproduce-docbert-defaults: $(VENV)/.has-all ## Reuters with the best of those heads, and BERT-base
 	$(REPRODUCE) docbert-defaults
 
 reproduce-docbert-lr: $(VENV)/.has-all ## what moves its logistic regression

@@ -95,7 +95,7 @@ TABLES = {
     ),
     "docbert-heads": Table("The multi-label head's start and learning rate", HEADS),
     "docbert-defaults": Table(
-        "Reuters with minibert's defaults, beside the paper's 30 epochs",
+        "Reuters with minibert's multi-label head, beside the paper's 30 epochs",
         [Line("length 256", DEFAULTS, paper("reuters", "BERT-base"))],
     ),
 }

@@ -45,10 +45,12 @@ def chart(models: list[Model], path: Path) -> None:
     costs["texts_per_second"] = "texts predicted a second"
     figure, axes = panels(len(costs), columns=3, size=(3.8, 3.4))
     for axis, (cost, title) in zip(axes, costs.items(), strict=True):
-        for model in (model for model in models if model.score):
+        ranked = sorted((model for model in models if model.score), key=lambda model: model.score or 0)
+        for rank, model in enumerate(ranked):
             point = getattr(model, cost), 100 * (model.score or 0)
             axis.plot(*point, "o", color=OURS_TOO if model.name in ("SVM", "BERT-base") else OURS)
-            axis.annotate(model.name, point, (0, 5), textcoords="offset points", ha="center", fontsize=8)
+            shift, side = (-5, "right") if rank % 2 else (5, "left")  # so that the names of like scores stay apart
+            axis.annotate(model.name, point, (shift, 0), textcoords="offset points", ha=side, va="center", fontsize=8)
         axis.set(xscale="log", xlabel=title, ylabel="test micro F1")
-        axis.margins(0.15)
+        axis.margins(0.3, 0.1)
     save(figure, "Reuters: what each model's score costs", path)
