@@ -143,7 +143,7 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         (checkpoint := Checkpoint(folder)).require_head(cls._kind)
         parts, loaded = Predictor.load(checkpoint), cls(folder, device=device, precision=precision, quiet=quiet)
         trained_with = {"multi_label": checkpoint.is_multi_label, **parts.training.get("run", {})}
-        names = loaded.get_params().keys() - {*FREE_SETTINGS, "warm_start", *parts.training.get("chosen", ())}
+        names = loaded.get_params().keys() - {*FREE_SETTINGS, "warm_start", *trained_with.get("chosen", ())}
         loaded.set_params(**{name: value for name, value in trained_with.items() if name in names})
         loaded._adopt(parts)
         return loaded

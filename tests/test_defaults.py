@@ -69,6 +69,18 @@ def test_a_stopped_run_keeps_its_recipe_when_the_rule_changes(monkeypatch, tmp_p
     assert np.array_equal(model.fit(TEXTS, LABELS, out=tmp_path, resume=True).predict_proba(TEXTS), whole)
 
 
+def test_what_was_given_for_a_kept_head_holds_when_it_resumes_without(saved, tmp_path):
+    def stop(step, _):
+        if step == 6:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        Classifier(saved, epochs=2, pooling="mean", **ON_CPU).fit(TEXTS, LABELS, out=tmp_path, on_step=stop)
+    Classifier(saved, **ON_CPU).fit(TEXTS, LABELS, out=tmp_path, resume=True)
+    loaded = Classifier.load(tmp_path)
+    assert (loaded.epochs, loaded.pooling, loaded.lr, loaded.long) == (2, "mean", None, None)
+
+
 @pytest.mark.parametrize(
     ("long_texts", "given", "expected"),
     [

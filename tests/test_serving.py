@@ -24,10 +24,12 @@ def served(folder, texts):
     return run(folder, *([getattr(each, name) for each in encoded] for name in ("ids", "attention_mask", "type_ids")))
 
 
-def run(folder, *columns):
+def run(folder, *columns, output=0):
     names = ("input_ids", "attention_mask", "token_type_ids")
     session = onnxruntime.InferenceSession(str(folder / "model.onnx"))
-    return session.run(None, {name: np.array(each, np.int64) for name, each in zip(names, columns, strict=True)})[0]
+    return session.run(None, {name: np.array(each, np.int64) for name, each in zip(names, columns, strict=True)})[
+        output
+    ]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +62,9 @@ def test_windows_numbers_and_tags(tmp_path):
     ids = np.array(
         [[101, *part, 102] for part in windows(np.array(list(map(bert.token_id, bert.tokenize(text)))), 10, 16)]
     )
-    np.testing.assert_allclose(run(tmp_path / "windows", ids, ids > 0, 0 * ids), model.predict_proba([text]), atol=1e-4)
+    whole = run(tmp_path / "windows", ids, ids > 0, 0 * ids, output=1)
+    np.testing.assert_allclose(whole, model.predict_proba([text]), atol=1e-4)
+    np.testing.assert_allclose(served(tmp_path / "windows", TEXTS[:3]), model.predict_proba(TEXTS[:3]), atol=1e-4)
 
 
 def test_the_command_and_int8(classifier, saved, cli, tmp_path):

@@ -45,15 +45,17 @@ class Graph(nn.Module):
         for attention in (module for module in self.network.modules() if isinstance(module, Attention)):
             attention.kernel = masked  # type: ignore[assignment]
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:  # [rows, length]
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> list[Tensor]:
+        """Each input is [rows, length]. With windows, a second answer takes all rows for the windows of one text."""
         network, (rows, length) = self.network, input_ids.shape
         positions = torch.arange(length).expand(rows, length)
         flat = (each.reshape(-1) for each in (input_ids, token_type_ids, positions))
         batch = Rectangle(*flat, (attention_mask.float() - 1) * 1e30)  # type: ignore[call-arg]
         if isinstance(network, TaggerModel):
-            return self.answer(network(batch)).reshape(rows, length, -1)
+            return [self.answer(network(batch)).reshape(rows, length, -1)]
         x = network.pooler(self._pool(batch, attention_mask))  # [rows, hidden]
-        return self.answer(network.classifier(x.amax(dim=0, keepdim=True) if self.has_windows else x))
+        vectors = [x, x.amax(dim=0, keepdim=True)] if self.has_windows else [x]
+        return [self.answer(network.classifier(each)) for each in vectors]
 
     def _pool(self, batch: Rectangle, mask: Tensor) -> Tensor:
         encoder, pooling, (rows, length) = self.network.encoder, self.network.pooling, mask.shape
@@ -69,7 +71,8 @@ def write_graph(graph: Graph, output: str, path: Path) -> None:
     example = tuple(torch.full((2, 3), value) for value in (1, 1, 0))
     axes = {name: {0: "rows", 1: "length"} for name in INPUTS}
     axes[output] = axes[INPUTS[0]] if isinstance(graph.network, TaggerModel) else {0: "texts"}
-    names: dict[str, Any] = {"input_names": list(INPUTS), "output_names": [output], "dynamic_axes": axes}
+    outputs = [output, f"document_{output}"] if graph.has_windows else [output]
+    names: dict[str, Any] = {"input_names": list(INPUTS), "output_names": outputs, "dynamic_axes": axes}
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # the tracer's doubts are settled by running what it wrote
         torch.onnx.export(graph.eval(), example, str(path), opset_version=OPSET, dynamo=False, **names)

@@ -39,7 +39,7 @@ def export(parts: Predictor, out: Path, precision: str, overwrite: bool) -> dict
     runtime, task = import_extra("onnxruntime", "onnx"), parts.task
     with replacing(out) as staging:
         path = staging / "model.onnx"
-        graph = Graph(parts.network, task.answer, parts.form.long == "windows")
+        graph = Graph(parts.network, task.answer, _pools_windows(parts))
         write_graph(graph, "value" if task.kind == "regress" else "scores", path)
         whole_tokenizer(parts.tokenizer, parts.form).save(str(staging / "tokenizer.json"))
         described = {"task": task.kind, "labels": task.names, "thresholds": getattr(task, "thresholds", None)}
@@ -57,6 +57,10 @@ def export(parts: Predictor, out: Path, precision: str, overwrite: bool) -> dict
                 )
         size = path.stat().st_size
     return {"out": str(out), "precision": precision, "bytes": size, "difference": difference}
+
+
+def _pools_windows(parts: Predictor) -> bool:
+    return parts.form.long == "windows" and parts.task.kind != "tag"
 
 
 def _check_form(parts: Predictor) -> None:
@@ -83,7 +87,7 @@ def _check_output(out: Path, overwrite: bool) -> None:
         raise MinibertError(f"{out} is not empty: choose another folder, or pass {argument('overwrite', True)}")
 
 
-def _trials(parts: Predictor, written: tokenizers.Tokenizer) -> list[tuple[list[Tokens], np.ndarray]]:
+def _trials(parts: Predictor, written: tokenizers.Tokenizer) -> list[tuple[list[Tokens], list[np.ndarray]]]:
     """The rows of some calls, each with what the network itself answers."""
     texts: list[Any] = [(text, "And then?") for text in TRIALS] if parts.form.pairs else TRIALS
     inputs = Inputs(texts, parts.form, parts.tokenizer, [])
@@ -93,22 +97,22 @@ def _trials(parts: Predictor, written: tokenizers.Tokenizer) -> list[tuple[list[
         is_comparable = length <= parts.form.max_length or not parts.form.pairs  # each cuts a pair in its own way
         if is_comparable and (encoded.ids, encoded.type_ids) != (tokens.ids.tolist(), tokens.segments.tolist()):
             raise MinibertError("tokenizer.json would give other ids than the model's tokenizer: nothing is exported")
-    has_windows, trials = parts.form.long == "windows", []
+    has_windows, trials = _pools_windows(parts), []
     with evaluating(network := parts.network, gradients=False):
         for call in [[document] for document in documents] if has_windows else [documents]:
             batch, windows = pack(call, next(network.parameters()).device)
-            outputs = network(batch) if parts.task.kind == "tag" else network(batch, windows)
-            trials.append(
-                ([tokens for document in call for tokens in document], parts.task.answer(outputs.cpu()).numpy())
-            )
+            outputs = [network(batch), network(batch, windows)] if has_windows else [network(batch)]
+            rows = [tokens for document in call for tokens in document]
+            trials.append((rows, [parts.task.answer(each.cpu()).numpy() for each in outputs]))
     return trials
 
 
-def _difference(session: Any, rows: list[Tokens], expected: np.ndarray) -> float:
+def _difference(session: Any, rows: list[Tokens], expected: list[np.ndarray]) -> float:
     columns = ([each.ids for each in rows], [np.ones_like(each.ids) for each in rows], [each.segments for each in rows])
     padded = [torch.nn.utils.rnn.pad_sequence(list(map(torch.from_numpy, each)), True).numpy() for each in columns]
-    found = session.run(None, dict(zip(INPUTS, padded, strict=True)))[0]
-    return float(np.nan_to_num(abs((found[padded[1] > 0] if found.ndim == 3 else found) - expected), nan=np.inf).max())
+    outputs = session.run(None, dict(zip(INPUTS, padded, strict=True)))
+    found = np.concatenate([each[padded[1] > 0] if each.ndim == 3 else each for each in outputs])
+    return float(np.nan_to_num(abs(found - np.concatenate(expected)), nan=np.inf).max())
 
 
 def _quantize(path: Path) -> None:

@@ -46,7 +46,8 @@ class FineTuning:
         weights: np.ndarray | None,
     ) -> None:
         self.runtime, self.folder, self.task, self.start, self.kept = runtime, folder, task, start, kept
-        self.chosen, width = recipe.left_open(options), start.config.hidden_size
+        self.chosen = folder.begun.get("chosen", []) if folder.begun else recipe.left_open(options)
+        width = start.config.hidden_size
         self.options = recipe.as_begun(options, folder.begun, task, width) if folder.begun else options
         if kept and kept.form.pairs not in (None, isinstance(splits["train"].texts[0], tuple)):
             warn(f"the kept head was trained on {'pairs' if kept.form.pairs else 'single texts'}, unlike these rows")
@@ -78,6 +79,7 @@ class FineTuning:
     def run(self, columns: dict[str, list[str]], on_step: Callable | None) -> Predictor:
         options, folder = self.options, self.folder
         folder.begin(options, self.runtime, self.start, self._data())
+        folder.settings["chosen"] = self.chosen  # for the record: a resumed run may give the same values itself
         if folder.finished:
             return Predictor.load(folder.finished)
 
@@ -99,7 +101,7 @@ class FineTuning:
                 "dev": self._best(progress),
                 "metric": self.metric,
             }
-            predictor.training = {"run": folder.settings, "chosen": self.chosen, **record, "finished": True}
+            predictor.training = {"run": folder.settings, **record, "finished": True}
             predictor.updates = progress.updates
             predictor.task.finish(network.classifier, options.quiet)
             save(network.state_dict())
@@ -123,7 +125,7 @@ class FineTuning:
         return replace(form, max_length=length)
 
     def _choose_reading(self) -> None:
-        self.options = recipe.with_reading(self.options, self.start, self.train.inputs)
+        self.options = recipe.with_reading(self.options, self.start, self.train.inputs, self.kept)
         if (long := self.options._form().long) != self.form.long:
             self.form = replace(self.form, long=long)
             self.train = replace(self.train, inputs=self.train.inputs.read_as(long))

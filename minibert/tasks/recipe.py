@@ -11,6 +11,7 @@ from ..checkpoint.reading import Checkpoint
 from ..text.inputs import Inputs
 from .options import FineTuningOptions, WholeTextOptions
 from .task import Task
+from .warm_start import Kept
 
 Options = TypeVar("Options", bound=FineTuningOptions)
 RECIPE = ("epochs", "batch_size", "lr", "head_lr", "pooling", "long")
@@ -31,9 +32,11 @@ def left_open(options: FineTuningOptions) -> list[str]:
     return [name for name in RECIPE if getattr(options, name, "absent") is None]
 
 
-def with_reading(options: Options, start: Checkpoint, texts: Inputs) -> Options:
+def with_reading(options: Options, start: Checkpoint, texts: Inputs, kept: Kept | None) -> Options:
     if not isinstance(options, WholeTextOptions):  # a tagger reads every token, and pools none
         return options
+    if kept:
+        return replace(options, long=options.long or kept.form.long, pooling=options.pooling or kept.pooling)  # type: ignore[return-value]
     saved = texts.read_as("head").count_cut() - texts.read_as("windows").count_cut()
     long = options.long or ("windows" if saved > MAX_CUT * len(texts) and not options.max_length else "head")
     # Google's [CLS] was trained to sum up a text, but hardly tells one window from the next.

@@ -17,7 +17,7 @@ from .task import Task
 
 Options = TypeVar("Options", bound=FineTuningOptions)
 # The options that say how a head reads, each with the value that leaves it open.
-READING = dict.fromkeys(("pooling", "long", "aux", "multi_label"))
+READING = dict.fromkeys(("aux", "multi_label"))
 READING |= {name: getattr(InputFormat, name) for name in ("max_windows", "question", "template")}
 
 
@@ -48,8 +48,8 @@ class Kept:
         return kept if options.warm_start or kept.task.knows(targets) else None
 
     def settle(self, options: Options) -> Options:
-        """What the user has left open is as the head was trained."""
-        trained: dict[str, Any] = vars(self.form) | {"pooling": self.pooling, "multi_label": self.multi_label}
+        """What the user has left open is as the head was trained. The recipe sees to `pooling` and `long`."""
+        trained: dict[str, Any] = vars(self.form) | {"multi_label": self.multi_label}
         left = [name for name, unset in READING.items() if getattr(options, name, "absent") == unset]
         return replace(options, warm_start=True, **{name: trained[name] for name in left})
 
