@@ -67,10 +67,8 @@ class FineTuning:
             remedy = f"give {argument('dev')}, or a larger {argument('dev_share')}"
             raise MinibertError(f"{argument(name, getattr(options, name))} needs dev rows: {remedy}")
 
-        self.summary, examples = (
-            summarize(self.train, self.others, task.learn(self.train)),
-            task.count_examples(self.train),
-        )
+        self.summary = summarize(self.train, self.others, task.learn(self.train))
+        examples = task.count_examples(self.train)
         self.options = recipe.with_rates(self.options, width, task, examples, kept.task if kept else None)
         self.summary.append(recipe.describe(self.options, self.chosen, examples))
         self.metric = options.metric or (task.loss_metric if folder.rules > 1 else task.usual_metric)

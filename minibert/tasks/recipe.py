@@ -20,10 +20,8 @@ WIDTH, LR, UPDATES = 768, 3e-5, 200  # BERT-base's. A narrower model needs large
 MAX_LR = 5e-4
 MIN_EPOCHS, MAX_EPOCHS = 3, 20
 BATCH_SIZE = 24
-LONG_BATCH_SIZE, LONG_UPDATES = (
-    8,
-    400,
-)  # with windows: it is updates that find a few words in a long text, and each is dear
+# With windows. It takes many updates to find a few words in a long text, and each is dear.
+LONG_BATCH_SIZE, LONG_UPDATES = 8, 400
 KEPT_LR = 0.2  # the share of the rate at which a trained model goes on, so that it forgets little
 MAX_CUT = 0.05  # the share of the training texts that may lose their ends
 
