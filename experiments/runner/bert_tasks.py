@@ -5,7 +5,6 @@ import hashlib
 import json
 import shutil
 import sys
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..report import bert, tables
 from . import bert_data, records
 from .machine import commit, hardware
 from .records import Record
-from .reproduce import say
+from .reproduce import exit_status, say
 
 
 def identity(name: str, args: argparse.Namespace, whole: int) -> Record:
@@ -46,7 +45,7 @@ def score(estimator: Any, metric: str, texts: list[Any], targets: list[Any]) -> 
     return estimator.evaluate(texts, targets)[metric]
 
 
-def reproduce(args: argparse.Namespace) -> str:
+def reproduce(args: argparse.Namespace) -> None:
     done: dict[str, Record | None] = {}
     for name in args.datasets:
         try:
@@ -60,7 +59,7 @@ def reproduce(args: argparse.Namespace) -> str:
             say(f"{TASKS[name].title}, with {about['model']}")
             records.append(args.records, run(about, splits, args.out / "work", args.device))
         done[name] = records.matching(records.read(args.records), about)
-    return tables.write(args.out / "bert-tasks", "BERT's own tasks", bert.rows(done), [])
+    print(tables.write(args.out / "bert-tasks", "BERT's own tasks", bert.rows(done), []))
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -75,18 +74,7 @@ def main(argv: list[str] | None = None) -> int:
     args.records = args.records or args.out / "bert-tasks.jsonl"
     if unknown := set(args.datasets) - set(TASKS):
         parser.error(f"no dataset {min(unknown)!r}: choose among {', '.join(TASKS)}")
-    try:
-        args.out.mkdir(parents=True, exist_ok=True)
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-            print(reproduce(args))
-    except (MinibertError, OSError) as error:
-        say(f"error: {error}")
-        return 2
-    except KeyboardInterrupt:
-        say("stopped: the same command goes on from here")
-        return 130
-    return 0
+    return exit_status(reproduce, args)
 
 
 if __name__ == "__main__":

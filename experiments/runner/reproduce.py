@@ -3,6 +3,7 @@
 import argparse
 import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 from minibert import MinibertError, MinibertWarning
@@ -127,19 +128,29 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
 
 def main(argv: list[str] | None = None) -> int:
     args = parse(argv)
+    return exit_status(_reproduce_tables, args)
+
+
+def _reproduce_tables(args: argparse.Namespace) -> None:
+    for name in args.tables:
+        if name in descriptions.TITLES:
+            rows = descriptions.describe(name, args.datasets, args.scale)
+            print(tables.write(args.out / name, descriptions.TITLES[name], rows, []))
+            continue
+        reproduction = Reproduction(name, args)
+        with warnings.catch_warnings():
+            if args.scale == "quick":  # a tiny model on a sample cuts texts and misses labels in most cells
+                warnings.simplefilter("ignore", MinibertWarning)
+            reproduction.run() if reproduction.lines else say(f"{name} has no such cells")
+
+
+def exit_status(work: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
+    """Do a command's work in `args.out`, with one line for each warning, for an error, and for Ctrl-C."""
     try:
         args.out.mkdir(parents=True, exist_ok=True)
-        for name in args.tables:
-            if name in descriptions.TITLES:
-                rows = descriptions.describe(name, args.datasets, args.scale)
-                print(tables.write(args.out / name, descriptions.TITLES[name], rows, []))
-                continue
-            reproduction = Reproduction(name, args)
-            with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-                if args.scale == "quick":  # a tiny model on a sample cuts texts and misses labels in most cells
-                    warnings.simplefilter("ignore", MinibertWarning)
-                reproduction.run() if reproduction.lines else say(f"{name} has no such cells")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            work(args)
     except (MinibertError, OSError) as error:
         say(f"error: {error}")
         return 2
