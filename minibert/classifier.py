@@ -78,9 +78,7 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
         """
         known = self._parts.task.labels
         predictions = self.stream(as_texts(texts), threshold=threshold, label_words=label_words, min_score=min_score)
-        labels = [each.label for each in predictions]
-        if known.matrix:
-            labels = [None if row is None else [int(label in row) for label in known.classes] for row in labels]
+        labels = known.as_given([each.label for each in predictions])
         if not hasattr(texts, "__array__") or known.multi_label and (not known.matrix or min_score is not None):
             return labels
         return np.array(labels, self.classes_.dtype if min_score is None else object)

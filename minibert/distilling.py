@@ -64,13 +64,14 @@ def distill(
     if not isinstance(teacher, Classifier):
         raise MinibertError(f"the teacher must be a Classifier or its folder, not a {type(teacher).__name__}")
     teacher._parts.check_spared(out, "teacher")
+    known = teacher._parts.task.labels
 
     with one_voice():
         rows = _rows(teacher, texts, labels)
         if dev is None:
             rows, dev = _cut_dev(teacher, rows, chosen)
             if dev and labels is None:
-                dev = dev[0], _as_given(teacher, _answers(teacher, dev[0])[0])
+                dev = dev[0], known.as_given(_answers(teacher, dev[0])[0])
         asked = [*rows.texts, *as_texts(unlabelled)]
         asked += variations(asked, chosen.copies, chosen.seed)
         tell(f"the teacher answers {len(asked):,} texts", chosen.quiet)
@@ -80,7 +81,7 @@ def distill(
     student, head = Student(**_student_options(teacher, chosen)), teacher._parts.network.classifier.weight
     student.teacher = teacher
     student.lessons = Lessons(scores, len(true), chosen.temperature, head.detach().float().cpu().numpy())
-    targets = true + _as_given(teacher, answers[len(true) :])
+    targets = true + known.as_given(answers[len(true) :])
     folder: dict[str, Any] = {"out": out, "resume": resume, "overwrite": overwrite}
     student.fit(asked, targets, dev=dev, test=test, on_step=on_step, columns=teacher._parts.columns, **folder)
     return student.graduate()
@@ -115,13 +116,7 @@ def _rows(teacher: Classifier, texts: Any, labels: Any) -> Split:
         raise MinibertError(f"the teacher lacks the labels {some(unseen)}: leave their rows out, or give no labels")
     if not task.labels.multi_label and not all(rows):
         raise MinibertError(f"text {rows.index(())} has a blank label: give such texts as {argument('unlabelled')}")
-    return Split(split.texts, _as_given(teacher, task.labels.decode(rows)))
-
-
-def _as_given(teacher: Classifier, answers: list[Any]) -> list[Any]:
-    """In the form in which the teacher was given its labels."""
-    known = teacher._parts.task.labels
-    return [[int(label in row) for label in known.classes] for row in answers] if known.matrix else answers
+    return Split(split.texts, task.labels.as_given(task.labels.decode(rows)))
 
 
 def _cut_dev(teacher: Classifier, rows: Split, options: DistillOptions) -> tuple[Split, Split | None]:

@@ -10,6 +10,7 @@ from experiments.defaults.__main__ import main as study
 from minibert import Classifier, MinibertError
 from minibert.data.labels import Labels
 from minibert.tasks import recipe
+from minibert.tasks.fine_tuning import FineTuning
 from minibert.tasks.options import ClassifierOptions
 from minibert.tasks.single_label import SingleLabel
 from tests.support import examples, needs_data
@@ -50,6 +51,23 @@ def test_no_flags_learn_and_the_printed_recipe_is_the_one_used(cli, table, tmp_p
     assert loaded.recipe_ == json.loads(result.out)["recipe"] and loaded.epochs is loaded.lr is None
     again = Classifier("bert-tiny", **loaded.recipe_, **ON_CPU).fit(TEXTS, LABELS)
     assert np.array_equal(again.predict_proba(TEXTS), loaded.predict_proba(TEXTS))
+
+
+@pytest.mark.parametrize(
+    ("options", "given_dev", "enough", "kept"),
+    [({}, False, 100, 3), ({}, False, 5, 1), ({}, True, 100, 1), ({"epochs": 3}, False, 100, 1)]
+    + [({"metric": "accuracy"}, False, 100, 1)],
+)
+@pytest.mark.filterwarnings("ignore:the model")
+def test_a_few_rows_cut_off_as_dev_do_not_choose_the_epoch(options, given_dev, enough, kept, monkeypatch, capsys):
+    falling = iter([0.9, 0.5, 0.1])
+    rate = FineTuning._rate
+    monkeypatch.setattr(FineTuning, "_rate", lambda run: rate(run) | {"dev_score": next(falling)})
+    monkeypatch.setattr(recipe, "MAX_EPOCHS", 3)
+    monkeypatch.setattr(recipe, "MIN_DEV_ROWS", enough)
+    model = Classifier("bert-tiny", quiet=False, device="cpu", **options)
+    model.fit(TEXTS, LABELS, dev=(TEXTS[:9], LABELS[:9]) if given_dev else None)
+    assert f"keeping epoch {kept}, the {'last' if kept == 3 else 'best'}" in capsys.readouterr().err
 
 
 def test_a_stopped_run_keeps_its_recipe_when_the_rule_changes(monkeypatch, tmp_path):

@@ -29,7 +29,7 @@ def plan(args: argparse.Namespace) -> list[Record]:
         if model == TF_IDF:
             runs += [about] * PROBLEMS[problem].has_tf_idf
         elif model != "base" or problem in CONFIRMED_ON["problems"] and rows in CONFIRMED_ON["rows"]:
-            runs += [about | {"recipe": recipe, "seed": seed} for seed in args.seeds for recipe in RECIPES]
+            runs += [about | {"recipe": recipe, "seed": seed} for seed in args.seeds for recipe in args.recipes]
     return runs
 
 
@@ -55,10 +55,11 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--models", type=listed(str), default=list(MODELS))
     parser.add_argument("--rows", type=listed(lambda n: None if n == "all" else int(n)), default=[100, 300, 1000, None])
     parser.add_argument("--seeds", type=listed(int), default=[0, 1, 2])
+    parser.add_argument("--recipes", type=listed(str), default=list(RECIPES))
     parser.add_argument("--device", default="auto")
     parser.add_argument("--records", type=Path, default=Path("runs/defaults.jsonl"))
     args = parser.parse_args(argv)
-    for given, known in ((args.problems, PROBLEMS), (args.models, MODELS)):
+    for given, known in ((args.problems, PROBLEMS), (args.models, MODELS), (args.recipes, RECIPES)):
         if unknown := set(given) - set(known):
             parser.error(f"there is no {min(unknown)!r}: choose among {', '.join(known)}")
     for about in plan(args):

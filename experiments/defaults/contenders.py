@@ -9,23 +9,22 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
-from minibert import Regressor, Tagger
+from minibert import Regressor
 
+from ..papers.cells import MINI_LM, in_full
 from ..runner.bert_data import Split
 from .problems import Problem
 
 TF_IDF = "TF-IDF"
-MODELS = {"tiny": "bert-tiny", "MiniLM": "sentence-transformers/all-MiniLM-L6-v2", "base": "bert-base-uncased"}
-WIDTHS = {"tiny": 128, "MiniLM": 384, "base": 768}
+MODELS = {"tiny": "bert-tiny", "MiniLM": MINI_LM, "base": "bert-base-uncased"}
 RECIPES = ("papers", "default")
 
 
 def estimator(problem: Problem, model: str, recipe: str, **more: Any) -> Any:
     options = problem.options | more
     if recipe == "papers":  # but for a multi-label head, where the paper's learns nothing in three epochs
-        options |= {"epochs": 3, "batch_size": 24, "lr": 2e-5}
-        options["head_lr"] = 6.4 / WIDTHS[model] if "multi_label" in options else 2e-5
-        options |= {} if problem.estimator is Tagger else {"pooling": "cls", "long": "head"}
+        whole = in_full(options | {"epochs": 3, "lr": 2e-5}, MODELS[model])
+        options = {name: value for name, value in whole.items() if name in problem.estimator().get_params()}
     return problem.estimator(MODELS[model], quiet=True, **options)
 
 

@@ -47,15 +47,23 @@ def of_bert(task: str) -> tuple[Split, Split]:
     return splits["train"], splits["dev"]
 
 
-def headlines() -> tuple[Split, Split]:
-    """Short texts with many labels, as intents are: the first words of Reuters' stories that have one topic."""
-
+def first_words() -> tuple[Split, Split]:
     def cut(texts: list[str], topics: list[Any]) -> Split:
-        rows = [(text, labels[0]) for text, labels in zip(texts, topics, strict=True) if len(labels) == 1]
-        return [" ".join(text.split()[:HEADLINE]) for text, _ in rows], [label for _, label in rows]
+        return [" ".join(text.split()[:HEADLINE]) for text in texts], topics
 
     train, dev = named("reuters")
     return cut(*train), cut(*dev)
+
+
+def headlines() -> tuple[Split, Split]:
+    """Short texts with many labels, as intents are: the first words of Reuters' stories that have one topic."""
+
+    def single(texts: list[str], topics: list[Any]) -> Split:
+        rows = [(text, labels[0]) for text, labels in zip(texts, topics, strict=True) if len(labels) == 1]
+        return [text for text, _ in rows], [label for _, label in rows]
+
+    train, dev = first_words()
+    return single(*train), single(*dev)
 
 
 def endings() -> tuple[Split, Split]:
@@ -77,6 +85,7 @@ PROBLEMS = {
     "trec": Problem("TREC, 6 labels", functools.partial(named, "trec")),
     "trec-aa": Problem("TREC under AA", functools.partial(named, "trec"), options={"aux": "aa"}),
     "headlines": Problem("Reuters' first words, many labels", headlines),
+    "topics": Problem("Reuters' first words, multi-label", first_words, options={"multi_label": True}),
     "reuters": Problem("Reuters, multi-label", functools.partial(named, "reuters"), options={"multi_label": True}),
     "endings": Problem("Long texts, told by their endings", endings),
     "mrpc": Problem("MRPC, pairs", functools.partial(of_bert, "mrpc")),

@@ -9,7 +9,8 @@ NEURAL = ("KimCNN", "XML-CNN", "HAN", "SGM", "LSTM-base", "LSTM-reg")
 # A quick run shows that every cell works. Its scores say nothing about the papers.
 QUICK_MODEL = "bert-tiny"
 QUICK_LR_FACTOR = 15  # BERT tiny hardly moves at BERT-base's rates
-WIDTHS = {"bert-tiny": 128, "bert-base-uncased": 768, "bert-base-cased": 768, "bert-large-uncased": 1024}
+MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
+WIDTHS = {"bert-tiny": 128, MINI_LM: 384, "bert-base-uncased": 768, "bert-base-cased": 768, "bert-large-uncased": 1024}
 
 
 def in_full(options: dict[str, Any], model: str) -> dict[str, Any]:

@@ -161,6 +161,12 @@ class Labels:
         named = [[self.classes[index] for index in row] for row in chosen]
         return named if self.multi_label else [label for (label,) in named]
 
+    def as_given(self, decoded: list[Any]) -> list[Any]:
+        """As rows of 0 and 1, if that is how the user gave them. A row of None stays so."""
+        if not self.matrix:
+            return decoded
+        return [None if row is None else [int(label in row) for label in self.classes] for row in decoded]
+
 
 def to_matrix(encoded: Sequence[tuple[int, ...]], width: int) -> np.ndarray:
     matrix = np.zeros((len(encoded), width), dtype=bool)

@@ -72,6 +72,7 @@ class FineTuning:
         self.options = recipe.with_rates(self.options, width, task, examples, kept.task if kept else None)
         self.summary.append(recipe.describe(self.options, self.chosen, examples))
         self.metric = options.metric or (task.loss_metric if folder.rules > 1 else task.usual_metric)
+        self.keeps_last = recipe.keeps_last_epoch(options, self.chosen, len(self.dev_rows))
         self.rated: list[tuple[Task, dict[str, Any]]] = []  # the last epochs: a resumed run has not seen them all
 
     def run(self, columns: dict[str, list[str]], on_step: Callable | None) -> Predictor:
@@ -104,8 +105,9 @@ class FineTuning:
             predictor.task.finish(network.classifier, options.quiet)
             save(network.state_dict())
 
-        judge = Judge(self.metric, self._rate, options.patience, self.metric in ERRORS) if self.dev else None
-        run = Run(network, LabelledExamples(self.train, self.task), options, self.runtime, folder, save, on_step, judge)
+        judge = Judge(self.metric, self._rate, options.patience, self.metric in ERRORS, self.keeps_last)
+        examples = LabelledExamples(self.train, self.task)
+        run = Run(network, examples, options, self.runtime, folder, save, on_step, judge if self.dev else None)
         with frozen(network.encoder, options.freeze):
             run.train(finish, own_rates={network.classifier: options.head_lr})
         return predictor
@@ -196,7 +198,8 @@ class FineTuning:
             later_epochs = 0
         self.predictor.task, scores = self.rated[-1 - later_epochs]
         self.task.warn_of(scores, self.dev.counted())
-        tell(f"keeping epoch {progress.best_epoch}, the best on dev", self.options.quiet)
+        why = f"the last: {len(self.dev.rows)} dev rows are too few to choose" if self.keeps_last else "the best on dev"
+        tell(f"keeping epoch {progress.best_epoch}, {why}", self.options.quiet)
         return {name: value for name, value in scores.items() if isinstance(value, int | float)}
 
     def _calibrated(self, dev: TokenizedSplit) -> np.ndarray:

@@ -23,6 +23,7 @@ BATCH_SIZE = 24
 # With windows. It takes many updates to find a few words in a long text, and each is dear.
 LONG_BATCH_SIZE, LONG_UPDATES = 8, 400
 KEPT_LR = 0.2  # the share of the rate at which a trained model goes on, so that it forgets little
+MIN_DEV_ROWS = 100  # fewer tell the epochs apart mostly by luck, and may pick one that has learned nothing yet
 MAX_CUT = 0.05  # the share of the training texts that may lose their ends
 
 
@@ -54,6 +55,11 @@ def with_rates(options: Options, width: int, task: Task, examples: int, kept: Ta
     # An Adam step moves a logit in proportion to the number of its inputs.
     head_lr = options.head_lr or (max(lr, _rounded(task.head_step / width)) if has_new_outputs else lr)
     return replace(options, epochs=epochs, lr=lr, head_lr=head_lr)
+
+
+def keeps_last_epoch(options: FineTuningOptions, chosen: list[str], cut_rows: int) -> bool:
+    """Whether the rows that were cut off as dev only score the run. The rule's epochs suit being run to their end."""
+    return "epochs" in chosen and 0 < cut_rows < MIN_DEV_ROWS and not (options.metric or options.patience)
 
 
 def as_begun(options: Options, earlier: dict[str, Any], task: Task, width: int) -> Options:

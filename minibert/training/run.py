@@ -38,12 +38,15 @@ class Judge(NamedTuple):
     rate: Callable[[], dict[str, float]]  # the network's `dev_score` and its `dev_loss`
     patience: int | None = None  # epochs without a better score before training stops
     is_error: bool = False  # lower scores are the better ones
+    keeps_last: bool = False  # it only scores the epochs
 
     def merit(self, epoch: dict) -> float:
         return -epoch["dev_score"] if self.is_error else epoch["dev_score"]
 
     def prefers(self, epoch: dict, best: dict) -> bool:
         """A tie goes to the lower dev loss, where both have one."""
+        if self.keeps_last:
+            return True
         if epoch["dev_score"] == best["dev_score"] and "dev_loss" in best:
             return epoch["dev_loss"] < best["dev_loss"]
         return self.merit(epoch) > self.merit(best)
@@ -150,7 +153,7 @@ class Run:
         stop = self._signal()
         if self._is_over(progress) and not stop:
             return
-        if is_best and self.judge:
+        if is_best and self.judge and not self.judge.keeps_last:
             state.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
         self.folder.save_state(state)  # before the model, so that a model with no state beside it is a finished one
         if is_best:
