@@ -69,7 +69,8 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         ----------
         labels : for each text, its label or labels, its number, or its words' tags.
         sample_weight : how much each row counts, in the loss and in a dev share. A row of weight 0 is left out.
-        dev : (texts, labels) on which the epoch is chosen; by default `dev_share` of the rows.
+        dev : (texts, labels) on which the epoch is chosen; by default `dev_share` of the rows. If those are
+            under 100, and `epochs` is left open, the last epoch is kept.
         test : (texts, labels) that are scored once, at the end, into `test_scores_`.
         out : a folder for the best model so far, and for the state from which `resume` goes on.
         overwrite : replace the model or the stopped run in `out`.
@@ -106,7 +107,7 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
             if test is not None:
                 with silent():  # these rows were checked before training
                     data = self._tokenized(self._parts, *splits["test"])
-                self.test_scores_: Any = self._evaluate(self._parts, data)
+                self._test(data)
         return self
 
     def evaluate(self, texts: Any, labels: Any, *, sample_weight: Any = None) -> dict[str, Any]:
@@ -168,6 +169,9 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
         self, options: Any, texts: Any, labels: Any, folder: RunFolder, earlier: Any
     ) -> tuple[AnyTask, Split]:
         """The task for these rows, with all that the `earlier` task of a kept head has; and the rows as plain lists."""
+
+    def _test(self, data: TokenizedSplit) -> None:
+        self.test_scores_: Any = self._evaluate(self._parts, data)
 
     @contextmanager
     def _start(self) -> Iterator[Checkpoint]:

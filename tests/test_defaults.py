@@ -104,7 +104,8 @@ def test_what_was_given_for_a_kept_head_holds_when_it_resumes_without(saved, tmp
     [
         (1, {}, ("head", "cls", 24)),
         (2, {}, ("windows", "mean", 8)),
-        (2, {"pooling": "max"}, ("windows", "max", 8)),
+        (13, {}, ("windows", "max", 8)),
+        (2, {"pooling": "cls"}, ("windows", "cls", 8)),
         (2, {"max_length": 512}, ("head", "cls", 24)),
         (2, {"long": "tail"}, ("tail", "cls", 24)),
     ],

@@ -150,8 +150,7 @@ class FineTuning:
         pooling, kept = getattr(options, "pooling", "cls"), self.kept
         built, fresh = (kept.task, ()) if kept else (self.task, ("classifier",))
         network, absent = start.load(lambda: built.build(config, pooling), fresh=fresh, seed=options.seed)
-        if not kept and isinstance(network, ClassifierModel) and pooling == start.vectors.pooling:
-            # A sentence model's vectors were trained without the pooler, which would only scramble them.
+        if not kept and isinstance(network, ClassifierModel) and recipe.skips_pooler(pooling, self.form.long, start):
             nn.init.eye_(network.pooler.dense.weight)
             nn.init.zeros_(network.pooler.dense.bias)
         elif absent:

@@ -36,11 +36,18 @@ def with_reading(options: Options, start: Checkpoint, texts: Inputs, kept: Kept 
         return options
     if kept:
         return replace(options, long=options.long or kept.form.long, pooling=options.pooling or kept.pooling)  # type: ignore[return-value]
-    saved = texts.read_as("head").count_cut() - texts.read_as("windows").count_cut()
+    too_long = texts.read_as("head").count_cut()
+    saved = too_long - texts.read_as("windows").count_cut()
     long = options.long or ("windows" if saved > MAX_CUT * len(texts) and not options.max_length else "head")
-    # Google's [CLS] was trained to sum up a text, but hardly tells one window from the next.
-    pooling = options.pooling or start.vectors.pooling or ("mean" if long == "windows" else "cls")
+    # Google's [CLS] hardly tells one window from the next. A mean does, but in a full window it drowns a sentence.
+    usual = "cls" if long != "windows" else "max" if 2 * too_long > len(texts) else "mean"
+    pooling = options.pooling or start.vectors.pooling or usual
     return replace(options, long=long, pooling=pooling)  # type: ignore[return-value]
+
+
+def skips_pooler(pooling: str, long: str, start: Checkpoint) -> bool:
+    """Whether a new head's pooler starts as the identity. Trained on other vectors, it would scramble these."""
+    return pooling == start.vectors.pooling or long == "windows" and pooling in ("mean", "max")
 
 
 def with_rates(options: Options, width: int, task: Task, examples: int, kept: Task | None) -> Options:
