@@ -44,7 +44,7 @@ def post_train(
 
     Parameters
     ----------
-    exclude : texts, such as a test set. Documents that are among them are left out.
+    exclude : texts, such as a test set. A document is left out if it is one of them or a part of one, or quotes one.
     resume, overwrite : go on with the stopped run in `out`, or replace what is there.
     on_step : `on_step(updates, tokens)` is called after each update.
     """
@@ -54,7 +54,7 @@ def post_train(
         documents = as_texts(texts)
         if not all(isinstance(document, str) for document in documents):
             raise MinibertError("post-training takes single texts, not pairs")
-        kept = without(documents, as_texts(exclude))
+        kept = without(documents, as_texts(exclude), parts=folder.rules > 1)
         report = {"documents": len(kept), "excluded": len(documents) - len(kept)}
         return _run(kept, report, chosen, runtime, folder, on_step)
 
@@ -77,7 +77,10 @@ def _run(
         return folder.finished.ours["training"]["report"]
 
     if report["excluded"]:
-        tell(f"left out {report['excluded']:,} documents that are among the excluded texts", options.quiet)
+        tell(
+            f"left out {report['excluded']:,} documents that are excluded texts or parts of them, or quote one",
+            options.quiet,
+        )
     balance = " (half with their next sentence, and half with another document's)" * examples.nsp
     sizes = f"{examples.size:,} examples{balance}, and {held_out.size:,} sentences held out"
     tell(f"{len(documents):,} documents: {sizes}", options.quiet)

@@ -65,7 +65,7 @@ def pretrain(
     Parameters
     ----------
     texts : documents of any length, in a list or an iterator: up to 10 million, and 500 million characters in all.
-    exclude : texts, such as a test set. Documents that are among them are left out.
+    exclude : texts, such as a test set. A document is left out if it is one of them or a part of one, or quotes one.
     resume, overwrite : go on with the stopped run in `out`, or replace what is there.
     on_step : `on_step(updates, tokens)` is called after each update.
     """
