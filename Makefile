@@ -1,4 +1,4 @@
-# Every target sets up what it needs in .venv. Variables go after the target: make reproduce-table8 SCALE=quick
+# Every target sets up what it needs in .venv. Variables go after the target: make reproduce-table8 SCALE=small
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -7,12 +7,15 @@ TABLES := $(addprefix reproduce-table,2 3 4 5 6 7 8 9 10 11)
 option = $(if $($(1)),--$(2) "$($(1))")
 REPRODUCE = $(BIN)/python -m experiments.runner.reproduce $(call option,SCALE,scale) $(call option,DATASETS,datasets) \
 	$(call option,SEEDS,seeds) $(call option,MODEL,model) $(call option,RUNS,runs) $(call option,EPOCHS,epochs) \
-	$(call option,VECTORS,vectors) $(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records) $(if $(PLAN),--plan)
+	$(call option,VECTORS,vectors) $(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records) \
+	$(call option,AGAINST,against) $(call option,DATA,data) $(call option,TEXT_COLUMN,text-column) \
+	$(call option,LABEL_COLUMN,label-column) $(call option,COLUMN_NAMES,columns) $(call option,FORMAT,format) \
+	$(call option,SEPARATOR,separator) $(call option,ENCODING,encoding) $(if $(MULTI_LABEL),--multi-label) $(if $(PLAN),--plan)
 
 .PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
 	reproduce-docbert-heads reproduce-docbert-defaults reproduce-docbert-lr reproduce-bert benchmark-docbert \
 	benchmark benchmark-scale benchmark-int8 benchmark-large \
-	study-defaults gpu-check findings pages
+	study-defaults study-distill gpu-check findings results pages
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z$$].*## / { sub(/\$$\(TABLES\)/, "reproduce-table2 … 11", $$1); printf "  %-28s %s\n", $$1, $$2 }' Makefile
@@ -40,7 +43,7 @@ parity: $(VENV)/.has-test ## compare with the reference values; MODELS=all adds 
 weights: $(VENV)/.has-all ## copy checkpoints into weights/; MODELS= names others, or all
 	$(BIN)/python weights/fetch.py $(or $(MODELS),bert-base-uncased bert-tiny)
 
-$(TABLES): reproduce-%: $(VENV)/.has-all ## a table of BERT4TC, such as reproduce-table8; SCALE=quick takes minutes
+$(TABLES): reproduce-%: $(VENV)/.has-all ## a table of BERT4TC, such as reproduce-table8; on a CPU, add SCALE=small
 	$(REPRODUCE) $*
 
 reproduce-table11-part: $(VENV)/.has-all ## a row of Table 11, after post-training on a part of its corpus
@@ -85,11 +88,19 @@ gpu-check: ## check each CUDA path, and time it beside transformers, within eigh
 
 study-defaults: $(VENV)/.has-all ## training with no flags, beside TF-IDF and the papers' recipe
 	$(BIN)/python -m experiments.defaults $(call option,PROBLEMS,problems) $(call option,MODELS,models) \
-		$(call option,ROWS,rows) $(call option,SEEDS,seeds) $(call option,DEVICE,device) $(call option,RECORDS,records)
+		$(call option,ROWS,rows) $(call option,SEEDS,seeds) $(call option,RECIPES,recipes) $(call option,DEVICE,device) \
+		$(call option,RECORDS,records)
+
+study-distill: $(VENV)/.has-all ## on TREC and Reuters: a teacher, its student, and the student trained alone
+	$(BIN)/python -m experiments.distillation $(call option,DATASETS,datasets) $(call option,TEACHER,teacher) \
+		$(call option,ROWS,rows) $(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records)
 
 findings: $(VENV)/.has-all ## probes, attention heads and patching in BERT-base; and a small BERT pre-trained here
 	$(BIN)/python -m experiments.findings --out "$(or $(OUT),runs/findings)"
 	$(BIN)/python -m experiments.findings.pretraining --out "$(or $(OUT),runs/findings)"
+
+results: $(VENV)/.has-all ## print the project's own records, and the cells not run; takes SCALE and TABLE
+	$(BIN)/python -m experiments.report.recorded $(call option,SCALE,scale) $(call option,TABLE,table)
 
 pages: $(VENV)/.has-all ## write the figures in experiments/results into the README and the manual
 	$(BIN)/python -m experiments.report.pages

@@ -26,6 +26,7 @@ from .tasks.kinds import classification
 from .tasks.multi_label import TUNINGS, MultiLabel
 from .tasks.options import ClassifierOptions
 from .tasks.predictor import Predictor
+from .tasks.splits import TokenizedSplit
 from .tasks.summaries import warn_of_cuts
 from .text.sequences import Tokens
 from .training.folder import RunFolder
@@ -60,6 +61,7 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
     updates_ : after `fit`, for each update, its loss, rate and gradient norm
     dev_rows_ : after `fit`, the indices of the rows that were cut off as dev
     dev_scores_, test_scores_ : the chosen epoch's overall scores on dev, and all its scores on test; or None
+    test_predictions_ : the labels that it gave to the test rows that were scored; or None
     network : the plain `nn.Module`
 
     Parameters
@@ -189,8 +191,20 @@ class Classifier(ClassifierOptions, FineTuned[Classification]):
             task = task.with_words(dict(zip(earlier.names, earlier.words, strict=True)))
         return task.with_words(self.label_words), train
 
+    def _test(self, data: TokenizedSplit) -> None:
+        parts, chosen = self._parts, []
+
+        def noting_answers() -> Iterator[np.ndarray]:
+            for logits in self._logits(parts, data.inputs, data.rows):
+                chosen.extend(parts.task.chosen([logits]))
+                yield logits
+
+        self.test_scores_ = self._evaluate(parts, data, noting_answers())
+        self.test_predictions_: Any = parts.task.labels.as_given(parts.task.labels.decode(chosen))
+
     def _adopt(self, parts: Predictor[Classification]) -> None:
         super()._adopt(parts)
+        self.test_predictions_ = None
         classes, thresholds = parts.task.labels.classes, parts.task.thresholds
         self.classes_ = np.array(classes, dtype=object if any(isinstance(label, str) for label in classes) else None)
         self.class_names_ = parts.task.labels.names

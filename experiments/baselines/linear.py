@@ -9,12 +9,10 @@ from .scoring import results, scores
 
 
 def linear_splits(cell: Cell) -> dict[str, Any]:
-    from sklearn.preprocessing import MultiLabelBinarizer
-
     splits = {split: sample(cell, split) for split in SPLITS}
     if not cell.options["multi_label"]:
         return splits
-    binarizer = MultiLabelBinarizer().fit(row for _, labels in splits.values() for row in labels)
+    binarizer = _binarizer(cell)
     return {split: (texts, binarizer.transform(labels)) for split, (texts, labels) in splits.items()}
 
 
@@ -37,4 +35,13 @@ def fit_linear(cell: Cell, texts: list[str], truth: Any) -> Any:
 def run_linear(cell: Cell) -> dict[str, Any]:
     splits = linear_splits(cell)
     model = fit_linear(cell, *splits.pop("train"))
-    return results(*(scores(truth, model.predict(texts)) for texts, truth in splits.values()))
+    (dev_texts, dev_truth), (texts, truth) = splits.values()
+    chosen = model.predict(texts)
+    answers = _binarizer(cell).inverse_transform(chosen) if cell.options["multi_label"] else chosen.tolist()
+    return results(scores(dev_truth, model.predict(dev_texts)), scores(truth, chosen), answers)
+
+
+def _binarizer(cell: Cell) -> Any:
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    return MultiLabelBinarizer().fit(row for split in SPLITS for row in sample(cell, split)[1])

@@ -1,6 +1,7 @@
 """Train one of DocBERT's neural baselines through `train_steps`, keeping the epoch that is best on dev."""
 
 import copy
+import itertools
 import sys
 import time
 from collections import Counter
@@ -83,8 +84,13 @@ class Learner:
     def truth(self, split: str) -> Tensor:  # [texts, labels] of 0 and 1
         return torch.tensor([[float(label in labels) for label in self.labels] for labels in self._label_lists(split)])
 
-    def score(self, split: str) -> dict[str, float]:
-        both = self.truth(split).int(), self.predict(sample(self.cell, split)[0]).int()
+    def answers(self, chosen: Tensor) -> list[Any]:
+        rows = [list(itertools.compress(self.labels, row)) for row in chosen.tolist()]
+        return rows if self.options["multi_label"] else [row[0] for row in rows]
+
+    def score(self, split: str, chosen: Tensor | None = None) -> dict[str, float]:
+        chosen = self.predict(sample(self.cell, split)[0]) if chosen is None else chosen
+        both = self.truth(split).int(), chosen.int()
         return scores(*(each.numpy() if self.options["multi_label"] else each.argmax(dim=1).numpy() for each in both))
 
     def _label_lists(self, split: str) -> list[list[str]]:
@@ -127,7 +133,8 @@ def run_neural(cell: Cell, folder: Path, device: str) -> dict[str, Any]:
         path.with_suffix(".partial").replace(path)
     learner.predictor.load_state_dict(state["best"])
     costs = {"dev_by_epoch": history, "training_seconds": round(state["seconds"], 1)}
-    return results(learner.score("dev"), learner.score("test")) | costs
+    chosen = learner.predict(sample(cell, "test")[0])
+    return costs | results(learner.score("dev"), learner.score("test", chosen), learner.answers(chosen))
 
 
 def _since_best(history: list[float]) -> int:

@@ -16,6 +16,6 @@ def scores(truth: Any, chosen: Any) -> dict[str, float]:
     }
 
 
-def results(dev: dict[str, float], test: dict[str, float]) -> dict[str, Any]:
+def results(dev: dict[str, float], test: dict[str, float], predictions: list[Any]) -> dict[str, Any]:
     """As a record holds them."""
-    return test | {f"dev_{name}": dev[name] for name in ("accuracy", "micro_f1")}
+    return test | {f"dev_{name}": dev[name] for name in ("accuracy", "micro_f1")} | {"predictions": predictions}

@@ -13,9 +13,10 @@ from tokenizers import BertWordPieceTokenizer
 
 from minibert import MinibertError
 
+from ..runner.machine import best_precision
 from . import prediction, report, training
 from .measure import compare, in_fresh_process, matrix_rate, save
-from .workloads import Workload, best_precision, real_texts, write_base_classifier
+from .workloads import Workload, real_texts, write_base_classifier
 
 DATASETS = {"short": "sst5", "long": "imdb"}
 

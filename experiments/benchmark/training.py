@@ -11,7 +11,8 @@ import torch
 
 from minibert import Classifier
 
-from .workloads import DTYPES, Workload, best_precision
+from ..runner.machine import best_precision
+from .workloads import DTYPES, Workload
 
 
 class Enough(Exception):

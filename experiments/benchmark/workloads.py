@@ -23,13 +23,6 @@ class Workload:
     steps: int = 1
 
 
-def best_precision(device: str) -> str:
-    """Where bf16 is emulated, it would be no peer's best setting."""
-    if device == "cuda":
-        return "bf16" if torch.cuda.get_device_capability()[0] >= 8 else "fp16"
-    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
-
-
 def real_texts(dataset: str, split: str) -> tuple[list[str], list[int]]:
     texts, labels = getattr(load_dataset(dataset), split)
     return texts, np.unique(labels, return_inverse=True)[1].tolist()

@@ -14,7 +14,7 @@ from ..report.markdown import table
 from ..runner import records
 from ..runner.machine import commit, hardware
 from ..runner.records import Record
-from ..runner.reproduce import say
+from ..runner.speaking import say
 from .contenders import MODELS, RECIPES, TF_IDF, estimator, tf_idf_score
 from .problems import PROBLEMS
 

@@ -11,12 +11,13 @@ from sklearn.svm import LinearSVC
 
 from minibert import Regressor
 
-from ..papers.cells import MINI_LM, in_full
+from ..papers.cells import in_full
+from ..papers.scales import MINI_LM, TINY
 from ..runner.bert_data import Split
 from .problems import Problem
 
 TF_IDF = "TF-IDF"
-MODELS = {"tiny": "bert-tiny", "MiniLM": MINI_LM, "base": "bert-base-uncased"}
+MODELS = {"tiny": TINY, "MiniLM": MINI_LM, "base": "bert-base-uncased"}
 RECIPES = ("papers", "default")
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..benchmark.workloads import best_precision
+from ..runner.machine import best_precision
 from . import checks, kernels, made_up, timings
 from .route import BATCH_SIZE, Route
 from .two_processes import two_processes

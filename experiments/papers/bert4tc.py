@@ -54,6 +54,11 @@ TABLE_6 = [
     *grid("agnews", "max_length", (52, 70, 100, 512), "8158/8158 9231/9231 9475/9475 9475/9475"),
     *grid("dbpedia", "max_length", (59, 70, 100, 512), "9928/9928 9928/9928 9932/9932 9932/9932"),
 ]
+# Its column "Percent": the training texts that fit. It repeats the figure for 100 at 512.
+TABLE_6 = [
+    replace(line, paper=line.paper | {"within_length": percent / 100})
+    for line, percent in zip(TABLE_6, (57.6, 91.1, 98, 98, 50.3, 61.9, 94.1, 94.1), strict=True)
+]
 POOLINGS = ("cls", "sep", "mean", "max")
 TABLE_7 = [
     *grid("rt", "pooling", POOLINGS, "8795/8795 8725/8725 8776/8776 8753/8753"),

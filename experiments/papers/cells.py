@@ -4,13 +4,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from .scales import MINI_LM, SCALES, SMALL_DEV_ROWS, SMALL_HEAD_FACTOR, SMALL_LENGTH, SMALL_TEST_ROWS, TINY
+
 LINEAR = ("LR", "SVM")
 NEURAL = ("KimCNN", "XML-CNN", "HAN", "SGM", "LSTM-base", "LSTM-reg")
-# A quick run shows that every cell works. Its scores say nothing about the papers.
-QUICK_MODEL = "bert-tiny"
-QUICK_LR_FACTOR = 15  # BERT tiny hardly moves at BERT-base's rates
-MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
-WIDTHS = {"bert-tiny": 128, MINI_LM: 384, "bert-base-uncased": 768, "bert-base-cased": 768, "bert-large-uncased": 1024}
+WIDTHS = {TINY: 128, MINI_LM: 384, "bert-base-uncased": 768, "bert-base-cased": 768, "bert-large-uncased": 1024}
 
 
 def in_full(options: dict[str, Any], model: str) -> dict[str, Any]:
@@ -30,11 +28,12 @@ class Cell:
     options: dict[str, Any] = field(default_factory=dict)  # for `Classifier`, or for `post_train`
     model: str = "bert-base-uncased"
     corpus: "Cell | None" = None  # the post-training that comes first
-    exclude: tuple[str, ...] = ()  # for post-training: the datasets whose test texts are left out
+    exclude: tuple[str, ...] = ()  # for post-training: the datasets whose test texts, and their parts, are left out
     seed: int = 0
     scale: str = "paper"
     part: int | None = None  # for post-training: only this many texts, drawn from the training split
     vectors: str = ""  # for a neural baseline: a BERT, or a file of word vectors
+    digest: str = ""  # of a user's own rows, so that an edited file is run again
 
     @property
     def is_post_training(self) -> bool:
@@ -52,7 +51,10 @@ class Cell:
     @property
     def stated(self) -> dict[str, Any]:
         corpus = self.corpus and {"dataset": self.corpus.dataset, **self.corpus.settings}
+        more: dict[str, Any]
         more = {"corpus": corpus, "exclude": list(self.exclude), "part": self.part, "vectors": Path(self.vectors).name}
+        # Runs without `exclude_parts` left out whole test texts only, and do not count.
+        more |= {"exclude_parts": bool(self.exclude), "digest": self.digest}
         return self.options | {name: value for name, value in more.items() if value}
 
     def at(
@@ -66,14 +68,18 @@ class Cell:
             options["epochs"] = min(options["epochs"], 3 if options.get("multi_label") else 2)
         options["epochs"] = epochs or options["epochs"]
         if self.model in NEURAL:
-            vectors = vectors or (QUICK_MODEL if scale == "quick" else self.vectors)
+            vectors = vectors or (TINY if scale == "quick" else self.vectors)
             return replace(self, options=options, vectors=vectors, seed=seed, scale=scale)
-        if scale == "quick" and self.model != QUICK_MODEL:  # a recipe made for BERT tiny stays as it is
-            options["lr"] = round(options["lr"] * QUICK_LR_FACTOR, 10)
+        if scale != "paper" and self.model != TINY:  # a recipe made for BERT tiny stays as it is
+            options["lr"] = round(options["lr"] * SCALES[scale].lr_factor, 10)
             # In three epochs the paper's multi-label head learns only to say no.
             options = {name: value for name, value in options.items() if name not in ("head_lr", "prior_bias")}
+            if scale == "small" and self.dataset == "imdb":
+                options["max_length"] = min(options["max_length"], SMALL_LENGTH)
+            if scale == "small" and not (self.is_post_training or options.get("multi_label")):
+                options["head_lr"] = round(options["lr"] * SMALL_HEAD_FACTOR, 10)
         corpus = self.corpus and self.corpus.at(scale, seed, model)
-        model = model or (QUICK_MODEL if scale == "quick" else self.model)
+        model = model or (self.model if scale == "paper" or self.model == TINY else SCALES[scale].model)
         return replace(self, options=options, model=model, corpus=corpus, seed=seed, scale=scale)
 
     def cap(self, split: str) -> int | None:
@@ -85,8 +91,9 @@ class Cell:
             return None
         if self.model in LINEAR:
             return 10_000  # they are cheap, and so see the whole of Reuters
-        train = {"imdb": 200, "imdb10": 200, "scaledata": 60, "reuters": 1000, "aapd": 1000}.get(self.dataset, 600)
-        return {"train": train, "dev": train // 6, "test": train // 2}[split]
+        train = SCALES[self.scale].own_rows.get(self.dataset, SCALES[self.scale].train_rows)
+        dev, test = (train // 6, train // 2) if self.scale == "quick" else (SMALL_DEV_ROWS, SMALL_TEST_ROWS)
+        return {"train": train, "dev": dev, "test": test}[split]
 
 
 @dataclass(frozen=True)

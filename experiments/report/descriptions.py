@@ -6,7 +6,7 @@ import numpy as np
 
 from minibert import Bert, MinibertError
 
-from ..papers.cells import QUICK_MODEL
+from ..papers.scales import TINY
 from ..runner.samples import dataset
 
 QUICK_SAMPLE = 500  # texts whose lengths are measured
@@ -47,11 +47,11 @@ def describe(name: str, wanted: list[str] | None, scale: str) -> list[list[str]]
             {label for split in splits for row in split.labels for label in (row if data.multi_label else [row])}
         )
         sizes = [len(split.texts) for split in splits]
-        texts = data.train.texts[:: 1 + sizes[0] // QUICK_SAMPLE if scale == "quick" else 1]
+        texts = data.train.texts[:: 1 + sizes[0] // QUICK_SAMPLE if scale != "paper" else 1]
         words = [len(text.split()) for text in texts]
         ours: list[Any]
         if name == "table2":
-            pieces = list(map(len, map(Bert.load(QUICK_MODEL).tokenize, texts)))  # BERT-base has the same vocabulary
+            pieces = list(map(len, map(Bert.load(TINY).tokenize, texts)))  # BERT-base has the same vocabulary
             ours = [classes, np.mean(words), max(words), np.mean(pieces), max(pieces), *sizes]
         else:
             ours = [classes, sum(sizes), np.mean(words), _mean_sentences(texts)]

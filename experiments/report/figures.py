@@ -1,8 +1,8 @@
 """The manual's figures, as Markdown, from the project's own records."""
 
 import dataclasses
+import itertools
 import json
-import statistics
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +13,14 @@ from ..benchmark import report as benchmark
 from ..gpu import report as gpu
 from ..papers import TABLES
 from ..papers.bert import TASKS
-from ..papers.cells import Line
 from ..runner import records
-from ..runner.estimate import duration
-from . import bert, findings, tables, tradeoff
+from . import bert, comparisons, findings, tables, tradeoff
 from . import defaults as defaults_study
 from .markdown import table as aligned_table
-from .plots import by_dataset
-from .tables import Outcome, newcombe, percent
+from .outcomes import Outcome, by_dataset, recorded
+from .tables import percent
 
 RESULTS = Path(__file__).parents[1] / "results"
-COST = {"bert-base-uncased": 1.0, "bert-large-uncased": 24 * 1024**2 / (12 * 768**2), "bert-tiny": 1 / 30}
 # (task, our contender, the peer, the ratio aimed at)
 SPEED_TARGETS = [
     ("Fine-tuning, short texts", "minibert", "transformers bf16", 2.5),
@@ -49,20 +46,19 @@ def measured(name: str) -> dict[str, Any]:
     return json.loads((RESULTS / f"{name}.json").read_text(encoding="utf-8"))
 
 
-def outcomes(name: str, scale: str = "paper", epochs: int | None = None) -> list[Outcome]:
-    """Unless `epochs` is given, a cell's shorter run is shown until there is a whole one; its note says so."""
-    done = records.read(RESULTS / ("records.jsonl" if scale == "paper" else "quick.jsonl"))
-
-    def outcome(line: Line) -> Outcome:
-        cells = [line.cell.at(scale, seed, epochs=epochs) for seed in range(3)]
-        found = [record for cell in cells if (record := (records.find if epochs else records.longest)(done, cell))]
-        return Outcome(line, [record for record in found if record["settings"] == found[0]["settings"]])
-
-    return [outcome(line) for line in TABLES[name].lines]
+def every_outcome(name: str, scale: str = "paper") -> list[list[Outcome]]:
+    done = records.read(RESULTS / ("records.jsonl" if scale == "paper" else f"{scale}.jsonl"))
+    return recorded(TABLES[name].lines, done, scale)
 
 
-def _run(name: str, scale: str = "paper", epochs: int | None = None) -> list[Outcome]:
-    return [each for each in outcomes(name, scale, epochs) if each.records]
+def outcomes(name: str, scale: str = "paper") -> list[Outcome]:
+    """A cell's shorter run is shown until there is a whole one; its note says so."""
+    lines = TABLES[name].lines
+    return [[*found, Outcome(line, [])][0] for line, found in zip(lines, every_outcome(name, scale), strict=True)]
+
+
+def _run(name: str, scale: str = "paper") -> list[Outcome]:
+    return [each for each in outcomes(name, scale) if each.records]
 
 
 def options() -> str:
@@ -96,44 +92,19 @@ def table8() -> str:
 
 def sst5_one_epoch() -> str:
     rows = [["SST-5, one epoch", "Dev accuracy", "Test Acc / F1 / P, per text"]]
-    for each in by_dataset(_run("table8", epochs=1))["sst5"]:
-        rows.append([each.line.title, percent(each.mean("dev_accuracy")), percent(*map(each.mean, tables.SCORES))])
+    for each in by_dataset(itertools.chain(*every_outcome("table8")))["sst5"]:
+        if each.records[0]["settings"]["epochs"] == 1:
+            rows.append([each.line.title, percent(each.mean("dev_accuracy")), percent(*map(each.mean, tables.SCORES))])
     return table(rows)
 
 
 def auxiliary_effect() -> str:
-    """Each form that has a plain run of as many epochs, or a short run would read as the effect of its form."""
-    rows = [["Dataset", "Form", "Accuracy per text, less S", "95% interval", "Tokens, over S", "Time, over S", "Note"]]
-    for dataset, (_, *others) in by_dataset(outcomes("table8")).items():
-        for other in (each for each in others if each.records):
-            plain = by_dataset(outcomes("table8", epochs=other.records[0]["settings"]["epochs"]))[dataset][0]
-            if plain.records:
-                costs = _costs(other.records[0], plain.records[0])
-                rows.append([dataset, other.line.title, *_gain(other, plain), *costs, other.note])
-    return table(rows)
+    return table(comparisons.rows(list(itertools.chain(*every_outcome("table8")))))
 
 
 def post_training_effect() -> str:
-    rows = [["Run on rt", "Accuracy per text", "Gain", "95% interval", "The paper's gain, from all reviews", "Note"]]
-    ran = _run("table11-part")
-    without = {each.line.cell.options["aux"]: each for each in ran if not each.line.cell.corpus}
-    for after in (each for each in ran if each.line.cell.corpus):
-        before = without[after.line.cell.options["aux"]]
-        paper = tables.difference(after.line.paper["accuracy"], before.line.paper["accuracy"])
-        rows.append([after.line.title, percent(after.mean("accuracy")), *_gain(after, before), paper, after.note])
-    return table(rows)
-
-
-def _gain(run: Outcome, base: Outcome) -> list[str]:
-    a, b = run.mean("accuracy") or 0, base.mean("accuracy") or 0
-    low, high = newcombe(a, b, base.records[0]["rows"])
-    return [tables.difference(a, b), f"{100 * low:+.1f} to {100 * high:+.1f}"]
-
-
-def _costs(run: records.Record, plain: records.Record) -> list[str]:
-    """The tokens and the time of training, over the plain form's. Times compare only on the same hardware."""
-    tokens, time = (f"{run[name] / plain[name]:.1f}×" for name in ("training_tokens", "training_seconds"))
-    return [tokens, time if run["hardware"] == plain["hardware"] else ""]
+    plain = [each for each in _run("table11-part") if each.line.title.startswith("S")]
+    return f"{table(tables.rows(plain[1:]))}\n\n{table(comparisons.rows(plain))}"
 
 
 def docbert() -> str:
@@ -170,41 +141,6 @@ def defaults() -> str:
 
 def no_flags() -> str:
     return table(defaults_study.rows(records.read(RESULTS / "defaults.jsonl")))
-
-
-def quick() -> str:
-    parts = []
-    for name, each in TABLES.items():
-        # At this scale the first only repeats Table 11's runs. The others are small already, and are shown in full.
-        if name not in ("table11-part", "docbert-heads", "docbert-lr") and (ran := _run(name, "quick")):
-            # The paper's figures and the differences from them would invite a comparison that means nothing.
-            columns = [
-                column for column in zip(*tables.rows(ran), strict=True) if column[0][:4] not in ("Pape", "Diff")
-            ]
-            parts.append(f"## {each.title}\n\n{table([list(row) for row in zip(*columns, strict=True)])}")
-    return "\n\n".join(parts)
-
-
-def not_run() -> str:
-    tokens, done = measured("tokens"), records.read(RESULTS / "records.jsonl")
-    timed = [run for run in done if run["model"] == "bert-base-uncased" and "training_tokens" in run]
-    rates = [run["training_tokens"] / run["training_seconds"] for run in timed]
-    rate = statistics.median(rates)
-    rows = [["Command", "Cells, and the estimated time of each"]]
-    for name in TABLES:
-        for dataset, group in by_dataset(outcomes(name)).items():
-            left = []
-            for each in group:
-                cell, cost = each.line.cell, tokens.get(f"{name}/{dataset}/{each.line.title}")
-                if not each.records or each.records[0]["settings"] != cell.settings:
-                    time = f" ({duration(cost * COST[cell.model] / rate)})" if cost else ""
-                    left.append(each.line.title + time + (f" [run for {each.note} only]" if each.records else ""))
-            if left:
-                target = "docbert" if name in ("docbert-table2", "docbert-figure2") else name
-                figure = "Figure 2: " * (name == "docbert-figure2")
-                rows.append([f"`make reproduce-{target} DATASETS={dataset}`", figure + ", ".join(left)])
-    spread = f"which range from {min(rates):.0f} to {max(rates):.0f}"
-    return f"Times are at {rate:.0f} tokens a second, the median of our BERT-base runs, {spread}.\n\n{table(rows)}"
 
 
 def _ratio(task: str, ours: str, peer: str, of: str = "tokens_per_second") -> float:

@@ -6,26 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from .charts import OURS, OURS_TOO, THEIRS, panels, save
-from .tables import Outcome, wilson
-
-
-def metric_of(outcome: Outcome) -> str:
-    cell = outcome.line.cell
-    return "mlm_loss_after" if cell.is_post_training else "micro_f1" if cell.options.get("multi_label") else "accuracy"
-
-
-def by_dataset(outcomes: Sequence[Outcome]) -> dict[str, list[Outcome]]:
-    groups: dict[str, list[Outcome]] = {}
-    for outcome in outcomes:
-        groups.setdefault(outcome.line.cell.dataset, []).append(outcome)
-    return groups
+from .intervals import wilson
+from .markdown import one_line
+from .outcomes import Outcome, by_dataset
 
 
 def dots(outcomes: Sequence[Outcome], title: str, path: Path) -> None:
     groups = by_dataset(outcomes)
     figure, axes = panels(len(groups), columns=3, size=(4.2, 1.2 + 0.25 * max(map(len, groups.values()))))
     for axis, (dataset, group) in zip(axes, groups.items(), strict=True):
-        metric = metric_of(group[0])
+        metric = group[0].metric
         for y, outcome in enumerate(group):
             if (paper := outcome.line.paper.get(metric)) is not None:
                 axis.plot(paper, y, "|", color="#4b5563", markersize=14, markeredgewidth=2, label="the paper")
@@ -35,25 +25,31 @@ def dots(outcomes: Sequence[Outcome], title: str, path: Path) -> None:
                     axis.plot(wilson(ours, outcome.records[0]["rows"]), [y, y], color=OURS)
             if (pairs := outcome.mean("pair_accuracy")) is not None:
                 axis.plot(pairs, y, "D", color=OURS_TOO, label="ours, per pair")
-        names = [outcome.line.title + ("" if outcome.records else " (not run)") for outcome in group]
         is_subset = any(record["subset"] for outcome in group for record in outcome.records)
-        axis.set(title=dataset + " (subset)" * is_subset, xlabel=metric, ylim=(len(group) - 0.5, -0.5))
-        axis.set_yticks(range(len(group)), names)
+        axis.set_title(one_line(dataset) + " (subset)" * is_subset, parse_math=False)
+        axis.set(xlabel=metric, ylim=(len(group) - 0.5, -0.5))
+        axis.set_yticks(range(len(group)), list(map(_name, group)))
     legend = {name: mark for axis in axes for mark, name in zip(*axis.get_legend_handles_labels(), strict=True)}
     if legend:
         figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3, frameon=False)
-    save(figure, title, path)
+    save(figure, one_line(title), path)
+
+
+def _name(outcome: Outcome) -> str:
+    if not outcome.records:
+        return f"{outcome.line.title} (not run)"
+    return outcome.line.title + " (at chance)" * bool(outcome.at_chance)
 
 
 def curves(outcomes: Sequence[Outcome], title: str, path: Path) -> None:
     """DocBERT's Figure 2: the dev score by length, and by epoch."""
-    groups = by_dataset(outcomes)
+    groups = by_dataset({id(each.line): each for each in reversed(outcomes)}.values())  # each line's first
     plots = (("reuters", "length"), ("imdb10", "length"), ("aapd", "epoch"), ("reuters", "epoch"))
     figure, axes = panels(len(plots), columns=4, size=(3.2, 2.8))
     for axis, (dataset, along) in zip(axes, plots, strict=True):
         done = [outcome for outcome in groups.get(dataset, []) if outcome.records]
         if along == "length":
-            points = [(int(each.line.title), each.mean(f"dev_{metric_of(each)}")) for each in done]
+            points = sorted((int(each.line.title), each.mean(f"dev_{each.metric}")) for each in done)
         else:
             runs = [record["dev_by_epoch"] for each in done if each.line.title == "512" for record in each.records]
             points = list(enumerate(np.mean(list(zip(*runs, strict=False)), axis=1), 1)) if runs else []

@@ -1,60 +1,27 @@
 """Records beside the paper's figures: as rows of text, and as Markdown and CSV files."""
 
 import csv
-import math
+import re
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from ..papers.cells import Line
-from ..runner.records import Record
-from .markdown import table
+from ..papers.scales import SCALES
+from .intervals import wilson
+from .markdown import escaped, table
+from .outcomes import Outcome
 
 SCORES = ("accuracy", "macro_f1", "macro_precision")
 LEGEND = (
-    "Scores are in percent, on the test split unless they say dev. An interval is Wilson's, at 95%, for the number of "
-    "test texts. A difference is our accuracy less the paper's, or our micro F1 where texts have several labels."
+    "Scores are in percent, on the test split unless they say dev, and are means over the seeds. An interval is "
+    "Wilson's, at 95%, for the number of test texts. A run is at chance if its interval reaches the majority, which is "
+    "the score of always giving the commonest label. A difference is our accuracy less the paper's, or our micro F1 "
+    "where texts have several labels."
 )
 
 
-@dataclass(frozen=True)
-class Outcome:
-    line: Line
-    records: list[Record]  # one per seed that was run
-    why_not: str = ""
-
-    def mean(self, name: str) -> float | None:
-        return (
-            statistics.fmean(each[name] for each in self.records) if self.records and name in self.records[0] else None
-        )
-
-    @property
-    def note(self) -> str:
-        if not self.records:
-            return f"not run{': ' if self.why_not else ''}{self.why_not}"
-        first = self.records[0]
-        notes = [first["model"]] if first["model"] != self.line.cell.model else []
-        if (vectors := first["settings"].get("vectors", "")) != self.line.cell.vectors:
-            notes.append(f"vectors from {vectors}")
-        notes += [f"{first['train_rows']:,} training rows"] if first["scale"] == "quick" or first["subset"] else []
-        notes += ["subset"] if first["subset"] else []
-        if (epochs := first["settings"].get("epochs")) != self.line.cell.options.get("epochs"):
-            notes.append(f"{epochs} epoch{'s' * (epochs > 1)}")
-        notes += [f"{first['excluded']:,} test texts left out of the corpus"] if first.get("excluded") else []
-        return "; ".join(notes + ([f"mean of {len(self.records)} seeds"] if len(self.records) > 1 else []))
-
-
-def wilson(share: float, count: float) -> tuple[float, float]:
-    z = 1.959964
-    centre, spread = share + z**2 / (2 * count), z * math.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
-    return (centre - spread) / (1 + z**2 / count), (centre + spread) / (1 + z**2 / count)
-
-
-def newcombe(a: float, b: float, count: float) -> tuple[float, float]:
-    """The 95% interval of a - b, for independent shares of `count` texts each."""
-    (a_low, a_high), (b_low, b_high) = wilson(a, count), wilson(b, count)
-    return a - b - math.hypot(a - a_low, b_high - b), a - b + math.hypot(a_high - a, b - b_low)
+def titled(title: str, scale: str) -> str:
+    return f"{title} ({scale}: {SCALES[scale].about}, unless noted, on samples)" if scale in SCALES else title
 
 
 def percent(*shares: float | None) -> str:
@@ -87,34 +54,54 @@ def _cells(outcome: Outcome) -> dict[str, str]:
         shown |= {"MLM loss before": ("mlm_loss_before", ".3f"), "After": ("mlm_loss_after", ".3f")}
         ours = {title: format(mean(name), form) if outcome.records else "" for title, (name, form) in shown.items()}
         return {"Paper's samples": f"{paper['examples']:,}", **ours}
-    accuracy, interval = mean("accuracy"), ""
-    if accuracy is not None and not cell.options.get("multi_label"):
-        interval = "–".join(f"{100 * end:.1f}" for end in wilson(accuracy, outcome.records[0]["rows"]))
-    if "multi_label" in cell.options:  # DocBERT gives one score, on dev and on test
-        metric = "micro_f1" if cell.options["multi_label"] else "accuracy"
+    metric, is_multi_label = outcome.metric, outcome.metric == "micro_f1"
+    score, interval = mean(metric), ""
+    if score is not None and not is_multi_label:
+        interval = "–".join(f"{100 * end:.1f}" for end in wilson(score, outcome.records[0]["rows"]))
+    certainty = {"95% interval": interval, "By seed": _by_seed(outcome), "Majority": percent(mean("majority_baseline"))}
+    # From a smaller model on a sample, a difference would mean nothing.
+    is_comparable = bool(outcome.records) and outcome.records[0]["scale"] == "paper"
+    target = paper.get(metric) if is_comparable else None
+    if "multi_label" in cell.options and "aux" not in cell.options:  # DocBERT gives one score, on dev and on test
         return {
             "Paper dev / test": percent(paper.get(f"dev_{metric}"), paper.get(metric)),
-            "Ours dev / test": percent(mean(f"dev_{metric}"), mean(metric)),
-            "95% interval": interval,
-            "Difference": difference(mean(metric), paper.get(metric)),
+            "Ours dev / test": percent(mean(f"dev_{metric}"), score),
+            **certainty,
+            "Difference": difference(score, target),
         }
+    fitting = percent(paper["within_length"], mean("within_length")) if "within_length" in paper else ""
     return {
+        "Percent that fit, paper / ours": fitting,
         "Paper Acc / F1 / P": percent(*map(paper.get, SCORES)),
         "Ours per text": percent(*map(mean, SCORES)),
-        "95% interval": interval,
+        "Micro F1": percent(score) if is_multi_label else "",
+        **certainty,
         "Ours per pair": percent(*(mean(f"pair_{name}") for name in SCORES)),
-        "Diff. per text": difference(accuracy, paper.get("accuracy")),
-        "Diff. per pair": difference(mean("pair_accuracy"), paper.get("accuracy")),
+        "Diff. per text": difference(score, target),
+        "Diff. per pair": difference(mean("pair_accuracy"), target),
     }
 
 
-def write(stem: Path, title: str, ours: list[list[str]], quoted: list[list[str]], legend: str = "") -> str:
+def _by_seed(outcome: Outcome) -> str:
+    scores = [100 * record[outcome.metric] for record in outcome.records]
+    if len(scores) < 2:
+        return ""
+    return f"{', '.join(f'{score:.2f}' for score in scores)} (s.d. {statistics.stdev(scores):.2f})"
+
+
+def write(stem: Path, title: str, rows: list[list[str]], *after: str) -> str:
     """Writes the Markdown and CSV files, and returns the Markdown."""
-    text = "\n\n".join(filter(None, [f"# {title}", table(ours), legend, table(quoted) if quoted else ""])) + "\n"
+    text = "\n\n".join([f"# {escaped(title)}", table(rows), *after]) + "\n"
     stem.with_suffix(".md").write_text(text, encoding="utf-8")
-    with stem.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
-        # A note may begin with a model's name, which must not become a formula.
-        csv.writer(file).writerows(
-            [*row[:-1], f"'{row[-1]}" if row[-1][:1] in tuple("=+-@") else row[-1]] for row in ours
-        )
+    write_csv(stem.with_suffix(".csv"), rows)
     return text
+
+
+def write_csv(path: Path, rows: list[list[str]]) -> None:
+    def as_text(cell: str) -> str:
+        """The name of a user's file or model must not become a formula."""
+        is_formula = cell[:1] in tuple("=+-@\t\r") and not re.fullmatch(r"[+-]\d+\.\d+", cell)
+        return f"'{cell}" if is_formula else cell
+
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(map(as_text, row) for row in rows)

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..papers import docbert
+from ..papers.cells import Line
 from ..runner import records
 from ..runner.estimate import duration
 from .charts import OURS, OURS_TOO, panels, save
+from .outcomes import recorded
 from .tables import percent
 
 
@@ -23,7 +25,8 @@ def models(measured: dict[str, Any], done: list[records.Record]) -> list[Model]:
     found = []
     for name, costs in measured["costs"].items():
         cell = docbert.DEFAULTS if name == "BERT-base" else docbert.cell("reuters", name)
-        record = records.longest(done, cell) or {}
+        [runs] = recorded([Line(name, cell)], done, "paper")
+        record = next((each.records[0] for each in runs if each.records[0]["model"] == cell.model), {})
         epochs = len(record.get("dev_by_epoch", [0]))
         size, seconds = costs["parameters"], epochs * costs["epoch_seconds"]
         found.append(Model(name, record.get("micro_f1"), size, epochs, seconds, costs["texts_per_second"]))

@@ -15,7 +15,7 @@ from ..report import bert, tables
 from . import bert_data, records
 from .machine import commit, hardware
 from .records import Record
-from .reproduce import exit_status, say
+from .speaking import exit_status, say
 
 
 def identity(name: str, args: argparse.Namespace, whole: int) -> Record:
@@ -59,7 +59,7 @@ def reproduce(args: argparse.Namespace) -> None:
             say(f"{TASKS[name].title}, with {about['model']}")
             records.append(args.records, run(about, splits, args.out / "work", args.device))
         done[name] = records.matching(records.read(args.records), about)
-    print(tables.write(args.out / "bert-tasks", "BERT's own tasks", bert.rows(done), []))
+    print(tables.write(args.out / "bert-tasks", "BERT's own tasks", bert.rows(done)))
 
 
 def main(argv: list[str] | None = None) -> int:

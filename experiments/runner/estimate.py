@@ -29,7 +29,8 @@ def tokens(cell: Cell) -> float:
     if cell.is_post_training:
         return lengths.mean() * sum(rows.values()) * epochs * (2.2 if "nsp" in cell.options["objective"] else 1.1)
     length = (lengths + AUXILIARY_TOKENS[aux]).clip(max=cell.options["max_length"]).mean()
-    pairs = len(set(labels)) if aux in ("aa", "awa") else 1
+    names = {label for row in labels for label in (row if isinstance(row, list) else [row])}
+    pairs = len(names) if aux in ("aa", "awa") else 1
     return length * pairs * (epochs * rows["train_rows"] + (epochs * rows["dev_rows"] + rows["test_rows"]) / 4)
 
 

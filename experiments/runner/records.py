@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +20,6 @@ def identity(cell: Cell) -> Record:
 def find(records: list[Record], cell: Cell, **also: Any) -> Record | None:
     """The newest record of this cell, whichever table it was run for."""
     return matching(records, identity(cell) | also)
-
-
-def longest(records: list[Record], cell: Cell) -> Record | None:
-    """The cell's record; or until it has one, that of the most epochs below its own."""
-    shorter = sorted({each["settings"].get("epochs", 0) for each in records} - {0}, reverse=True)
-    cells = [replace(cell, options=cell.options | {"epochs": n}) for n in shorter if n < cell.options.get("epochs", 0)]
-    return next(filter(None, (find(records, each) for each in (cell, *cells))), None)
 
 
 def matching(records: list[Record], wanted: Record) -> Record | None:
@@ -62,4 +54,6 @@ def append(path: Path, record: Record) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     is_cut = path.exists() and path.read_bytes()[-1:] not in (b"", b"\n")  # by a kill during the last write
     with path.open("a", encoding="utf-8") as file:
-        file.write("\n" * is_cut + json.dumps({"format_version": FORMAT_VERSION, **record}) + "\n")
+        file.write(
+            "\n" * is_cut + json.dumps({"format_version": FORMAT_VERSION, **record}, separators=(",", ":")) + "\n"
+        )

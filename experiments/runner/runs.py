@@ -5,17 +5,18 @@ import json
 import shutil
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from minibert import Classifier, MinibertError, post_train
+from minibert import Bert, Classifier, MinibertError, post_train
 
 from ..baselines.linear import run_linear
 from ..baselines.neural import run_neural
 from ..papers.cells import LINEAR, NEURAL, Cell
-from .machine import commit, hardware
+from .machine import best_precision, commit, hardware
 from .records import Record, identity
-from .samples import SPLITS, dataset, is_subset, row_counts, sample
+from .samples import SPLITS, dataset, extent, row_counts, sample
 
 
 def run(cell: Cell, table: str, work: Path, device: str) -> Record:
@@ -30,19 +31,46 @@ def run(cell: Cell, table: str, work: Path, device: str) -> Record:
     seconds = max(time.perf_counter() - started, results.get("training_seconds", 0))
     if not cell.is_post_training:  # a post-trained model serves several cells
         shutil.rmtree(folder, ignore_errors=True)
-    about = {"table": table, "aux": cell.options.get("aux", "none"), **identity(cell), **row_counts(cell)}
-    where = {"seconds": round(seconds, 1), "hardware": hardware(device), "commit": commit()}
-    return about | {"subset": is_subset(cell)} | results | where
+        results |= _judged(cell, results.pop("predictions"))
+    about = {"table": table, "aux": cell.options.get("aux", "none"), **identity(cell), **extent(cell)}
+    precision = "fp64" if cell.model in LINEAR else "fp32" if cell.model in NEURAL else best_precision(device)
+    where = {"seconds": round(seconds, 1), "precision": precision, "hardware": hardware(device), "commit": commit()}
+    return about | where | results
+
+
+def _judged(cell: Cell, predictions: list[Any]) -> dict[str, Any]:
+    """What a paired test needs, and the score of always giving the commonest label."""
+    (texts, truth), is_multi_label = sample(cell, "test"), dataset(cell.dataset).multi_label
+    # An answer has the spelling that training found commonest.
+    true, ours = (
+        [{str(label).strip().casefold() for label in (row if is_multi_label else [row])} for row in rows]
+        for rows in (truth, predictions)
+    )
+    counts = Counter(label for row in true for label in row)
+    return {
+        "majority_baseline": 2 * max(counts.values(), default=0) / (len(true) + counts.total()),  # as micro F1
+        "test_digest": hashlib.sha256(json.dumps([texts, truth]).encode()).hexdigest()[:12],
+        "wrong_rows": [row for row in range(len(true)) if true[row] != ours[row]],
+        "predictions": predictions,
+    }
+
+
+def _within_length(cell: Cell, model: str) -> float:
+    """The share of the training texts that fit, with [CLS] and [SEP]; of a large split, from a few thousand."""
+    texts, tokenize = sample(cell, "train")[0], Bert.load(model, device="cpu").tokenize
+    texts = [text if isinstance(text, str) else " ".join(text) for text in texts[:: 1 + len(texts) // 5000]]
+    return sum(len(tokenize(text)) + 2 <= cell.options["max_length"] for text in texts) / len(texts)
 
 
 def _folder(cell: Cell, work: Path) -> Path:
     about = identity(cell) | row_counts(cell) | {"settings": cell.stated}
     digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()
-    return work / f"{cell.dataset}-{digest[:12]}"
+    return work / f"{Path(cell.dataset).name}-{digest[:12]}"
 
 
 def _shared(cell: Cell, device: str) -> dict[str, Any]:
-    return {**cell.recipe, "seed": cell.seed, "device": device, "quiet": cell.scale == "quick"}
+    where = {"device": device, "precision": best_precision(device)}
+    return {**cell.recipe, **where, "seed": cell.seed, "quiet": cell.scale == "quick"}
 
 
 def _post_train(cell: Cell, work: Path, device: str) -> dict[str, Any]:
@@ -80,5 +108,7 @@ def _fine_tune(cell: Cell, work: Path, device: str) -> dict[str, Any]:
         "dev_by_epoch": [epoch["dev_score"] for epoch in classifier.history_],
         "training_tokens": sum(epoch["tokens"] for epoch in classifier.history_),
         "training_seconds": round(sum(epoch["seconds"] for epoch in classifier.history_), 1),
+        "within_length": _within_length(cell, model),
         **excluded,
+        "predictions": classifier.test_predictions_,
     }

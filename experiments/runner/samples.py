@@ -10,7 +10,12 @@ from minibert import load_dataset
 from ..papers.cells import Cell
 
 SPLITS = ("train", "dev", "test")
-dataset = functools.cache(load_dataset)
+own_files: dict[str, Any] = {}  # a user's datasets, by the path that was given
+_named = functools.cache(load_dataset)
+
+
+def dataset(name: str) -> Any:
+    return own_files.get(name) or _named(name)
 
 
 def sample(cell: Cell, split: str) -> tuple[list[str], list[Any]]:
@@ -24,6 +29,11 @@ def sample(cell: Cell, split: str) -> tuple[list[str], list[Any]]:
 
 def row_counts(cell: Cell) -> dict[str, int]:
     return {f"{split}_rows": len(sample(cell, split)[0]) for split in SPLITS}
+
+
+def extent(cell: Cell) -> dict[str, Any]:
+    """The data that a record must have had, to count here."""
+    return row_counts(cell) | {"subset": is_subset(cell)}
 
 
 def is_subset(cell: Cell) -> bool:

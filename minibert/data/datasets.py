@@ -3,12 +3,15 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import MinibertError, check_choice, first_line
 from . import corpora
 from .labels import labels_of
+from .own_files import cut_in_three, read_own
 from .tables import Split
 
 SPLIT_SEED = 2019
@@ -65,9 +68,23 @@ DATASETS = {
 }
 
 
-def load_dataset(name: str, *, quiet: bool = False) -> Dataset:
-    """One of the papers' datasets, from `$MINIBERT_DATA/<name>/` or else downloaded. Splits are the same every time."""
+def load_dataset(name: str | Path, *, quiet: bool = False, multi_label: bool = False, **reading: Any) -> Dataset:
+    """One of the papers' datasets, from `$MINIBERT_DATA/<name>/` or else downloaded. Splits are the same every time.
+
+    Or a file of your own, of which a tenth becomes dev and a fifth test. It is read as the commands read it, with
+    `multi_label`, `text_column`, `label_column`, `columns`, `format`, `separator` and `encoding` for their flags.
+    """
+    if isinstance(name, Path) or isinstance(name, str) and name not in DATASETS and Path(name).expanduser().exists():
+        rows = read_own(str(Path(name).expanduser()), multi_label, **reading)
+        train, dev, test = cut_in_three(rows, SPLIT_SEED)
+        return Dataset(str(name), train, dev, test, multi_label, {}, is_subset=False)
     check_choice("name", name, DATASETS)
+    if reading or multi_label:
+        raise MinibertError(f"{min(reading, default='multi_label')} is for a file of your own, and not for {name}")
+    return _named(name, quiet)
+
+
+def _named(name: str, quiet: bool) -> Dataset:
     entry = DATASETS[name]
     try:
         splits = entry.read(quiet)

@@ -1,15 +1,20 @@
 import csv
 import json
+import re
 
+import numpy as np
 import pytest
-from scipy.stats import binomtest
+import transformers
+from scipy.stats import binomtest, permutation_test
 
 from experiments.papers import bert4tc, docbert
 from experiments.papers.cells import Cell
-from experiments.report import tables
-from experiments.runner import estimate, records, reproduce, runs, samples
+from experiments.report import comparisons, intervals, tables
+from experiments.report.outcomes import Outcome
+from experiments.runner import estimate, records, reproduce, reproduction, runs, samples
 from minibert import MinibertError
-from tests.support import needs_data
+from minibert.checkpoint.hub import SHORT_NAMES
+from tests.support import examples, needs_data
 
 
 @pytest.fixture
@@ -19,10 +24,16 @@ def run(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(estimate, "tokens_per_second", lambda model, device: 1000.0)
 
     def run(*arguments, status=0):
-        assert reproduce.main([*arguments, "--scale", "quick", "--out", str(tmp_path)]) == status
+        assert reproduce.main(["--scale", "quick", "--out", str(tmp_path), *arguments]) == status
         return *capsys.readouterr(), records.read(tmp_path / "records.jsonl")
 
     return run
+
+
+def table_rows(markdown):
+    return [
+        tuple(cell.strip() for cell in line.split("|")[1:-1]) for line in markdown.splitlines() if "---" not in line
+    ]
 
 
 def test_table_8_is_the_papers_grid():
@@ -39,19 +50,28 @@ def test_a_table_is_planned_run_written_and_shared(run, tmp_path):
 
     out, _, done = run("table8", "--datasets", "trec", "--runs", "AA,S")
     assert [record["aux"] for record in done] == ["none", "aa"]  # the cheapest first
-    fields = "table dataset aux scale model seed train_rows settings accuracy pair_accuracy seconds hardware commit"
+    fields = "table dataset aux scale model seed train_rows settings accuracy pair_accuracy seconds precision commit"
     assert done[1].keys() >= set(fields.split())
     assert "quick" in out and "97.60 / 97.93 / 98.19" in out and f"{100 * done[1]['pair_accuracy']:.2f}" in out
     assert (tmp_path / "table8-quick.md").read_text().strip() == out.strip()
-    assert len(list(csv.reader((tmp_path / "table8-quick.csv").read_text().splitlines()))) == 3
+    assert len(list(csv.reader((tmp_path / "table8-quick.csv").read_text().splitlines()))) == 1 + 28
     assert "ours, per pair" in (tmp_path / "table8-quick.svg").read_text()
 
     assert "0 run(s) to do" in run("table7", "--datasets", "trec", "--runs", "cls")[1]
-    assert [record["seed"] for record in run("table8", "--datasets", "trec", "--runs", "S", "--seeds", "0,1")[2]] == [
-        0,
-        0,
-        1,
-    ]
+    truth = samples.sample(bert4tc.cell("trec").at("quick", 0), "test")[1]
+    for record in done:
+        wrong = [row for row, (true, ours) in enumerate(zip(truth, record["predictions"], strict=True)) if true != ours]
+        assert record["wrong_rows"] == wrong and record["accuracy"] == pytest.approx(1 - len(wrong) / len(truth))
+        assert record["majority_baseline"] == max(map(truth.count, truth)) / len(truth)
+    assert "AT CHANCE" in out and "at chance" in (tmp_path / "table8-quick.svg").read_text()
+
+    narrower, _, done = run("table8", "--datasets", "trec", "--runs", "S", "--seeds", "0,1")
+    assert [record["seed"] for record in done] == [0, 0, 1] and "s.d." in narrower
+    other = run("table8", "--datasets", "rt", "--runs", "S", "--epochs", "1")[0]
+    assert set(table_rows(narrower)) - set(table_rows(other)) == {
+        row for row in table_rows(narrower) if row[:2] == ("rt", "S")
+    }
+    assert "Won / lost" in other
 
 
 @needs_data
@@ -111,19 +131,94 @@ def test_the_heads_that_are_compared_still_differ_at_the_quick_scale():
 def test_the_svm_reaches_docberts_figure_on_the_whole_of_reuters(run):
     out, _, [record] = run("docbert-table2", "--datasets", "reuters", "--runs", "SVM")
     assert record["rows"] == 3019 and record["micro_f1"] == pytest.approx(0.861, abs=0.015)
-    assert "Quoted, not run" in out
+    assert "Quoted, not run" in out and len(record["wrong_rows"]) == round(3019 * (1 - record["accuracy"]))
+
+
+def test_a_users_own_file_goes_through_the_four_forms(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(samples, "own_files", {})
+    rows = [f"{text};{label}\n" for text, label in zip(*examples(), strict=True)]
+    (tmp_path / "=my $x$.csv").write_text("".join(["wording;kind\n", *rows]))
+    flags = ["table8", "--data", "=my $x$.csv", "--epochs", "1", "--against", "AQ"]
+    assert "text_column" in run(*flags, status=2)[1]
+    out, _, done = run(*flags, "--text-column", "wording", "--label-column", "kind")
+    assert {record["aux"] for record in done} == {"none", "aq", "aa", "awa"} and "Paper" not in out
+    [written] = tmp_path.glob("table8*differences.csv")
+    assert [row[:3] for row in csv.reader(written.read_text().splitlines())][1] == ["'=my $x$.csv", "S", "AQ"]
+
+    (tmp_path / "=my $x$.csv").write_text("".join(["text;label\n", *rows[1:]]))
+    assert "4 run(s) to do" in run(*flags, "--plan")[1]
+    assert "4 run(s) to do" in run("table8", "--datasets", "demo", "--plan")[1]
+
+
+@needs_data
+def test_a_long_plan_comes_with_cheaper_ones(run, monkeypatch):
+    monkeypatch.setattr(reproduction, "LONG", 0)
+    err = run("table8", "--datasets", "trec,rt", "--scale", "paper", "--plan")[1]
+    assert re.search(r"8 run.*\n.*\n +\d+ \w+  SCALE=small.*\n +\d+ \w+  SCALE=quick.*\n.* DATASETS=trec", err)
+
+
+@needs_data
+def test_table_6_counts_the_texts_that_fit(run):
+    out, _, [record] = run("table6", "--datasets", "agnews", "--runs", "52")
+    texts = samples.sample(bert4tc.TABLE_6[0].cell.at("quick", 0), "train")[0]
+    ids = transformers.BertTokenizer.from_pretrained(SHORT_NAMES["bert-tiny"][0])(texts).input_ids
+    assert record["within_length"] == np.mean([len(each) <= 52 for each in ids])
+    assert f"57.60 / {100 * record['within_length']:.2f}" in out
+
+
+def test_a_run_that_left_out_only_whole_test_texts_does_not_count():
+    cell = next(line.cell for line in bert4tc.TABLE_11 if line.cell.corpus)
+    earlier = records.identity(cell)
+    del earlier["settings"]["corpus"]["exclude_parts"]
+    assert not records.find([earlier], cell)
+
+
+@pytest.mark.parametrize(("won", "lost"), [(0, 0), (7, 1), (30, 45), (0, 12), (900, 1000)])
+def test_with_one_seed_the_paired_test_is_mcnemars(won, lost):
+    gains = np.array([1] * won + [-1] * lost + [0] * 50)
+    assert intervals.sign_flip(gains) == pytest.approx(binomtest(won, won + lost).pvalue if won + lost else 1)
+    low, high = intervals.paired_interval(gains)
+    assert low < gains.mean() < high and (low < 0 < high) == (intervals.sign_flip(gains) > 0.05 and won != 7)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_several_seeds_it_is_scipys_permutation_test(seed):
+    gains = np.random.default_rng(seed).integers(-2, 4, 11)
+    expected = permutation_test((gains,), np.sum, permutation_type="samples", n_resamples=np.inf)
+    assert intervals.sign_flip(gains) == pytest.approx(expected.pvalue)
+
+
+def test_only_like_runs_on_the_same_texts_are_paired():
+    def outcome(line, wrong, **more):
+        about = {
+            "rows": 100,
+            "accuracy": 1 - len(wrong) / 100,
+            "wrong_rows": wrong,
+            "test_digest": "a",
+            "subset": False,
+        }
+        return Outcome(line, [records.identity(line.cell) | about | more])
+
+    plain, other = bert4tc.TABLE_8[:2]
+    base = outcome(plain, [0, 1, 2, 3, 4, 5, 6])
+    assert {"+5.00", "6 / 1", "0.12"} <= set(comparisons.rows([base, outcome(other, [0, 9])])[1])
+    assert "unpaired" in comparisons.rows([base, outcome(other, [0, 9], test_digest="b")])[1]
+    assert not comparisons.rows([base, outcome(other, [0, 9], seed=1)])
+    assert "AT CHANCE" in tables.rows([outcome(plain, list(range(45)), majority_baseline=0.5)])[1]
+    assert not outcome(plain, list(range(39)), majority_baseline=0.5).at_chance
 
 
 @pytest.mark.parametrize(("right", "count"), [(488, 500), (0, 10), (1200, 2210)])
 def test_the_interval_is_scipys(right, count):
-    assert tables.wilson(right / count, count) == pytest.approx(
+    assert intervals.wilson(right / count, count) == pytest.approx(
         binomtest(right, count).proportion_ci(method="wilson"), abs=1e-6
     )
 
 
 @pytest.mark.parametrize(("a", "b", "interval"), [(0.9, 0.3, (0.1705, 0.8090)), (1, 0, (0.6075, 1))])
 def test_the_interval_of_a_difference_is_that_in_newcombes_1998_paper(a, b, interval):
-    assert tables.newcombe(a, b, 10) == pytest.approx(interval, abs=5e-5)
+    assert intervals.newcombe(a, b, 10) == pytest.approx(interval, abs=5e-5)
 
 
 def test_records_survive_a_cut_line_and_refuse_a_newer_format(tmp_path, capsys):

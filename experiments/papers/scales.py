@@ -1,0 +1,25 @@
+"""The sizes at which a table can be run. The papers' own is for a GPU, or for months on a CPU."""
+
+from dataclasses import dataclass, field
+
+TINY, MINI_LM = "bert-tiny", "sentence-transformers/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True)
+class Scale:
+    model: str
+    about: str  # what every table says of it
+    lr_factor: float  # a narrower model hardly moves at BERT-base's rates
+    train_rows: int
+    own_rows: dict[str, int] = field(default_factory=dict)  # of the datasets that get another number
+
+
+# Quick shows that every cell works. Its scores say nothing about the papers.
+QUICK = Scale(TINY, "BERT tiny", 15, 600, {"imdb": 200, "imdb10": 200, "scaledata": 60, "reuters": 1000, "aapd": 1000})
+# Small compares the lines of a table. AA and AWA read a text once for each label, so many labels get fewer rows.
+SMALL = Scale(
+    MINI_LM, "MiniLM-L6", 5, 1500, {"sst2": 2400, "imdb": 600, "agnews": 600, "dbpedia": 280, "scaledata": 300}
+)
+SMALL_LENGTH, SMALL_DEV_ROWS, SMALL_TEST_ROWS = 128, 200, 1000
+SMALL_HEAD_FACTOR = 20  # over the encoder's rate: a sample has too few updates for the papers' slow head
+SCALES = {"small": SMALL, "quick": QUICK}

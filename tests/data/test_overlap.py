@@ -1,0 +1,75 @@
+"""What is left out of a corpus, and a user's file as a dataset."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from minibert import MinibertError, load_dataset
+from minibert.data.overlap import MIN_PART, MIN_QUOTED, without
+from tests.support import needs_data
+
+TEST = [
+    "It doesn't earn the tears that it asks for.",
+    "a dull film",
+    ("ticket number 12 is late", "今天的天气非常好我们一起去公园散步吧"),
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_kept"),
+    [
+        ("does n't earn the tears ", False),
+        ("I saw it twice. It doesn't earn the tears that it asks for! Stay at home.", False),
+        ("dull film", False),
+        ("Ticket number 12", False),
+        ("天气非常好我们一起去公园", False),
+        ("the tears", True),
+        ("ticket number 1", True),
+        ("What a dull film it was, and how long.", True),
+    ],
+)
+def test_parts_and_quotations_go_and_stock_phrases_stay(text, is_kept):
+    assert without([text], TEST) == [text] * is_kept and without([text], TEST, parts=False) == [text]
+
+
+WORDS = st.lists(st.sampled_from(["aaaa", "bbbb", "cccc"]), min_size=1, max_size=9).map(" ".join)
+
+
+@given(texts=st.lists(WORDS, max_size=8), excluded=st.lists(WORDS, max_size=4))
+def test_the_search_finds_what_a_plain_one_does(texts, excluded):
+    def leaks(text, other):
+        ours, theirs = (len(each.replace(" ", "")) for each in (text, other))
+        return text in other and ours >= min(MIN_PART, theirs / 2) or other in text and theirs >= MIN_QUOTED
+
+    assert without(texts, excluded) == [text for text in texts if not any(leaks(text, other) for other in excluded)]
+
+
+@needs_data
+def test_sst2s_phrases_no_longer_give_away_rts_test_sentences():
+    corpus, test = load_dataset("sst2").train.texts, load_dataset("rt").test.texts
+
+    def words(text):
+        return tuple(re.findall(r"[^\W_]+", text))
+
+    def half_seen(texts):
+        known = set(map(words, texts))
+        runs = [
+            [text[a:b] for a in range(len(text)) for b in range(a + (len(text) + 1) // 2, len(text) + 1)]
+            for text in map(words, test)
+        ]
+        return sum(not known.isdisjoint(each) for each in runs)
+
+    assert half_seen(without(corpus, test, parts=False)) > 500 and half_seen(without(corpus, test)) == 0
+
+
+def test_a_file_is_cut_the_same_each_time_with_copies_on_one_side(tmp_path):
+    path = tmp_path / "rows.tsv"
+    path.write_text("body\ttopics\n" + "".join(f"{t} {n}\ta,b\n" for n in range(50) for t in ("Text", "text ")))
+    data = load_dataset(path, text_column="body", label_column="topics", multi_label=True)
+    numbers = [{text.split()[1] for text in split.texts} for split in (data.train, data.dev, data.test)]
+    assert list(map(len, numbers)) == [35, 5, 10] and len(data.test.texts) == 20
+    assert data == load_dataset(str(path), text_column="body", label_column="topics", multi_label=True)
+    with pytest.raises(MinibertError, match="encoding is for a file"):
+        load_dataset("demo", encoding="cp1252")
