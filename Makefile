@@ -10,7 +10,8 @@ REPRODUCE = $(BIN)/python -m experiments.runner.reproduce $(call option,SCALE,sc
 	$(call option,VECTORS,vectors) $(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records) \
 	$(call option,AGAINST,against) $(call option,DATA,data) $(call option,TEXT_COLUMN,text-column) \
 	$(call option,LABEL_COLUMN,label-column) $(call option,COLUMN_NAMES,columns) $(call option,FORMAT,format) \
-	$(call option,SEPARATOR,separator) $(call option,ENCODING,encoding) $(if $(MULTI_LABEL),--multi-label) $(if $(PLAN),--plan)
+	$(call option,SEPARATOR,separator) $(call option,QUOTE,quote) $(call option,ENCODING,encoding) \
+	$(if $(MULTI_LABEL),--multi-label) $(if $(PLAN),--plan)
 
 .PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
 	reproduce-docbert-heads reproduce-docbert-defaults reproduce-docbert-lr reproduce-bert benchmark-docbert \

@@ -9,7 +9,7 @@ from .checkpoint.describing import config_of
 from .checkpoint.reading import Checkpoint
 from .checkpoint.writing import without_parts, write_model
 from .data.arrays import as_texts
-from .data.overlap import without
+from .data.overlap import without, without_as_in_format_1
 from .errors import MinibertError, argument, tell, warn
 from .fast.runtime import Runtime
 from .model.heads import PretrainingModel
@@ -54,7 +54,7 @@ def post_train(
         documents = as_texts(texts)
         if not all(isinstance(document, str) for document in documents):
             raise MinibertError("post-training takes single texts, not pairs")
-        kept = without(documents, as_texts(exclude), parts=folder.rules > 1)
+        kept = (without if folder.rules > 1 else without_as_in_format_1)(documents, as_texts(exclude))
         report = {"documents": len(kept), "excluded": len(documents) - len(kept)}
         return _run(kept, report, chosen, runtime, folder, on_step)
 

@@ -10,9 +10,10 @@ from .outcomes import Outcome, by_dataset
 from .tables import without_empty_columns
 
 LEGEND = (
-    "A gain is in points of accuracy per text, over the seeds that both runs have. The test is paired: it counts the "
-    "texts that one run gets right and the other wrong. With one seed it is McNemar's exact test. It covers the choice "
-    "of test texts, and not of the seeds. Runs that kept no predictions get a wider, unpaired interval, and no p."
+    "A gain is in points of accuracy per text, over the seeds that both runs have; a text with several labels must "
+    "have all of them right. The test is paired: it counts the texts that one run gets right and the other wrong. With "
+    "one seed it is McNemar's exact test. It covers the choice of test texts, and not of the seeds. Runs that kept no "
+    "predictions get a wider, unpaired interval, and no p. Tokens are those trained on, over the other run's."
 )
 HEADER = ["Dataset", "Run", "Against", "Gain", "95% interval", "Won / lost", "p", "By seed", "Tokens", "Note"]
 
@@ -43,7 +44,9 @@ def _compared(pairs: list[tuple[Record, Record]]) -> list[str]:
         test = [f"{(gains > 0).sum():,} / {(gains < 0).sum():,}", f"{sign_flip(gains):.2g}"]
     else:
         (low, high), test = newcombe(a, b, pairs[0][0]["rows"]), ["unpaired", ""]
-    by_seed = ", ".join(f"{100 * (run['accuracy'] - base['accuracy']):+.2f}" for run, base in pairs if len(pairs) > 1)
+    by_seed = ", ".join(
+        f"{run['seed']}: {100 * (run['accuracy'] - base['accuracy']):+.2f}" for run, base in pairs if len(pairs) > 1
+    )
     ours, theirs = (record.get("training_tokens") for record in pairs[0])
     tokens = f"{ours / theirs:.1f}×" if ours and theirs else ""
     return [f"{100 * (a - b):+.2f}", f"{100 * low:+.1f} to {100 * high:+.1f}", *test, by_seed, tokens]

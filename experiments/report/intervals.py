@@ -23,7 +23,7 @@ def paired_interval(gains: np.ndarray) -> tuple[float, float]:  # gains: [texts]
     count = len(gains) + 2
     mean = gains.sum() / count
     spread = Z * math.sqrt(((gains**2).sum() + 1) / count - mean**2) / math.sqrt(count)
-    return mean - spread, mean + spread
+    return max(-1.0, mean - spread), min(1.0, mean + spread)
 
 
 def sign_flip(gains: np.ndarray) -> float:  # gains: [texts] whole numbers

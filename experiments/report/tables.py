@@ -13,10 +13,11 @@ from .outcomes import Outcome
 
 SCORES = ("accuracy", "macro_f1", "macro_precision")
 LEGEND = (
-    "Scores are in percent, on the test split unless they say dev, and are means over the seeds. An interval is "
-    "Wilson's, at 95%, for the number of test texts. A run is at chance if its interval reaches the majority, which is "
-    "the score of always giving the commonest label. A difference is our accuracy less the paper's, or our micro F1 "
-    "where texts have several labels."
+    "Scores are in percent, on the test split unless they say dev, and are means over the seeds. Three together are "
+    "accuracy / macro F1 / macro precision. Per pair, each (text, label) counts as a question of yes or no. An "
+    "interval is Wilson's, at 95%, for the number of test texts. A run is at chance if its interval reaches the "
+    "majority, which is the score of always giving the commonest label. A difference from a paper is in accuracy. "
+    "Where texts have several labels, the last two go by micro F1, for which the interval is only rough."
 )
 
 
@@ -83,10 +84,11 @@ def _cells(outcome: Outcome) -> dict[str, str]:
 
 
 def _by_seed(outcome: Outcome) -> str:
-    scores = [100 * record[outcome.metric] for record in outcome.records]
+    scores = {record["seed"]: 100 * record[outcome.metric] for record in outcome.records}
     if len(scores) < 2:
         return ""
-    return f"{', '.join(f'{score:.2f}' for score in scores)} (s.d. {statistics.stdev(scores):.2f})"
+    deviation = statistics.stdev(scores.values())
+    return f"{', '.join(f'{seed}: {score:.2f}' for seed, score in scores.items())} (s.d. {deviation:.2f})"
 
 
 def write(stem: Path, title: str, rows: list[list[str]], *after: str) -> str:
@@ -100,7 +102,7 @@ def write(stem: Path, title: str, rows: list[list[str]], *after: str) -> str:
 def write_csv(path: Path, rows: list[list[str]]) -> None:
     def as_text(cell: str) -> str:
         """The name of a user's file or model must not become a formula."""
-        is_formula = cell[:1] in tuple("=+-@\t\r") and not re.fullmatch(r"[+-]\d+\.\d+", cell)
+        is_formula = cell[:1] in tuple("=+-@\t\r") and not re.fullmatch(r"([+-]\d+\.\d+( to |, )?)+", cell)
         return f"'{cell}" if is_formula else cell
 
     with path.open("w", encoding="utf-8", newline="") as file:

@@ -1,7 +1,6 @@
 """One table: plan its cells, run those not done, and write it after each."""
 
 import argparse
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +27,7 @@ class Planned(NamedTuple):
 class Reproduction:
     def __init__(self, name: str, table: Table, args: argparse.Namespace) -> None:
         self.name, self.table, self.args = name, table, args
+        self.stem = Path(args.out, name.replace(".", "-") + f"-{args.scale}" * (args.scale != "paper"))
         self.lines = [
             line
             for line in table.lines
@@ -57,6 +57,7 @@ class Reproduction:
             say(f"[{number}/{len(plan)}] {title}")
             records.append(self.args.records, runs.run(cell, self.name, self.args.out / "work", self.args.device))
         print(self.write())
+        say(f"written to {self.stem}.md, .csv and .svg")
 
     def plan(self, scale: str, model: str | None = None, epochs: int | None = None) -> list[Planned]:
         """The cells that are left, cheapest first."""
@@ -109,13 +110,15 @@ class Reproduction:
 
     def write(self) -> str:
         outcomes, scale = self.outcomes(), self.args.scale
-        stem = re.sub(r"[^\w-]+", "-", self.name) + f"-{scale}" * (scale != "paper")
-        title, path = tables.titled(self.table.title, scale), Path(self.args.out, stem)
+        title, path = tables.titled(self.table.title, scale), self.stem
         (plots.curves if self.name == "docbert-figure2" else plots.dots)(outcomes, title, path.with_suffix(".svg"))
         after = [tables.LEGEND]
-        if "docbert" not in self.name and (compared := comparisons.rows(outcomes, self.args.against)):
-            tables.write_csv(path.with_name(f"{stem}-differences.csv"), compared)
+        (differences := path.with_name(f"{path.name}-differences.csv")).unlink(missing_ok=True)
+        if not self.name.startswith("docbert") and (compared := comparisons.rows(outcomes, self.args.against)):
+            tables.write_csv(differences, compared)
             after += ["## Differences", markdown(compared), comparisons.LEGEND]
+        elif self.args.against:
+            after += [f"No run can be compared with {self.args.against} yet: both need the same seed and epochs."]
         after += [markdown(self.table.quoted)] if self.table.quoted else []
         return tables.write(path, title, tables.rows(outcomes), *after)
 

@@ -41,11 +41,7 @@ def run(cell: Cell, table: str, work: Path, device: str) -> Record:
 def _judged(cell: Cell, predictions: list[Any]) -> dict[str, Any]:
     """What a paired test needs, and the score of always giving the commonest label."""
     (texts, truth), is_multi_label = sample(cell, "test"), dataset(cell.dataset).multi_label
-    # An answer has the spelling that training found commonest.
-    true, ours = (
-        [{str(label).strip().casefold() for label in (row if is_multi_label else [row])} for row in rows]
-        for rows in (truth, predictions)
-    )
+    true, ours = ([set(row) if is_multi_label else {row} for row in rows] for rows in (truth, predictions))
     counts = Counter(label for row in true for label in row)
     return {
         "majority_baseline": 2 * max(counts.values(), default=0) / (len(true) + counts.total()),  # as micro F1
@@ -65,7 +61,7 @@ def _within_length(cell: Cell, model: str) -> float:
 def _folder(cell: Cell, work: Path) -> Path:
     about = identity(cell) | row_counts(cell) | {"settings": cell.stated}
     digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()
-    return work / f"{Path(cell.dataset).name}-{digest[:12]}"
+    return work / f"{Path(cell.dataset).name[:40]}-{digest[:12]}"
 
 
 def _shared(cell: Cell, device: str) -> dict[str, Any]:

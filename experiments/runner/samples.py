@@ -10,7 +10,7 @@ from minibert import load_dataset
 from ..papers.cells import Cell
 
 SPLITS = ("train", "dev", "test")
-own_files: dict[str, Any] = {}  # a user's datasets, by the path that was given
+own_files: dict[str, Any] = {}  # a user's datasets, by their files' names
 _named = functools.cache(load_dataset)
 
 

@@ -1,6 +1,5 @@
 """What DATA names: a user's file, or one of the datasets."""
 
-import io
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from tqdm import tqdm
 
 from ..data.columns import MODEL_ROLES, Columns, Names, describe
 from ..data.datasets import DATASETS, Dataset, load_dataset
-from ..data.files import display_name, suffix_of
+from ..data.files import check_encoding, display_name, suffix_of
 from ..data.labels import is_blank
 from ..data.rows import Row, Source
 from ..data.tables import FORMATS, Split, as_labelled, read_rows, warn_of_blanks, with_numbers
@@ -48,9 +47,9 @@ def quote(text: str) -> str:
 
 def encoding(name: str) -> str:
     try:
-        io.TextIOWrapper(io.BytesIO(), name)
-    except LookupError:
-        raise ArgumentTypeError(f"{name!r} is not an encoding: try utf-8, cp1252 or utf-16") from None
+        check_encoding(name)
+    except MinibertError as error:
+        raise ArgumentTypeError(error) from None
     return name
 
 

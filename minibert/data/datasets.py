@@ -1,5 +1,6 @@
 """The datasets that can be named in place of a file, split as the papers split them."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import MinibertError, check_choice, first_line
+from ..errors import MinibertError, check_switch, first_line
 from . import corpora
 from .labels import labels_of
 from .own_files import cut_in_three, read_own
@@ -71,14 +72,17 @@ DATASETS = {
 def load_dataset(name: str | Path, *, quiet: bool = False, multi_label: bool = False, **reading: Any) -> Dataset:
     """One of the papers' datasets, from `$MINIBERT_DATA/<name>/` or else downloaded. Splits are the same every time.
 
-    Or a file of your own, of which a tenth becomes dev and a fifth test. It is read as the commands read it, with
-    `multi_label`, `text_column`, `label_column`, `columns`, `format`, `separator` and `encoding` for their flags.
+    Or a file of your own, of which a tenth becomes dev and a fifth test. It is read as the commands read it. Their
+    flags are keywords here: `multi_label`; `text_column`, `pair_column`, `label_column` and `columns`, each a name or
+    a list of names; and `format`, `encoding`, `separator` and `quote`.
     """
-    if isinstance(name, Path) or isinstance(name, str) and name not in DATASETS and Path(name).expanduser().exists():
-        rows = read_own(str(Path(name).expanduser()), multi_label, **reading)
-        train, dev, test = cut_in_three(rows, SPLIT_SEED)
+    check_switch("multi_label", multi_label)
+    if isinstance(name, Path) or isinstance(name, str) and name not in DATASETS and os.path.exists(name):
+        rows, multi_label = read_own(str(name), multi_label, reading)
+        train, dev, test = cut_in_three(rows, multi_label)
         return Dataset(str(name), train, dev, test, multi_label, {}, is_subset=False)
-    check_choice("name", name, DATASETS)
+    if not isinstance(name, str) or name not in DATASETS:
+        raise MinibertError(f"name must be one of {', '.join(DATASETS)}, or a file that exists, not {name!r}")
     if reading or multi_label:
         raise MinibertError(f"{min(reading, default='multi_label')} is for a file of your own, and not for {name}")
     return _named(name, quiet)

@@ -37,6 +37,13 @@ def too_long(path: str, line: int, unit: str = "line") -> MinibertError:
     return problem(path, line, f"the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters", unit)
 
 
+def check_encoding(name: str) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise MinibertError(f"{name!r} is not an encoding: try utf-8, cp1252 or utf-16") from None
+
+
 def wrong_encoding(encoding: str) -> str:
     """It suggests none, since a wrong one often reads without an error, as garbled text."""
     return f"this is not {encoding} text: save the file as UTF-8, or name the encoding that it has with --encoding"

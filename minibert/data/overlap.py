@@ -5,30 +5,37 @@ Texts are compared by their letters alone, since corpora differ in case, spacing
 
 import itertools
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-WORD = re.compile(r"[^\W_\u2e80-\U0010ffff]+|[^\W_]")  # in Chinese and Japanese, each character
+# The vowel signs of Indian scripts are no letters to `re`. In Chinese and Japanese, each character is a word.
+WORD = re.compile(r"(?:[^\W_\u2e80-\U0010ffff]|[\u0900-\u0963\u0966-\u0e7f])+|[^\W_]")
 # In letters. Shorter runs of words, such as "the film" within a text or "not very good" as one, are anyone's.
 MIN_PART, MIN_QUOTED = 12, 24
 
 
-def without(texts: list[str], excluded: Iterable[Any], *, parts: bool = True) -> list[str]:
-    """The texts that are not excluded. With `parts`, nor a part of an excluded text, nor one that quotes it whole."""
-    excluded = list(excluded)
-    if not excluded:
+def without(texts: list[str], excluded: Iterable[Any]) -> list[str]:
+    """The texts that are not excluded, nor a part of an excluded text, nor quote one whole."""
+    sides = [side for text in excluded for side in ((text,) if isinstance(text, str) else (*text, " ".join(text)))]
+    if not sides:
         return texts
-    letters, unwanted = list(map(_letters, texts)), set(map(_letters, excluded))
-    if not parts:
-        return [text for text, key in zip(texts, letters, strict=True) if key not in unwanted]
-    excluded = [side for text in excluded for side in ((text,) if isinstance(text, str) else text)]
-    documents, quotable = Phrases(letters, MIN_PART), Phrases(map(_letters, excluded), MIN_QUOTED)
-    for text in excluded:
-        unwanted.update(documents.within(text), _halves(text))
+    letters, unwanted = list(map(_letters, texts)), set(map(_letters, sides))
+    documents, quotable = Phrases(letters, MIN_PART), Phrases(unwanted, MIN_QUOTED)
+    for words in map(_words, sides):
+        unwanted.update(documents.within(words), _halves(words))
     return [
-        text for text, key in zip(texts, letters, strict=True) if key not in unwanted and not any(quotable.within(text))
+        text
+        for text, key in zip(texts, letters, strict=True)
+        if key not in unwanted and not any(quotable.within(_words(text)))
     ]
+
+
+def without_as_in_format_1(texts: list[str], excluded: Iterable[Any]) -> list[str]:
+    """A run that was stopped in format 1 goes on with the corpus that it began with: less whole texts only."""
+    known = {re.sub(r"[\W_]+", "", "".join(text).casefold()) for text in excluded}
+    return [text for text in texts if re.sub(r"[\W_]+", "", text.casefold()) not in known]
 
 
 class Phrases:
@@ -40,28 +47,25 @@ class Phrases:
         for phrase in self.phrases:
             self.lengths[phrase[:shortest]].add(len(phrase))
 
-    def within(self, text: str) -> Iterator[str]:
-        """Those that are a run of the text's whole words."""
-        letters, bounds = _with_bounds(text)
+    def within(self, words: list[str]) -> Iterator[str]:
+        """Those that are a run of these words."""
+        letters, bounds = "".join(words), set(itertools.accumulate(map(len, words), initial=0))
         for start in bounds:
             for length in self.lengths.get(letters[start : start + self.shortest], ()):
                 if start + length in bounds and (run := letters[start : start + length]) in self.phrases:
                     yield run
 
 
-def _halves(text: str) -> list[str]:
+def _halves(words: list[str]) -> list[str]:
     """Of a short text, the runs of at least half its words that are below `MIN_PART`. They count all the same."""
-    words = WORD.findall(text.casefold())
     ends = range(len(words) + 1) if len(words) < 2 * MIN_PART else ()
     spans = [(a, b) for a, b in itertools.combinations(ends, 2) if 2 * (b - a) >= len(words) and b - a < MIN_PART]
     return [run for a, b in spans if len(run := "".join(words[a:b])) < MIN_PART]
 
 
-def _with_bounds(text: str) -> tuple[str, set[int]]:
-    """The letters, and the places among them where a word starts or ends."""
-    words = WORD.findall(text.casefold())
-    return "".join(words), set(itertools.accumulate(map(len, words), initial=0))
+def _words(text: str) -> list[str]:
+    return WORD.findall(unicodedata.normalize("NFKC", text).casefold()) or text.split()  # it may be all signs
 
 
-def _letters(text: Any) -> str:
-    return re.sub(r"[\W_]+", "", "".join(text).casefold())
+def _letters(text: str) -> str:
+    return "".join(_words(text))

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minibert import MinibertError, load_dataset
-from minibert.data.overlap import MIN_PART, MIN_QUOTED, without
+from minibert import MinibertError, MinibertWarning, load_dataset
+from minibert.data.overlap import MIN_PART, MIN_QUOTED, without, without_as_in_format_1
 from tests.support import needs_data
 
 TEST = [
@@ -31,7 +31,11 @@ TEST = [
     ],
 )
 def test_parts_and_quotations_go_and_stock_phrases_stay(text, is_kept):
-    assert without([text], TEST) == [text] * is_kept and without([text], TEST, parts=False) == [text]
+    assert without([text], TEST) == [text] * is_kept and without_as_in_format_1([text], TEST) == [text]
+
+
+def test_other_scripts_and_forms():
+    assert without(["cafe\u0301 noir", "काला", "😀", ":)"], ["Café noir", "किले", ":)"]) == ["काला", "😀"]
 
 
 WORDS = st.lists(st.sampled_from(["aaaa", "bbbb", "cccc"]), min_size=1, max_size=9).map(" ".join)
@@ -61,15 +65,35 @@ def test_sst2s_phrases_no_longer_give_away_rts_test_sentences():
         ]
         return sum(not known.isdisjoint(each) for each in runs)
 
-    assert half_seen(without(corpus, test, parts=False)) > 500 and half_seen(without(corpus, test)) == 0
+    assert half_seen(without_as_in_format_1(corpus, test)) > 500 and half_seen(without(corpus, test)) == 0
 
 
-def test_a_file_is_cut_the_same_each_time_with_copies_on_one_side(tmp_path):
-    path = tmp_path / "rows.tsv"
-    path.write_text("body\ttopics\n" + "".join(f"{t} {n}\ta,b\n" for n in range(50) for t in ("Text", "text ")))
-    data = load_dataset(path, text_column="body", label_column="topics", multi_label=True)
+def test_a_file_is_cut_with_copies_on_one_side_and_a_row_more_changes_little(tmp_path):
+    path, reading = tmp_path / "rows.tsv", {"text_column": "body", "label_column": "topics", "multi_label": True}
+    rows = "".join(f"{text} {n}\ta, b{n % 25}\n" for n in range(50) for text in ("Text", "text "))
+    path.write_text(f"body\ttopics\n{rows}")
+    data = load_dataset(path, **reading)
     numbers = [{text.split()[1] for text in split.texts} for split in (data.train, data.dev, data.test)]
-    assert list(map(len, numbers)) == [35, 5, 10] and len(data.test.texts) == 20
-    assert data == load_dataset(str(path), text_column="body", label_column="topics", multi_label=True)
-    with pytest.raises(MinibertError, match="encoding is for a file"):
-        load_dataset("demo", encoding="cp1252")
+    assert list(map(len, numbers)) == [35, 5, 10] and (len(data.train.texts), len(data.test.texts)) == (70, 10)
+    assert len({label for row in data.train.labels for label in row}) == 26
+    path.write_text(f"body\ttopics\nOne more\ta\n{rows}")
+    assert len(set(load_dataset(str(path), **reading).test.texts) & set(data.test.texts)) >= 9
+
+
+def test_a_files_labels_come_in_one_spelling(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(
+        "text,label\n" + "".join(f"t{n},{n % 2}{'.0' * (n % 3 == 0)}\n" for n in range(30))
+    )
+    with pytest.warns(MinibertWarning, match="merged"):
+        data = load_dataset(path)
+    assert {*data.train.labels, *data.dev.labels, *data.test.labels} == {"0", "1"}
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"encoding": "nope"}, {"text_col": "a"}, {"text_column": 0}, {"separator": 5}, {"multi_label": "no"}]
+)
+def test_a_wrong_keyword_is_named(keywords, tmp_path):
+    (path := tmp_path / "rows.csv").write_text("text,label\n")
+    for name in (path, "demo"):
+        with pytest.raises(MinibertError, match=next(iter(keywords))):
+            load_dataset(name, **keywords)

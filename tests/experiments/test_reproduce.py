@@ -140,7 +140,7 @@ def test_a_users_own_file_goes_through_the_four_forms(run, tmp_path, monkeypatch
     rows = [f"{text};{label}\n" for text, label in zip(*examples(), strict=True)]
     (tmp_path / "=my $x$.csv").write_text("".join(["wording;kind\n", *rows]))
     flags = ["table8", "--data", "=my $x$.csv", "--epochs", "1", "--against", "AQ"]
-    assert "text_column" in run(*flags, status=2)[1]
+    assert "--text-column" in run(*flags, status=2)[1]
     out, _, done = run(*flags, "--text-column", "wording", "--label-column", "kind")
     assert {record["aux"] for record in done} == {"none", "aq", "aa", "awa"} and "Paper" not in out
     [written] = tmp_path.glob("table8*differences.csv")
@@ -149,6 +149,16 @@ def test_a_users_own_file_goes_through_the_four_forms(run, tmp_path, monkeypatch
     (tmp_path / "=my $x$.csv").write_text("".join(["text;label\n", *rows[1:]]))
     assert "4 run(s) to do" in run(*flags, "--plan")[1]
     assert "4 run(s) to do" in run("table8", "--datasets", "demo", "--plan")[1]
+
+
+def test_the_wrong_rows_of_a_multi_label_file_are_those_that_its_accuracy_counts(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(samples, "own_files", {})
+    rows = [f'{text},"all, {label}"\n' for text, label in zip(*examples(), strict=True)]
+    (tmp_path / "trec").write_text("".join(["text,label\n", *rows]))
+    flags = ["--data", str(tmp_path / "trec"), "--format", "csv", "--multi-label", "--runs", "S", "--epochs", "8"]
+    [record] = run("table8", *flags)[2]
+    assert 0 < record["accuracy"] == pytest.approx(1 - len(record["wrong_rows"]) / record["rows"])
+    assert record["majority_baseline"] == pytest.approx(2 / 3) and record["dataset"] == "./trec"
 
 
 @needs_data
