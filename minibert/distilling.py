@@ -28,7 +28,7 @@ class DistillOptions(WholeTextOptions):
     model: str | Path = option("bert-tiny", f"The student. {MODEL_HELP}")
     metric: str | None = choice(None, METRICS, "The dev score that chooses the epoch")
     temperature: float = positive(2.0, "How much the teacher's scores are softened")
-    copies: int = count(2, "Damaged copies of each text, which the teacher answers too", minimum=0)
+    copies: int = count(6, "Damaged copies of each text, which the teacher answers too", minimum=0)
 
 
 def distill(
