@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from minibert import Classifier, MinibertError, distill
+from experiments.distillation import main as study
+from minibert import Classifier, MinibertError, distill, load_dataset
 from tests.support import FAST, examples, tiny
 
 TEXTS, LABELS = examples()
@@ -61,3 +62,12 @@ def test_the_command(saved, table, cli, tmp_path):
     (partly := tmp_path / "partly.jsonl").write_text('{"text": "dog"}\n{"text": "paris", "label": "city"}\n')
     assert "line 1: no label column" in cli("distill", saved, partly, *flags).err
     assert "the teacher's folder" in cli("distill", saved, plain, "--out", saved, "--overwrite").err
+
+
+def test_the_study_trains_each_model_once(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("experiments.distillation.dataset", lambda name: load_dataset("demo"))
+    monkeypatch.setattr("minibert.tasks.recipe.MAX_EPOCHS", 3)
+    flags = ["--datasets", "trec", "--teacher", "bert-tiny", "--rows", "40", "--out", str(tmp_path)]
+    assert study(flags) == 0 and "trec: student" in capsys.readouterr().err
+    assert study(flags) == 0 and not (said := capsys.readouterr()).err.count("trec: ")
+    assert said.out.count("trec, 40 rows") == 3

@@ -8,6 +8,7 @@ from typing import Any
 
 from minibert import Classifier, Regressor, Tagger
 
+from .. import distillation
 from ..benchmark import int8, scale
 from ..benchmark import report as benchmark
 from ..gpu import report as gpu
@@ -141,6 +142,10 @@ def defaults() -> str:
 
 def no_flags() -> str:
     return table(defaults_study.rows(records.read(RESULTS / "defaults.jsonl")))
+
+
+def distilling() -> str:
+    return table(distillation.rows(records.read(RESULTS / "distillation.jsonl")))
 
 
 def _ratio(task: str, ours: str, peer: str, of: str = "tokens_per_second") -> float:
