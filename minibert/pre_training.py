@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
+from .checkpoint.blank import without_values
 from .checkpoint.writing import without_parts, write_model
 from .data.arrays import as_texts
 from .data.documents import as_documents
@@ -115,7 +116,7 @@ def _run(
             f"move or delete it, or choose another {argument('out')}"
         )
 
-    with torch.device("meta"):  # PyTorch's own initial values would only be replaced
+    with without_values():
         network = PretrainingModel(replace(config, hidden_dropout=options.dropout, attention_dropout=options.dropout))
     initialize(network.float().to_empty(device="cpu"), torch.Generator().manual_seed(options.seed))
     report |= {"vocab_size": config.vocab_size, "parameters": sum(weight.numel() for weight in network.parameters())}

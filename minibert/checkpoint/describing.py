@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import torch
 from torch import nn
 
 from ..errors import MinibertError
 from ..model import Attention, Config
 from ..model.config import ACTIVATIONS
 from ..model.heads import Model
+from .blank import without_values
 
 REMEDY = "so a model folder cannot hold it: undo that, or keep the weights with torch.save"
 
@@ -39,7 +39,7 @@ def config_of(network: Model) -> Config:
 
 def check_expressible(network: Model, config: Config, build: Callable[[Config], Model]) -> None:
     """Compare with the network that `build` would make of `config`."""
-    with torch.device("meta"):
+    with without_values():
         made = build(config)
     expected, actual = dict(made.named_modules()), dict(network.named_modules(remove_duplicate=False))
     for name in actual | expected:

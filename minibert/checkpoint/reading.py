@@ -13,6 +13,7 @@ from torch import nn
 from ..errors import MinibertError, in_command
 from ..model.heads import initialize
 from . import names
+from .blank import without_values
 from .heads import ESTIMATORS, Head, head_from_json
 from .hub import Source
 from .layout import FORMAT_VERSION
@@ -81,7 +82,7 @@ class Checkpoint:
         layers = {name.split(".")[3] for name in tensors if name.startswith("bert.encoder.layer.")}
         if 0 < len(layers) < self.config.layers:
             raise self.stored.refusal("num_hidden_layers", f"its weights have {len(layers)}: the two must agree")
-        with torch.device("meta"):  # no time is spent on random values that are about to be replaced
+        with without_values():
             model = build().float()  # whatever the process's default
         if hasattr(model, "mlm") and "mlm" not in fresh:
             self._check_tied(tensors)

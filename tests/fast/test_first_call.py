@@ -1,4 +1,4 @@
-"""A process's first tanh is as exact as its later ones. Left to MKL, on Intel processors, about one in fifty is not."""
+"""What only a new process can show."""
 
 import subprocess
 import sys
@@ -19,4 +19,11 @@ print(differing)
 
 
 def test_the_first_tanh_of_a_process_equals_the_second():
+    """Left to MKL, on Intel processors, about one in fifty does not."""
     assert subprocess.check_output([sys.executable, "-c", SCRIPT], text=True, timeout=120) == "0\n"
+
+
+def test_a_first_answer_waits_for_no_compiler(saved):
+    script = "import sys, minibert; minibert.Classifier.load(sys.argv[1]).predict(['a']); print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script, saved], text=True).split()
+    assert "torch" in imported and not {"torch._dynamo", "sympy"} & set(imported)
