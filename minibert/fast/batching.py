@@ -64,7 +64,7 @@ def _sorted_runs(
 ) -> list[tuple[np.ndarray, list[int], list[int]]]:
     """For each few thousand documents, shortest first: their outputs, their places and their lengths."""
     is_studied = model.encoder in under_study.get()  # an intervention expects one text's values at a time
-    batch_size, results = 1 if is_studied else 512 if runtime.is_cuda_like else 32, []
+    batch_size, results = 1 if is_studied else 512, []
     with predicting(model, runtime, hints) as fast:
         for window in _runs(documents, SORT_WINDOW, SORT_WINDOW * 512):
             lengths = list(map(_length, window))

@@ -1,10 +1,14 @@
 """Dropout and linear layers that compute the same as PyTorch's, faster, on a CPU."""
 
+import functools
 import platform
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+FEW_ROWS = 256
 
 
 def round_up(number: int, step: int) -> int:
@@ -13,6 +17,10 @@ def round_up(number: int, step: int) -> int:
 
 def has_onednn() -> bool:
     return torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+
+
+def has_avx512() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_f"))
 
 
 def dropout_mask(like: Tensor, rate: float) -> Tensor:
@@ -64,3 +72,18 @@ class PackedLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return _product(x.to(self.bias.dtype), self.weight, self.bias, self.then)
+
+
+class PackedForFewRows(nn.Module):
+    """For prediction without AVX-512, where oneDNN is the slower, unless reading the weights is most of the work."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.plain = linear
+
+    @functools.cached_property
+    def packed(self) -> Callable[[Tensor], Tensor]:
+        return PackedLinear(self.plain, torch.float32).forward
+
+    def forward(self, x: Tensor) -> Tensor:  # x: [tokens, inputs]
+        return self.packed(x) if len(x) <= FEW_ROWS else self.plain.forward(x)

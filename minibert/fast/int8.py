@@ -37,13 +37,12 @@ class Avx2Linear(nn.Module):
         weight, scale = quantize(linear.weight.detach(), 64)
         self.weight, self.weight_scale = torch.ops.onednn.qlinear_prepack(weight, None), scale.flatten()  # [outputs]
         self.zero_points = torch.zeros(len(weight), dtype=torch.long)
+        self.offset = -128 * weight.sum(dim=1) * self.weight_scale  # takes back the 128 that makes the inputs unsigned
         self.bias = linear.bias.detach()
 
     def forward(self, x: Tensor) -> Tensor:  # x: [tokens, inputs]
         integers, scale = quantize(x)
         unsigned = integers.view(torch.uint8).add_(128)  # wraps round, so that −127 becomes 1
-        weights = (self.weight, self.weight_scale, self.zero_points)
-        y = torch.ops.onednn.qlinear_pointwise(
-            unsigned, 1.0, 128, *weights, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        weights = (self.weight, self.weight_scale, self.zero_points, self.offset)
+        y = torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 0, *weights, 1.0, 0, torch.float32, "none", [], "")
         return torch.addcmul(self.bias, y, scale, out=y)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..errors import first_line, warn
 from ..model import Layer
-from .cpu_layers import PackedLinear, has_onednn, onednn_linear
+from .cpu_layers import PackedForFewRows, PackedLinear, has_avx512, has_onednn, onednn_linear
 from .int8 import int8_linear
 from .runtime import Runtime
 
@@ -33,11 +33,15 @@ class HalfLinear(nn.Module):
 def for_training(runtime: Runtime) -> Product | None:
     """PyTorch multiplies fp32 matrices with Intel's MKL, which uses AVX-512 only on Intel's processors."""
     if runtime.is_cpu and runtime.dtype == torch.float32 and has_onednn():
-        cpu = torch.cpu.get_capabilities()
-        is_amd = cpu["sse4a"]  # no one else has SSE4a
-        if is_amd and cpu["avx512_f"] and _agrees("oneDNN's product", onednn_linear, 1e-5):
+        is_amd = torch.cpu.get_capabilities()["sse4a"]  # no one else has SSE4a
+        if is_amd and has_avx512() and _agrees("oneDNN's product", onednn_linear, 1e-5):
             return onednn_linear
     return None
+
+
+def builds_kernels(runtime: Runtime) -> bool:
+    """Whether oneDNN builds a kernel for each number of tokens."""
+    return runtime.is_cpu and (runtime.dtype != torch.float32 or has_avx512())
 
 
 def pack(layer: Layer, runtime: Runtime) -> None:
@@ -45,7 +49,7 @@ def pack(layer: Layer, runtime: Runtime) -> None:
     if not (make := _for_prediction(runtime)):
         return
     step = layer.feed_forward
-    if _can_pack(runtime) and _is_gelu(step):
+    if builds_kernels(runtime) and _can_pack(runtime) and _is_gelu(step):  # otherwise a fused GELU is the slower
         parts = OrderedDict(activation=PackedLinear(step.expand, runtime.dtype, "gelu"), contract=step.contract)
         layer.add_module("feed_forward", nn.Sequential(parts))  # each still gives the value that its name says
     for name, module in list(layer.named_modules()):
@@ -58,7 +62,7 @@ def _for_prediction(runtime: Runtime) -> Callable[[nn.Linear], nn.Module] | None
     if runtime.int8:
         return int8_linear if _agrees("int8", lambda linear, x: int8_linear(linear)(x), 0.03) else None
     if _can_pack(runtime):
-        return functools.partial(PackedLinear, dtype=runtime.dtype)
+        return functools.partial(PackedLinear, dtype=runtime.dtype) if builds_kernels(runtime) else PackedForFewRows
     return None if runtime.dtype == torch.float32 else functools.partial(HalfLinear, dtype=runtime.dtype)
 
 

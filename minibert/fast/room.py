@@ -74,7 +74,8 @@ def _speed_up_training(encoder: Encoder, runtime: Runtime, hints: Hints, undo: E
             stand_in(layer, "forward", forward, layer)
     if runtime.is_cpu and is_as_written(encoder):
         stand_in(encoder.embeddings.dropout, "forward", cheap_dropout, encoder.embeddings.dropout)
-        stand_in(encoder, "forward", filled, encoder, 16)
+        if linears.builds_kernels(runtime):
+            stand_in(encoder, "forward", filled, encoder, 16)
         if hints.used_ids is not None and encoder.embeddings.word.weight.requires_grad:
             undo.enter_context(used_rows(encoder.embeddings, hints.used_ids))
 
@@ -89,6 +90,6 @@ def _twin(module: Any, runtime: Runtime) -> Any:
     if type(module) is Layer:
         twin.attention.kernel = Inert(choose_kernel(module.attention, runtime, training=False))
         linears.pack(twin, runtime)
-    if type(module) is Encoder and runtime.is_cpu and is_as_written(module):
+    if type(module) is Encoder and linears.builds_kernels(runtime) and is_as_written(module):
         twin.forward = functools.partial(filled, copy.copy(twin), 8)  # a copy, or the twin would keep itself alive
     return twin

@@ -12,7 +12,7 @@ from torch.nn import Linear
 from minibert import MinibertWarning
 from minibert.fast import batching, compiling, kernels, linears
 from minibert.fast.cpu_attention import by_length, grouped
-from minibert.fast.cpu_layers import cheap_dropout, has_onednn, onednn_linear
+from minibert.fast.cpu_layers import PackedForFewRows, PackedLinear, cheap_dropout, has_onednn, onednn_linear
 from minibert.fast.filler import filled
 from minibert.fast.int8 import Avx2Linear, VnniLinear
 from minibert.fast.room import Hints, accelerated
@@ -137,6 +137,20 @@ def test_the_onednn_product_has_a_plain_ones_gradients(twice):
 def test_fp32_training_leaves_mkl_only_for_amds_avx512(avx512, amd, product, monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_f": avx512, "sse4a": amd})
     assert linears.for_training.__wrapped__(Runtime.choose("cpu", "fp32")) is product
+
+
+@needs_x86
+@pytest.mark.parametrize("avx512", [False, True])
+@pytest.mark.parametrize("lengths", [[1], [9, 40], [200, 57], [200, 200, 31]])
+def test_each_kind_of_processor_predicts_as_the_plain_model(avx512, lengths, monkeypatch):
+    monkeypatch.setattr(linears, "has_avx512", lambda: avx512)
+    monkeypatch.setattr(linears, "_for_prediction", linears._for_prediction.__wrapped__)
+    model, batch = small_model(), Batch.pack(random_sequences(lengths))
+    with batching.predicting(model, Runtime.choose("cpu", "fp32")) as fast:
+        assert type(fast.encoder.layers[0].attention.qkv) is (PackedLinear if avx512 else PackedForFewRows)
+        first = fast(batch)
+        torch.testing.assert_close(first, model(batch))
+        assert torch.equal(first, fast(batch))  # packed by now
 
 
 @needs_x86
