@@ -12,10 +12,12 @@ REPRODUCE = $(BIN)/python -m experiments.runner.reproduce $(call option,SCALE,sc
 	$(call option,LABEL_COLUMN,label-column) $(call option,COLUMN_NAMES,columns) $(call option,FORMAT,format) \
 	$(call option,SEPARATOR,separator) $(call option,QUOTE,quote) $(call option,ENCODING,encoding) \
 	$(if $(MULTI_LABEL),--multi-label) $(if $(PLAN),--plan)
+TIMING = $(call option,TASKS,tasks) $(call option,ROUNDS,rounds) $(call option,MODEL,model) $(call option,OUT,out) \
+	$(call option,RECORDS,records)
 
 .PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
 	reproduce-docbert-heads reproduce-docbert-defaults reproduce-docbert-lr reproduce-bert benchmark-docbert \
-	benchmark benchmark-scale benchmark-int8 benchmark-large \
+	benchmark benchmark-tricks profile benchmark-scale benchmark-int8 benchmark-large \
 	study-defaults study-distill gpu-check findings results pages
 
 help: ## list the targets
@@ -69,14 +71,21 @@ reproduce-bert: $(VENV)/.has-all ## CoLA, MRPC, RTE, STS-B and WNUT-17, beside t
 benchmark-docbert: $(VENV)/.has-all ## the size and speed of each of DocBERT's models, beside its score on Reuters
 	$(BIN)/python -m experiments.benchmark.tradeoff $(call option,OUT,out) $(call option,RECORDS,records)
 
-benchmark: $(VENV)/.has-benchmark ## speed on the CPU, beside transformers, ONNX Runtime and OpenVINO
-	$(BIN)/python -m experiments.benchmark $(call option,ROUNDS,rounds) $(call option,OUT,out)
+benchmark: $(VENV)/.has-benchmark ## speed on the CPU, beside transformers, ONNX Runtime and OpenVINO; takes TASKS
+	$(BIN)/python -m experiments.benchmark $(TIMING)
+
+benchmark-tricks: $(VENV)/.has-all ## what each speed trick gains
+	$(BIN)/python -m experiments.benchmark.tricks $(TIMING)
+
+profile: $(VENV)/.has-all ## where the time goes, by operator
+	$(BIN)/python -m experiments.benchmark.profile $(TIMING)
 
 benchmark-scale: $(VENV)/.has-all ## time and memory at a million rows
 	$(BIN)/python -m experiments.benchmark.scale $(call option,OUT,out)
 
 benchmark-int8: $(VENV)/.has-all ## the accuracy that int8 loses on TREC and SST-5
-	$(BIN)/python -m experiments.benchmark.int8 $(call option,OUT,out)
+	$(BIN)/python -m experiments.benchmark.int8 $(call option,DATASETS,datasets) $(call option,OUT,out) \
+		$(call option,RECORDS,records)
 
 benchmark-large: $(VENV)/.has-all ## peak memory of BERT-large at length 512
 	$(BIN)/python -m experiments.benchmark.large $(call option,OUT,out)

@@ -41,7 +41,7 @@ setup(
         **EXTRAS,
         "all": EVERY_FEATURE,
         "test": [*EVERY_FEATURE, *REFERENCE, *CHECKS],
-        "benchmark": [*EXTRAS["plots"], *EXTRAS["onnx"], *REFERENCE, "openvino"],
+        "benchmark": [*EXTRAS["plots"], *EXTRAS["onnx"], *REFERENCE, "openvino", "scipy"],
     },
     entry_points={"console_scripts": ["minibert = minibert.cli.main:main"]},
 )

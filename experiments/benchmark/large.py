@@ -2,7 +2,8 @@
 
 from minibert import Classifier, load_dataset
 
-from .measure import output_folder, peak_resident_gb, save
+from .measure import output_folder, save
+from .memory import peak_resident_gb
 
 STEPS, BATCH_SIZE = 2, 16
 

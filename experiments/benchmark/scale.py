@@ -13,8 +13,9 @@ import numpy as np
 from minibert import Classifier, load_dataset
 
 from ..report.markdown import table
-from .measure import in_fresh_process, output_folder, peak_resident_gb, save
-from .training import Enough
+from .measure import in_fresh_process, output_folder, save
+from .memory import peak_resident_gb
+from .rounds import Enough
 
 
 def write_rows(path: Path, count: int) -> None:

@@ -1,9 +1,5 @@
-"""The contenders at fine-tuning. Each returns real tokens per second, without padding, after its warm-up."""
+"""The contenders at fine-tuning. A round is an epoch over the workload's texts."""
 
-import contextlib
-import functools
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,62 +8,53 @@ import torch
 from minibert import Classifier
 
 from ..runner.machine import best_precision
+from .peers import MAX_LENGTH
+from .rounds import Lap
 from .workloads import DTYPES, Workload
 
-
-class Enough(Exception):
-    pass
+EPOCHS = 1000  # more than are ever run
 
 
-class Stopwatch:
-    """Is told of every step, and raises `Enough` after the last."""
+def minibert(work: Workload, lap: Lap, **options: Any) -> None:
+    """The other texts have no weight, so none is trained on. But the optimizer must visit their words' embeddings."""
+    labels = [*work.labels, *np.resize(work.labels, len(work.others)).tolist()]
+    weights = [1] * len(work.texts) + [0] * len(work.others)
+    settings = {"batch_size": work.batch_size, "max_length": MAX_LENGTH, "device": work.device, **options}
 
-    def __init__(self, device: str, warm_up: int, steps: int) -> None:
-        self.device, self.warm_up, self.steps = device, warm_up, steps
-        self.tokens, self.start, self.tokens_per_second = 0, 0.0, 0.0
+    def on_step(step: int, tokens: int) -> None:
+        if step % work.steps == 0:
+            lap()
 
-    def __call__(self, step: int, tokens: int) -> None:
-        self.tokens += tokens if step > self.warm_up else 0
-        if step in (self.warm_up, self.warm_up + self.steps) and self.device == "cuda":
-            torch.cuda.synchronize()
-        if step == self.warm_up:
-            self.start = time.perf_counter()
-        if step == self.warm_up + self.steps:
-            self.tokens_per_second = self.tokens / (time.perf_counter() - self.start)
-            raise Enough
+    classifier = Classifier(work.model, epochs=EPOCHS, dev_share=0, warm_start=False, quiet=True, **settings)
+    classifier.fit(work.texts + work.others, labels, sample_weight=weights, on_step=on_step)
 
 
-def minibert(work: Workload, **options: Any) -> float:
-    watch = Stopwatch(work.device, work.warm_up, work.steps)
-    settings = {"batch_size": work.batch_size, "max_length": work.max_length, "device": work.device, **options}
-    with contextlib.suppress(Enough):
-        Classifier(work.model, dev_share=0, quiet=True, **settings).fit(work.texts, work.labels, on_step=watch)
-    return watch.tokens_per_second
+def transformers(work: Workload, lap: Lap, *, tuned: bool = False) -> None:
+    """What `Trainer` does in a step, without its own overhead: SDPA, padding per batch, clipping and fused AdamW.
 
-
-def transformers(work: Workload, *, fp32: bool = False, tuned: bool = False) -> float:
-    """What `Trainer` does in a step, without its own overhead: SDPA, padding per batch, clipping and fused AdamW."""
+    Tuned, it also groups texts by length and compiles the model.
+    """
     from transformers import BertForSequenceClassification, BertTokenizer
 
     tokenizer = BertTokenizer.from_pretrained(work.model)
-    head = {"id2label": {label: str(label) for label in set(work.labels)}, "ignore_mismatched_sizes": True}
-    model = BertForSequenceClassification.from_pretrained(work.model, **head)
+    head = {"id2label": {label: str(label) for label in range(max(1, *work.labels) + 1)}}
+    model = BertForSequenceClassification.from_pretrained(work.model, **head, ignore_mismatched_sizes=True)
     model.to(work.device).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=2e-5, fused=True)
     forward = torch.compile(model, dynamic=True) if tuned else model
-    precision = "fp32" if fp32 else best_precision(work.device)
+    precision = best_precision(work.device)
     scaler = torch.amp.GradScaler(work.device, enabled=precision == "fp16")
+    padding = {"padding": True, "pad_to_multiple_of": 8 if work.device == "cuda" else None}
 
     batches = []
-    for rows in _rows(work, tokenizer, tuned):
-        texts, multiple = [work.texts[row] for row in rows], 8 if work.device == "cuda" else None
-        settings = {"padding": True, "truncation": True, "max_length": work.max_length, "pad_to_multiple_of": multiple}
-        batch = {**tokenizer(texts, return_tensors="pt", **settings), "labels": torch.tensor(work.labels)[rows]}
-        batches.append(({k: v.to(work.device) for k, v in batch.items()}, int(batch["attention_mask"].sum())))
+    order = np.arange(len(work.texts)) if tuned else np.random.default_rng(0).permutation(len(work.texts))
+    for rows in order.reshape(work.steps, -1):
+        texts = [work.texts[row] for row in rows]
+        batch = tokenizer(texts, return_tensors="pt", truncation=True, max_length=MAX_LENGTH, **padding)
+        batches.append({**batch.to(work.device), "labels": torch.tensor(work.labels)[rows].to(work.device)})
 
-    watch = Stopwatch(work.device, work.warm_up, work.steps)
-    with contextlib.suppress(Enough):
-        for step, (batch, tokens) in enumerate(batches, 1):
+    for _ in range(EPOCHS):
+        for batch in batches:
             with torch.autocast(work.device, DTYPES[precision], enabled=precision != "fp32"):
                 loss = forward(**batch).loss
             scaler.scale(loss).backward()
@@ -76,26 +63,4 @@ def transformers(work: Workload, *, fp32: bool = False, tuned: bool = False) -> 
             scaler.step(optimizer)
             scaler.update()
             optimizer.zero_grad()
-            watch(step, tokens)
-    return watch.tokens_per_second
-
-
-def _rows(work: Workload, tokenizer: Any, grouped: bool) -> list[np.ndarray]:
-    order = np.random.default_rng(0).permutation(len(work.texts))
-    if not grouped:
-        return list(np.resize(order, (work.warm_up + work.steps, work.batch_size)))
-    # Trainer's length grouping sorts 50 batches at a time. The timed ones are spread evenly over those.
-    order = order[: 50 * work.batch_size]
-    lengths = [len(ids) for ids in tokenizer([work.texts[row] for row in order]).input_ids]
-    batches = order[np.argsort(lengths)].reshape(50, -1)
-    picks = [(np.arange(count) + 0.5) / count * 50 for count in (work.warm_up, work.steps)]
-    return list(batches[np.concatenate(picks).astype(int)])
-
-
-CONTENDERS: dict[str, Callable[[Workload], float]] = {
-    "minibert": minibert,
-    "minibert fp32": functools.partial(minibert, precision="fp32"),
-    "transformers defaults": functools.partial(transformers, fp32=True),
-    "transformers bf16": transformers,
-    "transformers tuned": functools.partial(transformers, tuned=True),
-}
+        lap()

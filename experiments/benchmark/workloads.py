@@ -1,6 +1,6 @@
 """The texts and the model that every contender gets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -8,19 +8,43 @@ import torch
 
 from minibert import Classifier, load_dataset
 
+from .peers import MAX_LENGTH, tokenizer_of
+
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+SORTED_BATCHES = 50  # `Trainer` groups this many by length at a time
 
 
 @dataclass(frozen=True)
 class Workload:
+    """One round: in training an epoch, and in prediction one call."""
+
     model: str  # a folder, which every contender can open
     device: str
-    texts: list[str]
+    texts: list[str]  # shortest first
     labels: list[int]
     batch_size: int
-    max_length: int = 512
-    warm_up: int = 1  # steps that are not timed
-    steps: int = 1
+    others: list[str] = field(default_factory=list)  # the rest of the training set, whose words a real run would meet
+
+    @property
+    def steps(self) -> int:
+        return len(self.texts) // self.batch_size
+
+    def count_tokens(self) -> int:
+        return sum(lengths(self.model, self.texts))
+
+
+def lengths(model: str, texts: list[str]) -> list[int]:
+    return [min(len(text.ids), MAX_LENGTH) for text in tokenizer_of(model).encode_batch(texts)]
+
+
+def evenly(model: str, device: str, texts: list[str], labels: list[int], batch_size: int, batches: int) -> Workload:
+    """Whole batches from all along the sorted texts, so that a peer pads as little as it would on a whole dataset."""
+    drawn = np.random.default_rng(0).permutation(len(texts))[: max(SORTED_BATCHES, batches) * batch_size]
+    order = drawn[np.argsort(lengths(model, [texts[row] for row in drawn]), kind="stable")]
+    starts = ((np.arange(batches) + 0.5) / batches * (len(order) // batch_size)).astype(int) * batch_size
+    rows = [row for start in starts for row in order[start : start + batch_size]]
+    others = [texts[row] for row in np.setdiff1d(np.arange(len(texts)), rows)]
+    return Workload(model, device, [texts[row] for row in rows], [labels[row] for row in rows], batch_size, others)
 
 
 def real_texts(dataset: str, split: str) -> tuple[list[str], list[int]]:
@@ -28,7 +52,7 @@ def real_texts(dataset: str, split: str) -> tuple[list[str], list[int]]:
     return texts, np.unique(labels, return_inverse=True)[1].tolist()
 
 
-def write_base_classifier(folder: Path) -> str:
-    """BERT-base with a head, as a folder that every contender opens. One update is enough: only speed is measured."""
-    Classifier(epochs=1, dev_share=0, device="cpu", quiet=True).fit(["good", "bad"], [1, 0], out=folder)
-    return str(folder)
+def write_classifier(model: str, folder: Path) -> None:
+    """The model with a head, which every contender opens. One update is enough: only speed is measured."""
+    classifier = Classifier(model, epochs=1, dev_share=0, pooling="cls", device="cpu", quiet=True)
+    classifier.fit(["good", "bad"], [1, 0], out=folder, overwrite=True)

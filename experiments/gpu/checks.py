@@ -12,7 +12,7 @@ import torch
 
 from minibert import Classifier
 
-from ..benchmark.measure import peak_gb
+from ..benchmark.memory import peak_gb
 from . import made_up
 from .route import BATCH_SIZE, Route, require
 

@@ -1,15 +1,17 @@
 """The manual's figures, as Markdown, from the project's own records."""
 
 import dataclasses
+import functools
 import itertools
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from minibert import Classifier, Regressor, Tagger
 
 from .. import distillation
-from ..benchmark import int8, scale
+from ..benchmark import int8, scale, tricks
 from ..benchmark import report as benchmark
 from ..gpu import report as gpu
 from ..papers import TABLES
@@ -22,21 +24,6 @@ from .outcomes import Outcome, by_dataset, recorded
 from .tables import percent
 
 RESULTS = Path(__file__).parents[1] / "results"
-# (task, our contender, the peer, the ratio aimed at)
-SPEED_TARGETS = [
-    ("Fine-tuning, short texts", "minibert", "transformers bf16", 2.5),
-    ("Fine-tuning, short texts", "minibert", "transformers tuned", 1.3),
-    ("Fine-tuning, long texts", "minibert", "transformers bf16", 3.0),
-    *(
-        (f"Prediction, {kind} texts", *contest)
-        for kind in ("short", "long")
-        for contest in (
-            ("minibert", "transformers bf16", 1.3),
-            ("minibert", "OpenVINO", 1.0),
-            ("minibert int8", "ONNX Runtime int8", 1.25),
-        )
-    ),
-]
 
 
 def table(rows: list[list[str]]) -> str:
@@ -148,29 +135,26 @@ def distilling() -> str:
     return table(distillation.rows(records.read(RESULTS / "distillation.jsonl")))
 
 
-def _ratio(task: str, ours: str, peer: str, of: str = "tokens_per_second") -> float:
-    results = benchmark.by_task(measured("benchmark-cpu"))[task]
-    return results[ours][of] / results[peer][of]
+def speed_records() -> list[benchmark.Record]:
+    """One for each kind of processor."""
+    return [measured(path.stem) for path in sorted(RESULTS.glob("speed-*.json"))]
+
+
+def _by_processor(show: Callable[..., str], section: str = "tasks") -> str:
+    records = [record for record in speed_records() if section in record]
+    return "\n\n".join(f"{benchmark.about(record)}:\n\n{show(record, aligned=False)}" for record in records)
 
 
 def speed_headline() -> str:
-    peers = ("transformers bf16", "transformers tuned")
-    rows = [[f"BERT-base, {measured('benchmark-cpu')['hardware']}", "Over `transformers` bf16", "Over its tuned form"]]
-    for task, results in benchmark.by_task(measured("benchmark-cpu")).items():
-        rows.append([task, *(f"{_ratio(task, 'minibert', peer):.2f}×" if peer in results else "" for peer in peers)])
-    return table(rows)
+    return _by_processor(functools.partial(benchmark.targets, verdicts=False))
 
 
 def speed_targets() -> str:
-    rows = [["Task", "Against", "Target", "Measured", ""]]
-    for task, ours, peer, target in SPEED_TARGETS:
-        ratio = _ratio(task, ours, peer)
-        title = f"{task}, int8" if "int8" in ours else task
-        rows.append([title, peer, f"{target:g}×", f"{ratio:.2f}×", "met" if ratio >= target else "**missed**"])
-    memory = _ratio(*SPEED_TARGETS[2][:3], of="peak_gb")
-    verdict = "met" if memory <= 0.5 else "**missed**"
-    rows.append(["Fine-tuning, long texts: memory", SPEED_TARGETS[2][2], "at most 0.5×", f"{memory:.2f}×", verdict])
-    return table(rows)
+    return _by_processor(benchmark.targets)
+
+
+def speed_tricks() -> str:
+    return _by_processor(tricks.gains, "tricks")
 
 
 def gpu_targets() -> str:
@@ -182,11 +166,11 @@ def gpu_results() -> str:
 
 
 def speed() -> str:
-    return benchmark.tables(measured("benchmark-cpu"), aligned=False)
+    return "\n\n".join(benchmark.tables(record, aligned=False) for record in speed_records())
 
 
 def int8_accuracy() -> str:
-    return f"{measured('int8')['hardware']}:\n\n{int8.as_table(measured('int8'))}"
+    return int8.as_table(records.read(RESULTS / "int8.jsonl"))
 
 
 def million_rows() -> str:

@@ -24,6 +24,6 @@ def filled(page: str) -> str:
 if __name__ == "__main__":
     for path in pages():
         path.write_text(filled(path.read_text(encoding="utf-8")), encoding="utf-8")
-    report.chart(figures.measured("benchmark-cpu"), ROOT / "docs" / "benchmark.svg")
+    report.chart(figures.speed_records()[0], ROOT / "docs" / "benchmark.svg")
     tradeoff.chart(figures.docbert_models(), ROOT / "docs" / "tradeoff.svg")
     findings.draw(figures.measured, ROOT / "docs" / "findings")

@@ -22,7 +22,11 @@ LEGEND = (
 
 
 def titled(title: str, scale: str) -> str:
-    return f"{title} ({scale}: {SCALES[scale].about} on a sample, unless a note names another model)" if scale in SCALES else title
+    return (
+        f"{title} ({scale}: {SCALES[scale].about} on a sample, unless a note names another model)"
+        if scale in SCALES
+        else title
+    )
 
 
 def percent(*shares: float | None) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from minibert import Classifier
 
 from ..baselines.neural import Learner
-from ..benchmark.training import Enough, Stopwatch
+from ..benchmark.rounds import Enough
 from ..papers.cells import LINEAR, NEURAL, Cell
 from .samples import row_counts, sample
 
@@ -34,20 +34,33 @@ def tokens(cell: Cell) -> float:
     return length * pairs * (epochs * rows["train_rows"] + (epochs * rows["dev_rows"] + rows["test_rows"]) / 4)
 
 
+class Stopwatch:
+    """Is told of every step, and raises `Enough` after the last."""
+
+    def __init__(self, warm_up: int, steps: int) -> None:
+        self.warm_up, self.steps = warm_up, steps
+        self.tokens, self.start, self.tokens_per_second = 0, 0.0, 0.0
+
+    def __call__(self, step: int, tokens: int) -> None:
+        self.tokens += tokens
+        if step == self.warm_up:
+            self.tokens, self.start = 0, time.perf_counter()
+        if step == self.warm_up + self.steps:
+            self.tokens_per_second = self.tokens / (time.perf_counter() - self.start)
+            raise Enough
+
+
 @functools.cache
 def tokens_per_second(model: str, device: str) -> float:
     """From a few real steps; a GPU needs more of them to settle."""
-    rates = []
-    for warm_up, steps in ((1, 2), (20, 40)):
-        watch = Stopwatch("cpu", warm_up, steps)
+    for watch in (Stopwatch(1, 2), Stopwatch(20, 40)):
         classifier = Classifier(model, epochs=1, dev_share=0, device=device, quiet=True)
         with contextlib.suppress(Enough), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             classifier.fit(["a few words to time a step by " * 4] * 1600, [0, 1] * 800, on_step=watch)
-        rates.append(watch.tokens_per_second)
-        if rates[-1] < 5000:
+        if watch.tokens_per_second < 5000:
             break
-    return rates[-1]
+    return watch.tokens_per_second
 
 
 def seconds_per_text(cell: Cell, device: str) -> float:

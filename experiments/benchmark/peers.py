@@ -1,0 +1,100 @@
+"""The other runtimes, from strings to scores. As a command, it answers one text: RUNTIME FOLDER TEXT.
+
+Each imports only what it needs, so that its cold start and its memory are its own.
+"""
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from tokenizers import BertWordPieceTokenizer
+
+MAX_LENGTH = 512
+INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+Run = Callable[[dict[str, np.ndarray]], np.ndarray]  # a padded batch to logits
+
+
+def tokenizer_of(folder: str) -> BertWordPieceTokenizer:
+    tokenizer = BertWordPieceTokenizer(str(Path(folder, "vocab.txt")))
+    tokenizer.enable_truncation(MAX_LENGTH)
+    return tokenizer
+
+
+def export(folder: str) -> None:
+    """Write the classifier as ONNX: as it is, and fused as ONNX Runtime advises, in fp32 and in int8."""
+    import torch
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+    from onnxruntime.transformers.optimizer import optimize_model
+    from transformers import BertForSequenceClassification
+
+    model = BertForSequenceClassification.from_pretrained(folder, attn_implementation="eager").eval()
+    example = {name: torch.ones(2, 8, dtype=torch.long) for name in INPUTS}
+    example["attention_mask"][1, 5:] = 0  # or the export would leave the mask out
+    plain, fused, int8 = (str(Path(folder, f"{name}.onnx")) for name in ("plain", "fp32", "int8"))
+    axes = {name: {0: "batch", 1: "length"} for name in INPUTS}
+    torch.onnx.export(model, (), plain, kwargs=example, input_names=INPUTS, dynamic_axes=axes, dynamo=False)
+    optimize_model(plain, "bert", model.config.num_attention_heads, model.config.hidden_size).save_model_to_file(fused)
+    quantize_dynamic(fused, int8, weight_type=QuantType.QInt8, extra_options={"DefaultTensorType": 1})
+
+
+def transformers(folder: str) -> Run:
+    import torch
+    from transformers import BertForSequenceClassification
+
+    dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    model = BertForSequenceClassification.from_pretrained(folder, dtype=dtype).eval()
+
+    @torch.inference_mode()
+    def run(batch: dict[str, np.ndarray]) -> np.ndarray:
+        return model(**{name: torch.from_numpy(ids) for name, ids in batch.items()}).logits.float().numpy()
+
+    return run
+
+
+def onnx_runtime(folder: str, precision: str) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))  # 0 is one for each core
+    session = onnxruntime.InferenceSession(Path(folder, f"{precision}.onnx"), options)
+    return lambda batch: session.run(None, batch)[0]
+
+
+def openvino(folder: str) -> Run:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # or importing it reports usage to Intel
+    import openvino
+
+    threads = {"INFERENCE_NUM_THREADS": int(os.environ.get("OMP_NUM_THREADS", 0))}
+    model = openvino.Core().compile_model(Path(folder, "plain.onnx"), "CPU", threads)  # in bf16 where the CPU has it
+    return lambda batch: model(batch)[0]
+
+
+RUNTIMES: dict[str, Callable[[str], Run]] = {
+    "transformers": transformers,
+    "OpenVINO": openvino,
+    "ONNX Runtime": functools.partial(onnx_runtime, precision="fp32"),
+    "ONNX Runtime int8": functools.partial(onnx_runtime, precision="int8"),
+}
+
+
+def predictor(runtime: str, folder: str, batch_size: int) -> Callable[[list[str]], np.ndarray]:
+    tokenizer, run = tokenizer_of(folder), RUNTIMES[runtime](folder)
+
+    def predict(texts: list[str]) -> np.ndarray:  # [texts, labels]
+        encoded = [text.ids for text in tokenizer.encode_batch(texts)]
+        order, logits = np.argsort([len(ids) for ids in encoded]), []
+        for start in range(0, len(order), batch_size):
+            batch = [encoded[row] for row in order[start : start + batch_size]]
+            ids = np.array([text + [0] * (len(batch[-1]) - len(text)) for text in batch])
+            logits.append(run(dict(zip(INPUTS, (ids, (ids > 0).astype(ids.dtype), np.zeros_like(ids)), strict=True))))
+        scores = np.exp(np.concatenate(logits)[np.argsort(order)])
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    return predict
+
+
+if __name__ == "__main__":
+    print(predictor(sys.argv[1], sys.argv[2], 1)(sys.argv[3:]))

@@ -1,0 +1,97 @@
+"""The speed benchmark: its statistics, its turns, and that every contender does the same work."""
+
+import contextlib
+import functools
+
+import numpy as np
+import pytest
+from scipy.stats import ttest_rel
+
+from experiments.benchmark import matrices, peers, profile, report, training, tricks
+from experiments.benchmark.rounds import Enough, alternate
+from experiments.benchmark.workloads import evenly, lengths
+from minibert import Classifier
+from tests.experiments.sleeper import sleeper
+from tests.support import examples
+
+
+@pytest.fixture(scope="module")
+def work(saved):
+    texts, labels = examples()
+    return evenly(str(saved), "cpu", list(texts), np.unique(labels, return_inverse=True)[1].tolist(), 4, 3)
+
+
+def stop():
+    raise Enough
+
+
+def test_a_ratio_has_the_interval_of_a_paired_t_test():
+    ours, theirs = np.random.default_rng(0).lognormal([[0.0], [0.2]], 0.03, (2, 5))
+    found, expected = report.ratio(ours, theirs), ttest_rel(np.log(theirs), np.log(ours)).confidence_interval()
+    assert [found.low, found.high] == pytest.approx(np.exp(expected))
+    assert [found.verdict(target) for target in (1, found.value, 2)] == ["met", "not settled", "**missed**"]
+
+
+def test_a_target_is_held_against_the_faster_peer():
+    seconds = {"minibert": [1, 1], "OpenVINO": [4, 4], "ONNX Runtime": [0.5, 0.5]}
+    record = {"tasks": {"one-text": {"contenders": {name: {"seconds": each} for name, each in seconds.items()}}}}
+    assert "| ONNX Runtime | 0.50× (0.50–0.50) | 1× | **missed** |" in report.targets(record, aligned=False)
+
+
+def test_contenders_take_turns_and_are_timed_only_in_their_own(tmp_path):
+    log = tmp_path / "turns"
+    contenders = {name: functools.partial(sleeper, name, pause, log) for name, pause in (("a", 0.05), ("b", 0.2))}
+    results = alternate(contenders, 3)
+    assert log.read_text() == "ab" + "ab" + "ba" + "ab"
+    assert 0.05 <= min(results["a"]["seconds"]) < 0.2 <= min(results["b"]["seconds"])
+    with pytest.raises(OSError, match="broken ended early"):
+        alternate({"broken": int}, 2)
+
+
+def test_a_workload_is_whole_batches_from_short_to_long(work):
+    sizes = lengths(work.model, work.texts)
+    assert work.steps == 3 and sizes == sorted(sizes) and sizes[0] < sizes[-1]
+    assert sorted(work.texts + work.others) == sorted(examples()[0])
+
+
+def test_a_round_of_ours_trains_on_the_workloads_texts_alone(work, monkeypatch):
+    tokens, fit = [], Classifier.fit
+
+    def counting(self, *rows, on_step, **options):
+        return fit(self, *rows, on_step=lambda step, count: (tokens.append(count), on_step(step, count)), **options)
+
+    monkeypatch.setattr(Classifier, "fit", counting)
+    with pytest.raises(Enough):
+        training.minibert(work, stop)
+    assert len(tokens) == work.steps and sum(tokens) == work.count_tokens()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_peers_give_our_scores(work, classifier, tmp_path):
+    classifier.save(tmp_path)
+    peers.export(str(tmp_path))
+    texts = [*work.texts[::-1], "word " * 600]
+    ours = Classifier.load(tmp_path, precision="fp32").predict_proba(texts)
+    np.testing.assert_allclose(peers.predictor("ONNX Runtime", str(tmp_path), 4)(texts), ours, atol=1e-4)
+    for runtime in ("transformers", "ONNX Runtime int8"):  # the first may be in bf16
+        assert (peers.predictor(runtime, str(tmp_path), 4)(texts[:-1]).argmax(1) == ours[:-1].argmax(1)).all()
+
+
+@pytest.mark.parametrize("name", tricks.TRICKS)
+def test_each_trick_is_really_switched_off(name, work, classifier, monkeypatch):
+    monkeypatch.setattr("minibert.fast.linears.builds_kernels", lambda runtime: True)
+    trick, calls = tricks.TRICKS[name], []
+    counted = trick._replace(plain=lambda *given, **named: (calls.append(name), trick.plain(*given, **named))[1])
+    monkeypatch.setitem(tricks.TRICKS, name, counted)
+    if "train-short" in trick.tasks:
+        with contextlib.suppress(Enough):
+            tricks.without(name, functools.partial(training.minibert, work), stop)
+    else:
+        tricks.without(name, lambda lap: Classifier.load(work.model).predict(work.texts), stop)
+    assert calls
+
+
+def test_the_matrix_products_alone_take_less_than_the_profiled_round(work):
+    own, whole = profile.operators(functools.partial(training.minibert, work, precision="fp32"))
+    least = work.count_tokens() * matrices.seconds_per_token(work.model, 64, "fp32", training=True)
+    assert 0 < own["aten::_fused_adamw_"] < whole and 0 < least < whole
