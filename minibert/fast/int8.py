@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+POINTWISE = ((1, 1), (0, 0), (1, 1), 1)  # a convolution's stride, padding, dilation and groups
+TO_FLOAT = (1.0, 0, torch.float32, "none", (), "")  # an output's scale, zero and type, and no activation
+
 
 def quantize(x: Tensor, largest: int = 127) -> tuple[Tensor, Tensor]:
     """Integers [rows, width] and a scale per row [rows, 1]. Per row, so that no text affects another's score."""
@@ -12,8 +15,10 @@ def quantize(x: Tensor, largest: int = 127) -> tuple[Tensor, Tensor]:
 
 
 def int8_linear(linear: nn.Linear) -> nn.Module:
-    # Without AVX-512 VNNI, `torch._int_mm` is a plain loop, many times slower than fp32.
-    return VnniLinear(linear) if torch.cpu._is_vnni_supported() else Avx2Linear(linear)
+    if torch.cpu._is_vnni_supported():  # without AVX-512 VNNI, `torch._int_mm` is a plain loop
+        return VnniLinear(linear)
+    # With AVX-VNNI, oneDNN's convolution may want another layout of the weights for each number of tokens.
+    return Avx2Linear(linear) if torch.cpu.get_capabilities().get("avx_vnni") else Avx2Convolution(linear)
 
 
 class VnniLinear(nn.Module):
@@ -35,14 +40,29 @@ class Avx2Linear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         weight, scale = quantize(linear.weight.detach(), 64)
-        self.weight, self.weight_scale = torch.ops.onednn.qlinear_prepack(weight, None), scale.flatten()  # [outputs]
-        self.zero_points = torch.zeros(len(weight), dtype=torch.long)
-        self.offset = -128 * weight.sum(dim=1) * self.weight_scale  # takes back the 128 that makes the inputs unsigned
+        scale = scale.flatten()  # [outputs]
+        offset = -128 * weight.sum(dim=1) * scale  # takes back the 128 that makes the inputs unsigned
+        self.weights = (self.pack(weight, scale), scale, torch.zeros(len(weight), dtype=torch.long), offset)
         self.bias = linear.bias.detach()
 
     def forward(self, x: Tensor) -> Tensor:  # x: [tokens, inputs]
         integers, scale = quantize(x)
-        unsigned = integers.view(torch.uint8).add_(128)  # wraps round, so that −127 becomes 1
-        weights = (self.weight, self.weight_scale, self.zero_points, self.offset)
-        y = torch.ops.onednn.qlinear_pointwise(unsigned, 1.0, 0, *weights, 1.0, 0, torch.float32, "none", [], "")
+        y = self.multiply(integers.view(torch.uint8).add_(128))  # wraps round, so that −127 becomes 1
         return torch.addcmul(self.bias, y, scale, out=y)
+
+    def pack(self, weight: Tensor, scale: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_prepack(weight, None)
+
+    def multiply(self, x: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_pointwise(x, 1.0, 0, *self.weights, *TO_FLOAT)
+
+
+class Avx2Convolution(Avx2Linear):
+    """The same sums as a 1×1 convolution over a row of tokens, whose kernel does not copy the weights at every call."""
+
+    def pack(self, weight: Tensor, scale: Tensor) -> Tensor:
+        return torch.ops.onednn.qconv_prepack(weight[:, :, None, None], scale, 1.0, 0, *POINTWISE, None)
+
+    def multiply(self, x: Tensor) -> Tensor:
+        image = x[None, None].permute(0, 3, 1, 2)  # [1, inputs, 1, tokens]
+        return torch.ops.onednn.qconv_pointwise(image, 1.0, 0, *self.weights, *POINTWISE, *TO_FLOAT)[0, :, 0].T

@@ -14,7 +14,7 @@ from minibert.fast import batching, compiling, kernels, linears
 from minibert.fast.cpu_attention import by_length, grouped
 from minibert.fast.cpu_layers import PackedForFewRows, PackedLinear, cheap_dropout, has_onednn, onednn_linear
 from minibert.fast.filler import filled
-from minibert.fast.int8 import Avx2Linear, VnniLinear
+from minibert.fast.int8 import Avx2Convolution, Avx2Linear, VnniLinear
 from minibert.fast.room import Hints, accelerated
 from minibert.fast.runtime import Runtime
 from minibert.model.attention import explicit, fused
@@ -169,7 +169,7 @@ def test_a_private_operator_that_fails_gives_way_with_a_warning(precision, name,
 
 
 @needs_x86
-@pytest.mark.parametrize("layer", [VnniLinear, Avx2Linear])
+@pytest.mark.parametrize("layer", [VnniLinear, Avx2Linear, Avx2Convolution])
 @torch.no_grad()
 def test_an_int8_layer_rounds_little_and_cannot_overflow(layer):
     torch.manual_seed(0)
