@@ -34,8 +34,8 @@ def grouped(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
     for group, mask in zip(groups, masks, strict=True):  # mask: [count, 1, 1, width]
         query, key, value = group.unflatten(0, (len(mask), -1)).permute(2, 0, 3, 1, 4).contiguous()
         weights = (query / math.sqrt(query.shape[-1]) @ key.mT).add_(mask).softmax(dim=-1)
-        if dropout:
-            weights = weights * dropout_mask(weights, dropout)
+        if dropout:  # weights × mask, since no weight is over 1; but the backward pass need not keep the mask
+            weights = dropout_mask(weights, dropout).sub_(1).add_(weights).relu_()
         outputs.append((weights @ value).transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs).index_select(0, slots) / (1 - dropout)  # rescaled here, where there are fewest numbers
 

@@ -54,6 +54,17 @@ def test_every_kernel_applies_attention_dropout_at_its_rate(kernel):
     assert weights.max() == pytest.approx(1 / 64 / 0.9)
 
 
+def test_attention_dropout_has_the_gradient_of_a_product_with_its_mask(monkeypatch):
+    torch.manual_seed(0)
+    mask, qkv = (torch.rand(2, 8, 8) > 0.25).float(), torch.randn(8, 3, 2, 4, requires_grad=True)
+    monkeypatch.setattr("minibert.fast.cpu_attention.dropout_mask", lambda like, rate: mask[None].clone())
+    batch = Batch.pack(random_sequences([8]))
+    ours = grouped(qkv, batch, 0.25)
+    plain = explicit(qkv, batch, 0.0, lambda name, value: value * mask / 0.75 if name == "weights" else value)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(output.square().sum(), qkv) for output in (ours, plain)))
+
+
 def test_cheap_dropout_has_the_rate_and_the_mean():
     torch.manual_seed(0)
     kept = cheap_dropout(torch.nn.Dropout(0.1), torch.ones(1001, 999))
