@@ -34,28 +34,29 @@ def alternate(contenders: dict[str, Contender], rounds: int) -> dict[str, dict[s
             undo.callback(worker.join)
             undo.callback(pipes[name].close)
             theirs.close()
-            _receive(pipes[name], name)
+            _turn(pipes[name], name)
         names, peaks = list(contenders), {}
         for number in range(rounds):
             for name in names[::-1] if number % 2 else names:
                 time.sleep(PAUSE)
-                pipes[name].send(None)
-                taken, peaks[name] = _receive(pipes[name], name)
+                taken, peaks[name] = _turn(pipes[name], name)
                 seconds[name].append(round(taken, 4))
             print(f"  round {number + 1}:", *(f"{each[-1]:.2f} s" for each in seconds.values()), file=sys.stderr)
     return {name: {"seconds": seconds[name], "peak_gb": round(peaks[name], 2)} for name in names}
 
 
-def _receive(pipe: Connection, name: str) -> tuple[float, float]:
+def _turn(pipe: Connection, name: str) -> tuple[float, float]:
     try:
+        pipe.send(None)
         return pipe.recv()
-    except EOFError:
+    except (EOFError, OSError):
         raise OSError(f"{name} ended early: its error is above, unless it ran out of memory") from None
 
 
 def _work(pipe: Connection, pickled: bytes) -> None:
     os.environ.update(TRANSFORMERS_VERBOSITY="error", HF_HUB_DISABLE_PROGRESS_BARS="1")  # before anything is imported
     warnings.simplefilter("ignore")
+    pipe.recv()
     started = time.perf_counter()
 
     def lap() -> None:

@@ -20,7 +20,8 @@ from .report import Record, ratio
 from .rounds import Contender, Lap, alternate
 from .tasks import TASKS
 
-TRAINING, PREDICTION = ("train-short", "train-long"), ("predict-short", "predict-long", "one-text")
+PREDICTION = ("predict-short", "predict-long", "one-text")
+SHORT, TRAINING = ("train-short",), ("train-short", "train-long")  # few on long texts, where each takes over 4 GB
 ALL_ON = "minibert"
 
 
@@ -38,11 +39,11 @@ def _nothing(*_: object, **__: object) -> contextlib.AbstractContextManager:
 TRICKS = {
     "Attention by length": Trick(TRAINING + PREDICTION, "room.choose_kernel", lambda *_, **__: fused),
     "Dropout from 16 bits": Trick(TRAINING, "room.cheap_dropout", torch.nn.Dropout.forward),
-    "Only the used embeddings": Trick(TRAINING, "room.used_rows", _nothing),
+    "Only the used embeddings": Trick(SHORT, "room.used_rows", _nothing),
     "Packed weights": Trick(PREDICTION, "linears.pack", _nothing),
-    "Keeping freed memory": Trick(TRAINING + PREDICTION, "runtime.keeping_freed_memory", _nothing),
-    "Filler tokens": Trick(TRAINING, "room.filled", lambda encoder, _, *rest: Encoder.forward(encoder, *rest), True),
-    "oneDNN in fp32 training": Trick(TRAINING, "linears.for_training", lambda _: None, True),
+    "Keeping freed memory": Trick(SHORT + PREDICTION, "runtime.keeping_freed_memory", _nothing),
+    "Filler tokens": Trick(SHORT, "room.filled", lambda encoder, _, *rest: Encoder.forward(encoder, *rest), True),
+    "oneDNN in fp32 training": Trick(SHORT, "linears.for_training", lambda _: None, True),
 }
 
 
