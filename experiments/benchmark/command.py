@@ -20,14 +20,14 @@ def run(work: Callable[[argparse.Namespace], None], description: str | None, tas
     parser = argparse.ArgumentParser(description=description)
     names = ", ".join(tasks)
     parser.add_argument("--tasks", type=lambda text: text.replace(",", " ").split(), default=tasks, help=names)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, help="by default from 5 to 12, by the task")
     parser.add_argument("--model", default="bert-base-uncased")
     parser.add_argument("--out", type=Path, default=Path("runs/benchmark"), help="for the model, in each peer's form")
     parser.add_argument("--records", type=Path, help="the folder of the records; by default --out")
     args = parser.parse_args()
     if unknown := set(args.tasks) - set(tasks):
         parser.error(f"no task {min(unknown)!r}: choose among {names}")
-    if args.rounds < 2:
+    if args.rounds is not None and args.rounds < 2:
         parser.error("an interval needs at least 2 rounds")
     sys.exit(exit_status(work, args))
 

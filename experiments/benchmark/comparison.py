@@ -34,7 +34,7 @@ def compare(args: argparse.Namespace) -> None:
         result = {"texts": len(work.texts), "tokens": work.count_tokens(), "commit": commit()}
         result |= {"versions": {peer: version(peer) for peer in PEERS}}
         before = matrix_seconds(task, work) if task.kind in ("train", "predict") else {}
-        result["contenders"] = alternate(task.contenders(work), args.rounds)
+        result["contenders"] = alternate(task.contenders(work), args.rounds or task.rounds)
         after = before and matrix_seconds(task, work)  # again, in case the machine was slow at first
         result["matrix_seconds"] = {ours: min(before[ours], after[ours]) for ours in before}
         record = add_to_record(args, "tasks", name, result)

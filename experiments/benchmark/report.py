@@ -78,7 +78,15 @@ def tables(record: Record, *, aligned: bool = True) -> str:
 def _rows(name: str, result: Record) -> list[list[str]]:
     task, results = TASKS[name], result["contenders"]
     unit = "Tokens/s" if result["matrix_seconds"] else "ms"
-    rows = [[task.title, unit, "Peak GB", "Of matrix rate", "minibert is"]]
+    rows = [
+        [
+            f"{task.title}, {len(results['minibert']['seconds'])} rounds",
+            unit,
+            "Peak GB",
+            "Of matrix rate",
+            "minibert is",
+        ]
+    ]
     for contender, each in results.items():
         speed = result["tokens"] / typical(each) if unit != "ms" else 1000 * typical(each) / result["texts"]
         least, ours = result["matrix_seconds"].get(contender), "minibert int8" if "int8" in contender else "minibert"
@@ -95,12 +103,12 @@ def chart(record: Record, path: Path) -> None:
     results = measured(record)
     figure, axes = panels(len(results), columns=2, size=(5.5, 2.2))
     for axis, (name, result) in zip(axes, results.items(), strict=True):
-        (title, unit, *_), *rows = _rows(name, result)
+        (_, unit, *_), *rows = _rows(name, result)
         names, values = [row[0] for row in rows], [float(row[1].replace(",", "")) for row in rows]
         bars = axis.barh(names, values, color=[OURS if "minibert" in each else THEIRS for each in names])
         axis.bar_label(bars, fmt="{:,.0f}", padding=3)
         meaning = "ms; less is better" if unit == "ms" else "tokens a second"
-        axis.set(title=f"{title} ({meaning})", xticks=[], xlim=(0, max(values) * 1.2))
+        axis.set(title=f"{TASKS[name].title} ({meaning})", xticks=[], xlim=(0, max(values) * 1.2))
         axis.spines["bottom"].set_visible(False)
         axis.invert_yaxis()
     save(figure, about(record), path)

@@ -15,6 +15,7 @@ class Task:
     dataset: str
     batch_size: int
     batches: int  # in a round
+    rounds: int  # short ones are the noisier, and cheap to repeat
 
     def workload(self, model: str) -> Workload:
         rows = real_texts(self.dataset, "train" if self.kind == "train" else "test")
@@ -36,10 +37,10 @@ class Task:
 
 
 TASKS = {
-    "train-short": Task("Fine-tuning, short texts", "train", "sst5", 24, 4),
-    "train-long": Task("Fine-tuning, long texts", "train", "imdb", 4, 3),
-    "predict-short": Task("Prediction, short texts", "predict", "sst5", 32, 4),
-    "predict-long": Task("Prediction, long texts", "predict", "imdb", 4, 3),
-    "one-text": Task("One short text", "each", "sst5", 1, 30),
-    "cold-start": Task("From a cold start", "cold", "sst5", 1, 1),
+    "train-short": Task("Fine-tuning, short texts", "train", "sst5", 24, 4, 5),
+    "train-long": Task("Fine-tuning, long texts", "train", "imdb", 4, 3, 5),
+    "predict-short": Task("Prediction, short texts", "predict", "sst5", 32, 4, 12),
+    "predict-long": Task("Prediction, long texts", "predict", "imdb", 4, 3, 11),
+    "one-text": Task("One short text", "each", "sst5", 1, 30, 12),
+    "cold-start": Task("From a cold start", "cold", "sst5", 1, 1, 5),
 }

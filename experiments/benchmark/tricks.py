@@ -70,7 +70,7 @@ def measure(args: argparse.Namespace) -> None:
             key for key, trick in TRICKS.items() if name in trick.tasks and (has_avx512 or not trick.needs_avx512)
         ]
         contenders = {ALL_ON: ours} | {trick: partial(without, trick, ours) for trick in tricks}
-        result = {"commit": commit(), "contenders": alternate(contenders, args.rounds)}
+        result = {"commit": commit(), "contenders": alternate(contenders, args.rounds or task.rounds)}
         record = add_to_record(args, "tricks", name, result)
     print(gains(record))
 
