@@ -5,8 +5,9 @@ from importlib.metadata import version
 
 from ..runner.machine import best_precision, commit
 from ..runner.speaking import say
-from . import matrices, report
+from . import report
 from .command import add_to_record, prepared
+from .matrices import Matrices
 from .rounds import alternate
 from .tasks import TASKS, Task
 from .workloads import Workload
@@ -15,14 +16,25 @@ PASS = 2048  # the most tokens that minibert runs at once
 PEERS = ("torch", "transformers", "onnxruntime", "openvino")
 
 
-def matrix_seconds(task: Task, work: Workload) -> dict[str, float]:
-    """For each of our contenders, the least that a round could take."""
-    tokens, is_training = work.count_tokens(), task.kind == "train"
-    rows = min(PASS, tokens // work.steps if is_training else tokens)
-    precisions = {"minibert": best_precision("cpu")} | ({} if is_training else {"minibert int8": "int8"})
+def matrices_of(task: Task, work: Workload) -> dict[str, Matrices]:
+    """For each of our contenders, where the work is arithmetic and not waiting for memory."""
+    tokens, best = work.count_tokens(), best_precision("cpu")
+    if task.kind == "train":
+        return {"minibert": Matrices(work.model, min(PASS, tokens // work.steps), best, training=True)}
+    precisions = {"minibert": best, "minibert int8": "int8"} if task.kind == "predict" else {}
+    return {name: Matrices(work.model, min(PASS, tokens), each, training=False) for name, each in precisions.items()}
+
+
+def measure(task: Task, work: Workload, rounds: int) -> report.Record:
+    tokens, matrices = work.count_tokens(), matrices_of(task, work)
+    contenders = alternate(task.contenders(work), rounds, [each.time_again for each in matrices.values()])
     return {
-        name: round(tokens * matrices.seconds_per_token(work.model, rows, precision, training=is_training), 4)
-        for name, precision in precisions.items()
+        "texts": len(work.texts),
+        "tokens": tokens,
+        "commit": commit(),
+        "versions": {peer: version(peer) for peer in PEERS},
+        "contenders": contenders,
+        "matrix_seconds": {name: round(tokens * each.seconds_per_token, 4) for name, each in matrices.items()},
     }
 
 
@@ -30,13 +42,6 @@ def compare(args: argparse.Namespace) -> None:
     model = prepared(args, for_peers=True)
     for name in args.tasks:
         say((task := TASKS[name]).title)
-        work = task.workload(model)
-        result = {"texts": len(work.texts), "tokens": work.count_tokens(), "commit": commit()}
-        result |= {"versions": {peer: version(peer) for peer in PEERS}}
-        before = matrix_seconds(task, work) if task.kind in ("train", "predict") else {}
-        result["contenders"] = alternate(task.contenders(work), args.rounds or task.rounds)
-        after = before and matrix_seconds(task, work)  # again, in case the machine was slow at first
-        result["matrix_seconds"] = {ours: min(before[ours], after[ours]) for ours in before}
-        record = add_to_record(args, "tasks", name, result)
+        record = add_to_record(args, "tasks", name, measure(task, task.workload(model), args.rounds or task.rounds))
     print(report.tables(record), report.targets(record), sep="\n\n")
     report.chart(record, args.out / "speed.svg")

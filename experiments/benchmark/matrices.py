@@ -1,7 +1,9 @@
 """The time that the linear layers' matrix products alone would take, each by the fastest kernel that PyTorch has."""
 
 import json
+import math
 import timeit
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,23 +12,31 @@ from torch import Tensor
 
 from .workloads import DTYPES
 
-
-def seconds_per_token(model: str, rows: int, precision: str, *, training: bool) -> float:
-    """At the model's own shapes, with `rows` tokens in a pass."""
-    config = json.loads(Path(model, "config.json").read_text())
-    hidden, wide, layers = config["hidden_size"], config["intermediate_size"], config["num_hidden_layers"]
-    # In the last layer, all but the first product are for [CLS] alone.
-    counts = [(hidden, 3 * hidden, layers), (hidden, hidden, layers - 1), (hidden, wide, layers - 1)]
-    total = 0.0
-    for inputs, outputs, count in [*counts, (wide, hidden, layers - 1)]:
-        shapes = [(rows, inputs, outputs), (rows, outputs, inputs), (outputs, rows, inputs)]  # forward, and 2 gradients
-        total += count * sum(_fastest(*shape, precision) for shape in shapes[: 3 if training else 1])
-    return total / rows
+Shape = tuple[int, int, int]  # rows, inner, columns
 
 
-def _fastest(rows: int, inner: int, columns: int, precision: str) -> float:
-    x, weight = (torch.randn(size, inner).mul(16).to(DTYPES.get(precision, torch.int8)) for size in (rows, columns))
-    return min(min(timeit.repeat(product, number=1, repeat=4)) for product in _products(x, weight))
+class Matrices:
+    """At the model's own shapes, with `rows` tokens in a pass. Each product counts at the best time that it has had."""
+
+    def __init__(self, model: str, rows: int, precision: str, *, training: bool) -> None:
+        config = json.loads(Path(model, "config.json").read_text())
+        hidden, wide, layers = config["hidden_size"], config["intermediate_size"], config["num_hidden_layers"]
+        self.rows, self.dtype, self.counts = rows, DTYPES.get(precision, torch.int8), Counter[Shape]()
+        for inputs, outputs in ((hidden, 3 * hidden), (hidden, hidden), (hidden, wide), (wide, hidden)):
+            gradients = [(rows, outputs, inputs), (outputs, rows, inputs)] if training else []
+            for shape in [(rows, inputs, outputs), *gradients]:
+                self.counts[shape] += layers if outputs == 3 * hidden else layers - 1  # the last: for [CLS] alone
+        self.best = dict.fromkeys(self.counts, math.inf)
+
+    def time_again(self) -> None:
+        for rows, inner, columns in self.counts:
+            x, weight = (torch.randn(size, inner).mul(16).to(self.dtype) for size in (rows, columns))
+            seconds = min(timeit.timeit(product, number=1) for product in _products(x, weight))
+            self.best[rows, inner, columns] = min(seconds, self.best[rows, inner, columns])
+
+    @property
+    def seconds_per_token(self) -> float:
+        return sum(count * self.best[shape] for shape, count in self.counts.items()) / self.rows
 
 
 def _products(x: Tensor, weight: Tensor) -> list[Callable[[], Tensor]]:

@@ -7,7 +7,7 @@ import pickle
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -22,7 +22,9 @@ class Enough(Exception):
     """Ends a contender's work."""
 
 
-def alternate(contenders: dict[str, Contender], rounds: int) -> dict[str, dict[str, Any]]:
+def alternate(
+    contenders: dict[str, Contender], rounds: int, between: Sequence[Callable[[], None]] = ()
+) -> dict[str, dict[str, Any]]:
     """Each contender's `seconds` in each round, and its `peak_gb`. A first round warms it up, and is not counted."""
     context, pipes, seconds = multiprocessing.get_context("spawn"), {}, {name: list[float]() for name in contenders}
     with contextlib.ExitStack() as undo:
@@ -42,6 +44,8 @@ def alternate(contenders: dict[str, Contender], rounds: int) -> dict[str, dict[s
                 taken, peaks[name] = _turn(pipes[name], name)
                 seconds[name].append(round(taken, 4))
             print(f"  round {number + 1}:", *(f"{each[-1]:.2f} s" for each in seconds.values()), file=sys.stderr)
+            for job in between:
+                job()
     return {name: {"seconds": seconds[name], "peak_gb": round(peaks[name], 2)} for name in names}
 
 

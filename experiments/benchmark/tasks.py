@@ -39,8 +39,8 @@ class Task:
 TASKS = {
     "train-short": Task("Fine-tuning, short texts", "train", "sst5", 24, 4, 5),
     "train-long": Task("Fine-tuning, long texts", "train", "imdb", 4, 3, 5),
-    "predict-short": Task("Prediction, short texts", "predict", "sst5", 32, 4, 12),
-    "predict-long": Task("Prediction, long texts", "predict", "imdb", 4, 3, 11),
+    "predict-short": Task("Prediction, short texts", "predict", "sst5", 32, 4, 10),
+    "predict-long": Task("Prediction, long texts", "predict", "imdb", 4, 3, 10),
     "one-text": Task("One short text", "each", "sst5", 1, 30, 12),
     "cold-start": Task("From a cold start", "cold", "sst5", 1, 1, 5),
 }

@@ -93,5 +93,8 @@ def test_each_trick_is_really_switched_off(name, work, classifier, monkeypatch):
 
 def test_the_matrix_products_alone_take_less_than_the_profiled_round(work):
     own, whole = profile.operators(functools.partial(training.minibert, work, precision="fp32"))
-    least = work.count_tokens() * matrices.seconds_per_token(work.model, 64, "fp32", training=True)
+    products = matrices.Matrices(work.model, 64, "fp32", training=True)
+    for _ in range(3):
+        products.time_again()
+    least = work.count_tokens() * products.seconds_per_token
     assert 0 < own["aten::_fused_adamw_"] < whole and 0 < least < whole
