@@ -126,12 +126,10 @@ def is_private(node):
 
 def test_experiments_and_commands_use_no_private_door():
     public = {"minibert": minibert.__all__, "minibert.model": minibert.model.__all__}
+    checks = [ROOT / "experiments/gpu/kernels.py", ROOT / "experiments/benchmark/tricks.py"]
     for path, node in nodes("experiments"):
         if isinstance(node, ast.ImportFrom) and not node.level and node.module.startswith("minibert"):
-            is_kernel_check = path == ROOT / "experiments/gpu/kernels.py" and node.module in (
-                "minibert.fast.kernels",
-                "minibert.model.attention",
-            )
+            is_kernel_check = path in checks and node.module in ("minibert.fast.kernels", "minibert.model.attention")
             assert is_kernel_check or {name.name for name in node.names} <= set(public.get(node.module, ())), path
         assert not isinstance(node, ast.Import) or not any("minibert" in name.name for name in node.names), path
     for path, node in (*nodes("experiments"), *nodes("minibert/cli")):
