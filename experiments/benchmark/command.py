@@ -25,16 +25,16 @@ def run(work: Callable[[argparse.Namespace], None], description: str | None, tas
     parser.add_argument("--out", type=Path, default=Path("runs/benchmark"), help="for the model, in each peer's form")
     parser.add_argument("--records", type=Path, help="the folder of the records; by default --out")
     args = parser.parse_args()
-    if unknown := set(args.tasks) - set(tasks):
-        parser.error(f"no task {min(unknown)!r}: choose among {names}")
+    if not args.tasks or not set(args.tasks) <= set(tasks):
+        parser.error(f"--tasks takes some of {names}")
     if args.rounds is not None and args.rounds < 2:
         parser.error("an interval needs at least 2 rounds")
-    sys.exit(exit_status(work, args))
+    sys.exit(exit_status(work, args, stopped="stopped: what was recorded for earlier tasks is kept"))
 
 
 def prepared(args: argparse.Namespace, *, for_peers: bool = False) -> str:
     """The classifier's folder, which is written once."""
-    folder = args.out.resolve() / _slug(Path(args.model).name)
+    folder = args.out.resolve() / _slug(args.model)
     if not (folder / "config.json").exists():
         in_fresh_process(write_classifier, args.model, folder)
     needs_onnx = for_peers and any(TASKS[name].kind != "train" for name in args.tasks)
@@ -46,7 +46,7 @@ def prepared(args: argparse.Namespace, *, for_peers: bool = False) -> str:
 
 def record_path(args: argparse.Namespace) -> Path:
     """One record for each model and kind of processor."""
-    name = _slug(f"speed {Path(args.model).name} {hardware('cpu')}")
+    name = _slug(f"speed {args.model} {hardware('cpu')}")
     return (args.records or args.out) / f"{name}.json"
 
 

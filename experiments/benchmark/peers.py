@@ -4,6 +4,7 @@ Each imports only what it needs, so that its cold start and its memory are its o
 """
 
 import functools
+import json
 import os
 import sys
 from collections.abc import Callable
@@ -18,7 +19,8 @@ Run = Callable[[dict[str, np.ndarray]], np.ndarray]  # a padded batch to logits
 
 
 def tokenizer_of(folder: str) -> BertWordPieceTokenizer:
-    tokenizer = BertWordPieceTokenizer(str(Path(folder, "vocab.txt")))
+    settings = json.loads(Path(folder, "tokenizer_config.json").read_text(encoding="utf-8"))
+    tokenizer = BertWordPieceTokenizer(str(Path(folder, "vocab.txt")), lowercase=settings["do_lower_case"])
     tokenizer.enable_truncation(MAX_LENGTH)
     return tokenizer
 

@@ -9,12 +9,14 @@ from minibert import MinibertError
 
 from ..report.markdown import one_line
 
+RESUMES = "stopped: the same command goes on from here"
+
 
 def say(message: str) -> None:
     print(one_line(message), file=sys.stderr, flush=True)
 
 
-def exit_status(work: Callable[[argparse.Namespace], None], args: argparse.Namespace) -> int:
+def exit_status(work: Callable[[argparse.Namespace], None], args: argparse.Namespace, stopped: str = RESUMES) -> int:
     """Do a command's work in `args.out`, with one line for each warning, for an error, and for Ctrl-C."""
     try:
         args.out.mkdir(parents=True, exist_ok=True)
@@ -25,6 +27,6 @@ def exit_status(work: Callable[[argparse.Namespace], None], args: argparse.Names
         say(f"error: {error}")
         return 2
     except KeyboardInterrupt:
-        say("stopped: the same command goes on from here")
+        say(stopped)
         return 130
     return 0

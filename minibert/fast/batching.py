@@ -85,7 +85,8 @@ def _runs(documents: Iterable[Document], count: int, tokens: int) -> Iterator[li
     total = 0
     for document in documents:
         length = _length(document)
-        if run and (len(run) == count or total + length > tokens):
+        is_lopsided = len(run) * length > 8 * tokens  # a kernel that pads would make them all this long
+        if run and (len(run) == count or total + length > tokens or is_lopsided):
             yield run
             run, total = [], 0
         run.append(document)

@@ -40,7 +40,7 @@ def for_training(runtime: Runtime) -> Product | None:
 
 
 def builds_kernels(runtime: Runtime) -> bool:
-    """Whether oneDNN builds a kernel for each number of tokens."""
+    """Whether oneDNN's kernel for each new number of tokens is slow to build. With AVX2 it takes a millisecond."""
     return runtime.is_cpu and (runtime.dtype != torch.float32 or has_avx512())
 
 

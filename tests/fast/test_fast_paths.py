@@ -222,6 +222,18 @@ def test_prediction_answers_in_order_and_reads_only_a_window_ahead(lengths):
     assert answers.ravel().tolist() == lengths and max(ahead) <= 8
 
 
+def test_one_long_text_does_not_pad_hundreds_of_short_ones():
+    documents, runtime = [[tokens] for tokens in random_sequences([5] * 300 + [500])], Runtime.choose("cpu", "fp32")
+    padded = batching.run_batched(
+        small_model(),
+        runtime,
+        None,
+        documents,
+        lambda _, batch, rows: torch.full(rows.shape, len(rows) * batch.longest),
+    )
+    assert padded.max() == 1500
+
+
 @pytest.fixture
 def compile_with(monkeypatch):
     """Has the CPU pass for a GPU that compiles with the given backend."""
