@@ -58,13 +58,15 @@ def about(record: Record) -> str:
 
 
 def targets(record: Record, *, aligned: bool = True, verdicts: bool = True) -> str:
-    rows = [["Work", "Against", "minibert's speed (95% interval)", "Target", ""]]
+    rows = [["Work", "Against", "Times as fast (95% interval)", "Target", ""]]
     for name, ours, peers, target in (each for each in TARGETS if each[0] in measured(record)):
         results = record["tasks"][name]["contenders"]
         peer = min(peers, key=lambda peer: typical(results[peer]))
         found = ratio(results[ours]["seconds"], results[peer]["seconds"])
         title = TASKS[name].title + ", int8" * ("int8" in ours)
-        rows.append([title, peer, str(found), f"{target:g}×", found.verdict(target)])
+        rows.append(
+            [title, peer + ", the faster peer" * (len(peers) > 1), str(found), f"{target:g}×", found.verdict(target)]
+        )
     return table([row[: 5 if verdicts else 3] for row in rows], aligned=aligned)
 
 
@@ -78,23 +80,20 @@ def tables(record: Record, *, aligned: bool = True) -> str:
 def _rows(name: str, result: Record) -> list[list[str]]:
     task, results = TASKS[name], result["contenders"]
     unit = "Tokens/s" if result["matrix_seconds"] else "ms"
-    rows = [
-        [
-            f"{task.title}, {len(results['minibert']['seconds'])} rounds",
-            unit,
-            "Peak GB",
-            "Of matrix rate",
-            "minibert is",
-        ]
-    ]
+    title = f"{task.title}, {len(results['minibert']['seconds'])} rounds"
+    rows = [[title, unit, "Peak GB", "Of matrix rate", "minibert's speed over it"]]
     for contender, each in results.items():
         speed = result["tokens"] / typical(each) if unit != "ms" else 1000 * typical(each) / result["texts"]
         least, ours = result["matrix_seconds"].get(contender), "minibert int8" if "int8" in contender else "minibert"
         share = f"{least / typical(each):.0%}" if least else ""
         lead = "" if contender == ours else str(ratio(results[ours]["seconds"], each["seconds"]))
-        rows.append([contender, f"{speed:,.0f}", f"{each['peak_gb']:.1f}" * (task.kind != "cold"), share, lead])
+        rows.append([contender, _number(speed), f"{each['peak_gb']:.1f}" * (task.kind != "cold"), share, lead])
     kept = [column for column in range(5) if any(row[column] for row in rows[1:])]
     return [[row[column] for column in kept] for row in rows]
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
 
 
 def chart(record: Record, path: Path) -> None:
@@ -106,7 +105,7 @@ def chart(record: Record, path: Path) -> None:
         (_, unit, *_), *rows = _rows(name, result)
         names, values = [row[0] for row in rows], [float(row[1].replace(",", "")) for row in rows]
         bars = axis.barh(names, values, color=[OURS if "minibert" in each else THEIRS for each in names])
-        axis.bar_label(bars, fmt="{:,.0f}", padding=3)
+        axis.bar_label(bars, fmt=_number, padding=3)
         meaning = "ms; less is better" if unit == "ms" else "tokens a second"
         axis.set(title=f"{TASKS[name].title} ({meaning})", xticks=[], xlim=(0, max(values) * 1.2))
         axis.spines["bottom"].set_visible(False)

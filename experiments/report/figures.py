@@ -135,13 +135,14 @@ def distilling() -> str:
     return table(distillation.rows(records.read(RESULTS / "distillation.jsonl")))
 
 
-def speed_records() -> list[benchmark.Record]:
+def speed_records(section: str = "tasks") -> list[benchmark.Record]:
     """One for each kind of processor."""
-    return [measured(path.stem) for path in sorted(RESULTS.glob("speed-*.json"))]
+    every = [measured(path.stem) for path in sorted(RESULTS.glob("speed-*.json"))]
+    return [record for record in every if section in record]
 
 
 def _by_processor(show: Callable[..., str], section: str = "tasks") -> str:
-    records = [record for record in speed_records() if section in record]
+    records = speed_records(section)
     return "\n\n".join(f"{benchmark.about(record)}:\n\n{show(record, aligned=False)}" for record in records)
 
 

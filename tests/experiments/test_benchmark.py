@@ -35,7 +35,9 @@ def test_a_ratio_has_the_interval_of_a_paired_t_test():
 def test_a_target_is_held_against_the_faster_peer():
     seconds = {"minibert": [1, 1], "OpenVINO": [4, 4], "ONNX Runtime": [0.5, 0.5]}
     record = {"tasks": {"one-text": {"contenders": {name: {"seconds": each} for name, each in seconds.items()}}}}
-    assert "| ONNX Runtime | 0.50× (0.50–0.50) | 1× | **missed** |" in report.targets(record, aligned=False)
+    assert "| ONNX Runtime, the faster peer | 0.50× (0.50–0.50) | 1× | **missed** |" in report.targets(
+        record, aligned=False
+    )
 
 
 def test_contenders_take_turns_and_are_timed_only_in_their_own(tmp_path):
