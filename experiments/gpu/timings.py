@@ -29,7 +29,7 @@ def title(kind: str, contender: str) -> str:
 
 
 def timing(route: Route, kind: str, contender: str) -> dict[str, Any]:
-    batch_size, steps = (BATCH_SIZE, STEPS[kind]) if route.device == "cuda" else (2, 2)
+    batch_size, steps = (BATCH_SIZE, STEPS[kind]) if route.device == "cuda" else (4, 3)
     texts, labels = route.rows(made_up.lengths(kind, batch_size * max(SORTED_BATCHES, steps)))
     work = evenly(str(route.model), route.device, texts, labels, batch_size, steps)
     ends: list[float] = []

@@ -43,14 +43,18 @@ def grouped(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
 @functools.lru_cache(maxsize=1)  # every layer asks for the same plan
 def _plan(lengths: tuple[int, ...], dtype: torch.dtype) -> tuple[Tensor, Tensor, list[Tensor]]:
     """The token that fills each padded slot, the slot of each token, and each group's additive mask."""
-    step = 4 if dtype == torch.float32 else 16  # in half precision few shapes, so that oneDNN reuses its kernels
     groups: list[list[int]] = [[]]
     for length in lengths:
-        widths = [round_up(each, step) for each in (*groups[-1], length)]
-        if len(widths) * max(widths) ** 2 - sum(width**2 for width in widths) > SPARE_SCORES:
+        joined = [*groups[-1], length]
+        padding = len(joined) * _width(joined) ** 2 - sum(_width([n]) ** 2 for n in joined)
+        if padding > SPARE_SCORES:
             groups.append([])
         groups[-1].append(length)
-    is_token = [torch.arange(round_up(max(group), step)) < torch.tensor(group)[:, None] for group in groups]
+    is_token = [torch.arange(_width(group)) < torch.tensor(group)[:, None] for group in groups]  # [count, width]
     flat = torch.cat([real.flatten() for real in is_token])
     masks = [torch.where(real, 0.0, -math.inf).to(dtype)[:, None, None, :] for real in is_token]
     return flat.cumsum(0) - 1, flat.nonzero().flatten(), masks
+
+
+def _width(lengths: list[int]) -> int:
+    return round_up(max(lengths), 16)  # few shapes, so that oneDNN reuses its kernels

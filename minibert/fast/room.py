@@ -74,8 +74,7 @@ def _speed_up_training(encoder: Encoder, runtime: Runtime, hints: Hints, undo: E
             stand_in(layer, "forward", forward, layer)
     if runtime.is_cpu and is_as_written(encoder):
         stand_in(encoder.embeddings.dropout, "forward", cheap_dropout, encoder.embeddings.dropout)
-        if linears.builds_kernels(runtime):
-            stand_in(encoder, "forward", filled, encoder, 16)
+        stand_in(encoder, "forward", filled, encoder, 16)  # on every CPU, so that a seed draws the same masks on each
         if hints.used_ids is not None and encoder.embeddings.word.weight.requires_grad:
             undo.enter_context(used_rows(encoder.embeddings, hints.used_ids))
 

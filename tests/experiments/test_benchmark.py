@@ -81,7 +81,6 @@ def test_the_peers_give_our_scores(work, classifier, tmp_path):
 
 @pytest.mark.parametrize("name", tricks.TRICKS)
 def test_each_trick_is_really_switched_off(name, work, classifier, monkeypatch):
-    monkeypatch.setattr("minibert.fast.linears.builds_kernels", lambda runtime: True)
     trick, calls = tricks.TRICKS[name], []
     counted = trick._replace(plain=lambda *given, **named: (calls.append(name), trick.plain(*given, **named))[1])
     monkeypatch.setitem(tricks.TRICKS, name, counted)

@@ -56,9 +56,9 @@ def test_every_kernel_applies_attention_dropout_at_its_rate(kernel):
 
 def test_attention_dropout_has_the_gradient_of_a_product_with_its_mask(monkeypatch):
     torch.manual_seed(0)
-    mask, qkv = (torch.rand(2, 8, 8) > 0.25).float(), torch.randn(8, 3, 2, 4, requires_grad=True)
+    mask, qkv = (torch.rand(2, 16, 16) > 0.25).float(), torch.randn(16, 3, 2, 4, requires_grad=True)
     monkeypatch.setattr("minibert.fast.cpu_attention.dropout_mask", lambda like, rate: mask[None].clone())
-    batch = Batch.pack(random_sequences([8]))
+    batch = Batch.pack(random_sequences([16]))
     ours = grouped(qkv, batch, 0.25)
     plain = explicit(qkv, batch, 0.0, lambda name, value: value * mask / 0.75 if name == "weights" else value)
     torch.testing.assert_close(ours, plain)
