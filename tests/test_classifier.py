@@ -181,12 +181,11 @@ def test_a_label_decided_after_token_600_is_learned_with_windows_only():
     rng = np.random.default_rng(0)
     starts = [" ".join(rng.choice(THINGS["city"], 620)) for _ in range(20)]
     texts = [f"{start} the verdict is {word} ." for start in starts for word in ("wonderful", "terrible")]
-    labels, accuracy = ["good", "bad"] * 20, {}
-    for long in ("head", "windows"):
-        model = tiny(long=long, epochs=5, batch_size=4, head_lr=1e-3, dev_share=0, pooling="max")
-        model.fit(texts[:28], labels[:28])
-        accuracy[long] = model.score(texts[28:], labels[28:])
-    assert accuracy == {"head": 0.5, "windows": 1.0}
+    labels = ["good", "bad"] * 20
+    whole = Classifier("bert-tiny", dev_share=0, device="cpu", precision="fp32", quiet=True)
+    assert whole.fit(texts[:28], labels[:28]).score(texts[28:], labels[28:]) == 1 and whole.recipe_["long"] == "windows"
+    cut = tiny(long="head", epochs=1, dev_share=0).fit(texts[:28], labels[:28])
+    assert cut.score(texts[28:], labels[28:]) == 0.5
 
 
 def test_windows_give_one_loss_and_one_prediction_per_document():
