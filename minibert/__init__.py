@@ -17,7 +17,7 @@ from .regressor import Regressor
 from .tagger import Tagger
 from .training.loop import Passes, train_steps
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Bert",
     "Classifier",
