@@ -57,7 +57,7 @@ def about(record: Record) -> str:
     return f"{record['model']} in {record['precision']}, on {record['hardware']}"
 
 
-def targets(record: Record, *, aligned: bool = True, verdicts: bool = True) -> str:
+def targets(record: Record, *, aligned: bool = True) -> str:
     rows = [["Work", "Against", "Times as fast (95% interval)", "Target", ""]]
     for name, ours, peers, target in (each for each in TARGETS if each[0] in measured(record)):
         results = record["tasks"][name]["contenders"]
@@ -67,7 +67,7 @@ def targets(record: Record, *, aligned: bool = True, verdicts: bool = True) -> s
         rows.append(
             [title, peer + ", the faster peer" * (len(peers) > 1), str(found), f"{target:g}×", found.verdict(target)]
         )
-    return table([row[: 5 if verdicts else 3] for row in rows], aligned=aligned)
+    return table(rows, aligned=aligned)
 
 
 def tables(record: Record, *, aligned: bool = True) -> str:

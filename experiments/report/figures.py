@@ -1,7 +1,6 @@
 """The manual's figures, as Markdown, from the project's own records."""
 
 import dataclasses
-import functools
 import itertools
 import json
 from collections.abc import Callable
@@ -59,16 +58,6 @@ def options() -> str:
     return table(rows)
 
 
-def table8_headline() -> str:
-    rows = [["BERT-base", "The paper's accuracy", "Ours per text", "Ours per pair", "Note"]]
-    cells = outcomes("table8")
-    for each in (each for each in cells if each.records):
-        scores = [each.line.paper["accuracy"], each.mean("accuracy"), each.mean("pair_accuracy")]
-        rows.append([f"{each.line.cell.dataset}, {each.line.title}", *map(percent, scores), each.note])
-    left = sum(not each.records for each in cells)
-    return f"{table(rows)}\n\nThe other {left} cells are not run with BERT-base."
-
-
 def table7() -> str:
     compared = [group for group in by_dataset(_run("table7")).values() if len(group) > 1]  # cls alone is in Table 8
     return table(tables.rows([each for group in compared for each in group]))
@@ -76,6 +65,18 @@ def table7() -> str:
 
 def table8() -> str:
     return table(tables.rows(_run("table8")))
+
+
+def table8_small() -> str:
+    """A row for each dataset. Beside S, a form's accuracy has the p of its paired test."""
+    rows = [["MiniLM-L6", "Training rows", "Majority", "S", "AQ", "AA", "AWA"]]
+    for dataset, forms in by_dataset(outcomes("table8", "small")).items():
+        header, *compared = comparisons.rows(forms) or [[]]
+        tests = {row[header.index("Run")]: f" (p {row[header.index('p')]})" for row in compared}
+        cells = [percent(each.mean("accuracy")) + tests.get(each.line.title, "") or "not run" for each in forms]
+        if done := [record for each in forms for record in each.records]:
+            rows.append([dataset, f"{done[0]['train_rows']:,}", percent(done[0]["majority_baseline"]), *cells])
+    return table(rows)
 
 
 def sst5_one_epoch() -> str:
@@ -144,10 +145,6 @@ def speed_records(section: str = "tasks") -> list[benchmark.Record]:
 def _by_processor(show: Callable[..., str], section: str = "tasks") -> str:
     records = speed_records(section)
     return "\n\n".join(f"{benchmark.about(record)}:\n\n{show(record, aligned=False)}" for record in records)
-
-
-def speed_headline() -> str:
-    return _by_processor(functools.partial(benchmark.targets, verdicts=False))
 
 
 def speed_targets() -> str:
