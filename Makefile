@@ -112,7 +112,7 @@ findings: $(VENV)/.has-all ## probes, attention heads and patching in BERT-base;
 results: $(VENV)/.has-all ## print the project's own records, and the cells not run; takes SCALE and TABLE
 	$(BIN)/python -m experiments.report.recorded $(call option,SCALE,scale) $(call option,TABLE,table)
 
-pages: $(VENV)/.has-all ## write the figures in experiments/results into the README and the manual
+pages: $(VENV)/.has-all ## write the figures in experiments/results into the manual
 	$(BIN)/python -m experiments.report.pages
 
 # On Linux, PyPI's torch brings gigabytes of CUDA. With no NVIDIA GPU, a CPU build is tried first:

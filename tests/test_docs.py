@@ -38,7 +38,7 @@ def small_default(monkeypatch, tmp_path):
     [
         ("README.md", "cat.html"),
         ("command-line.md", "answers.csv"),
-        ("defaults.md", "support"),
+        ("defaults.md", "tiny-support"),
         ("judging.md", "report.html"),
         ("serving.md", "vectors.npy"),
     ],

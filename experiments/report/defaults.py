@@ -11,7 +11,7 @@ def rows(done: list[Record]) -> list[list[str]]:
     def scores(**wanted: object) -> list[float]:
         return [100 * each["score"] for each in done if wanted.items() <= each.items()]
 
-    table = [["Model", "Problem", "Rows", "Seeds", TF_IDF, "The papers' recipe", "Defaults", "Their worst seed"]]
+    table = [["Model", "Problem", "Rows", "Seeds", TF_IDF, "The papers' recipe", "Defaults", "Defaults, worst seed"]]
     for model in MODELS:
         for name, problem in PROBLEMS.items():
             for count in sorted({each["train_rows"] for each in done if each["problem"] == name}):

@@ -75,7 +75,8 @@ def table8_small() -> str:
         tests = {row[header.index("Run")]: f" (p {row[header.index('p')]})" for row in compared}
         cells = [percent(each.mean("accuracy")) + tests.get(each.line.title, "") or "not run" for each in forms]
         if done := [record for each in forms for record in each.records]:
-            rows.append([dataset, f"{done[0]['train_rows']:,}", percent(done[0]["majority_baseline"]), *cells])
+            name = dataset + " (subset)" * done[0]["subset"]
+            rows.append([name, f"{done[0]['train_rows']:,}", percent(done[0]["majority_baseline"]), *cells])
     return table(rows)
 
 
@@ -192,7 +193,8 @@ def agreement() -> str:
         f"BERT-base prefers the right verb in both sentences of {record['both_right']} of the {record['pairs']} pairs. "
         f"The mean effects:\n\n{table(findings.agreement(record))}\n\n"
         "Over all cells, the estimate from gradients correlates with the exact map at "
-        f"{record['estimate_correlation']:.2f}. At the subject after layer 0 it is {record['estimate_at_subject']:.2f}."
+        f"{record['estimate_correlation']:.2f}. "
+        f"At the subject after layer 0, the estimated effect is {record['estimate_at_subject']:.2f}."
     )
 
 

@@ -1,4 +1,4 @@
-"""`make pages`: write the figures in experiments/results into the README and the manual.
+"""`make pages`: write the figures in experiments/results into the manual.
 
 Each figure stands between <!-- figures: NAME --> and <!-- end -->, where NAME is a function of `figures.py`.
 """
