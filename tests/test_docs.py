@@ -101,5 +101,5 @@ def test_figures_and_links(name):
     for file, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", re.sub(r"(?s)```.*?```", "", text(name))):
         target = PAGES[name].parent / (file or name)
         assert target.exists()
-        if anchor:  # GitHub leaves a heading's apostrophes out
-            assert f"#-{anchor}\n" in target.read_text(encoding="utf-8").lower().replace(" ", "-").replace("'", "")
+        if anchor:  # GitHub leaves a heading's punctuation out
+            assert f"#-{anchor}\n" in re.sub("['?]", "", target.read_text(encoding="utf-8").lower().replace(" ", "-"))
