@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .scales import MINI_LM, SCALES, SMALL_DEV_ROWS, SMALL_HEAD_FACTOR, SMALL_LENGTH, SMALL_TEST_ROWS, TINY
+from .scales import MINI_LM, SCALES, SMALL_DEV_ROWS, SMALL_TEST_ROWS, TINY, small_options
 
 LINEAR = ("LR", "SVM")
 NEURAL = ("KimCNN", "XML-CNN", "HAN", "SGM", "LSTM-base", "LSTM-reg")
@@ -74,10 +74,7 @@ class Cell:
             options["lr"] = round(options["lr"] * SCALES[scale].lr_factor, 10)
             # In three epochs the paper's multi-label head learns only to say no.
             options = {name: value for name, value in options.items() if name not in ("head_lr", "prior_bias")}
-            if scale == "small" and self.dataset == "imdb":
-                options["max_length"] = min(options["max_length"], SMALL_LENGTH)
-            if scale == "small" and not (self.is_post_training or options.get("multi_label")):
-                options["head_lr"] = round(options["lr"] * SMALL_HEAD_FACTOR, 10)
+            options |= small_options(self.dataset, options) if scale == "small" else {}
         corpus = self.corpus and self.corpus.at(scale, seed, model)
         model = model or (self.model if scale == "paper" or self.model == TINY else SCALES[scale].model)
         return replace(self, options=options, model=model, corpus=corpus, seed=seed, scale=scale)
