@@ -50,6 +50,8 @@ class Outcome:
             notes.append(f"{epochs} epoch{'s' * (epochs > 1)}")
         if (length := first["settings"].get("max_length")) != cell.options.get("max_length"):
             notes.append(f"length {length}")
+        if negatives := first["settings"].get("negatives"):
+            notes.append(f"{negatives} wrong labels to a text")
         notes += [f"{first['excluded']:,} documents left out of the corpus"] if first.get("excluded") else []
         return "; ".join(notes)
 
