@@ -19,8 +19,9 @@ class Scale:
 QUICK = Scale(TINY, "BERT tiny", 15, 600, {"imdb": 200, "imdb10": 200, "scaledata": 60, "reuters": 1000, "aapd": 1000})
 # Small compares the lines of a table. Longer texts get fewer rows, and so twice the rate again.
 SMALL_LONG_ROWS = {"imdb": 600, "agnews": 600, "dbpedia": 840}
-SMALL = Scale(MINI_LM, "MiniLM-L6", 5, 1500, {"sst2": 2400, "scaledata": 300, **SMALL_LONG_ROWS})
-SMALL_NEGATIVES = {"dbpedia": 3}  # with all 13 wrong labels to a text, a short run of AA learns only to say no
+SMALL = Scale(MINI_LM, "MiniLM-L6", 5, 1500, {"sst2": 2400, "sst5": 3600, "scaledata": 300, **SMALL_LONG_ROWS})
+# With all its wrong labels to a text, a short run of AA on these learns little but to say no.
+SMALL_NEGATIVES = {"dbpedia": 3, "sst5": 1}
 SMALL_LENGTH, SMALL_DEV_ROWS, SMALL_TEST_ROWS = 128, 200, 1000
 SMALL_HEAD_FACTOR = 20  # over the encoder's rate: a sample has too few updates for the papers' slow head
 SCALES = {"small": SMALL, "quick": QUICK}

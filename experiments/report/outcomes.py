@@ -51,7 +51,7 @@ class Outcome:
         if (length := first["settings"].get("max_length")) != cell.options.get("max_length"):
             notes.append(f"length {length}")
         if negatives := first["settings"].get("negatives"):
-            notes.append(f"{negatives} wrong labels to a text")
+            notes.append(f"{negatives} wrong label{'s' * (negatives > 1)} to a text")
         notes += [f"{first['excluded']:,} documents left out of the corpus"] if first.get("excluded") else []
         return "; ".join(notes)
 

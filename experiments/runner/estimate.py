@@ -31,7 +31,8 @@ def tokens(cell: Cell) -> float:
     length = (lengths + AUXILIARY_TOKENS[aux]).clip(max=cell.options["max_length"]).mean()
     names = {label for row in labels for label in (row if isinstance(row, list) else [row])}
     pairs = len(names) if aux in ("aa", "awa") else 1
-    return length * pairs * (epochs * rows["train_rows"] + (epochs * rows["dev_rows"] + rows["test_rows"]) / 4)
+    trained = min(pairs, 1 + cell.options.get("negatives", pairs)) * epochs * rows["train_rows"]
+    return length * (trained + pairs * (epochs * rows["dev_rows"] + rows["test_rows"]) / 4)
 
 
 class Stopwatch:

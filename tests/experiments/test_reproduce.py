@@ -168,18 +168,17 @@ def test_a_long_plan_comes_with_cheaper_ones(run, monkeypatch):
     assert re.search(r"8 run.*\n.*\n +\d+ \w+  SCALE=small.*\n +\d+ \w+  SCALE=quick.*\n.* DATASETS=trec", err)
 
 
-@needs_data
 def test_the_small_scales_records_have_todays_recipe_and_are_well_above_the_majority():
     done = [each for each in figures.outcomes("table8", "small") if each.records]
     assert len(done) == len(records.read(figures.RESULTS / "small.jsonl")) > 0
     for each in done:
         lowest, _ = intervals.wilson(each.mean("accuracy"), each.records[0]["rows"])
         assert lowest > each.mean("majority_baseline") + 0.05, each.line.cell
-        assert ("3 wrong labels" in each.note) == (
-            each.line.cell.dataset == "dbpedia" and each.line.title in ("AA", "AWA")
-        )
+        has_fewer_pairs = each.line.cell.dataset in ("dbpedia", "sst5") and each.line.title in ("AA", "AWA")
+        assert ("wrong label" in each.note) == has_fewer_pairs
 
 
+@needs_data
 def test_table_6_counts_the_texts_that_fit(run):
     out, _, [record] = run("table6", "--datasets", "agnews", "--runs", "52")
     texts = samples.sample(bert4tc.TABLE_6[0].cell.at("quick", 0), "train")[0]
