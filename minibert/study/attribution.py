@@ -20,7 +20,7 @@ from ..text.inputs import Inputs, Text
 from ..text.sequences import Tokens
 from .taps import tapped
 
-POINTS = (16, 32, 64, 128, 256, 512)  # on the line; more are taken until the shares add up
+FEWEST_POINTS, MOST_POINTS = 17, 512  # on the line; more are taken until the shares add up
 TOLERANCE = 0.02
 TOKENS_PER_PASS = 1024
 Logit = Callable[[Tensor], Tensor]  # the network's outputs to one logit per document
@@ -83,21 +83,32 @@ def _integrate(
     model: ClassifierModel, logit: Logit, sequences: list[Tokens], start: Tensor, end: Tensor
 ) -> tuple[Tensor, float, float]:  # start, end: [tokens, hidden]
     def at(fractions: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits [points] and gradients [points, tokens, hidden] at some points of the line."""
-        points = (start + fractions[:, None, None] * (end - start)).requires_grad_()
-        with tapped(model.encoder, {"embeddings.word": lambda _: points.flatten(0, 1)}):
-            logits = logit(model(*pack([sequences] * len(fractions), start.device)))
-        return logits.detach(), torch.autograd.grad(logits.sum(), points, materialize_grads=True)[0]
+        """The logits [points] at some points of the line, and each token's part in their slopes [points, tokens]."""
+        logits, slopes = [], []
+        for some in fractions.split(max(1, TOKENS_PER_PASS // len(start))):
+            points = (start + some.to(start)[:, None, None] * (end - start)).requires_grad_()
+            with tapped(model.encoder, {"embeddings.word": lambda _, points=points: points.flatten(0, 1)}):
+                logits.append(logit(model(*pack([sequences] * len(some), start.device))))
+            (gradients,) = torch.autograd.grad(logits[-1].sum(), points, materialize_grads=True)
+            slopes.append((gradients * (end - start)).sum(dim=2))
+        return torch.cat(logits).detach().cpu(), torch.cat(slopes).cpu()
 
-    before, after = (float(at(start.new_tensor([fraction]))[0]) for fraction in (0.0, 1.0))
-    for count in POINTS:
-        nodes, weights = (start.new_tensor(array) for array in np.polynomial.legendre.leggauss(count))  # on [-1, 1]
-        mean_gradient = torch.zeros_like(start)
-        for some in torch.arange(count).split(max(1, TOKENS_PER_PASS // len(start))):
-            mean_gradient += (at((nodes[some] + 1) / 2)[1] * weights[some, None, None] / 2).sum(dim=0)
-        shares = (mean_gradient * (end - start)).sum(dim=1)  # [tokens]
-        if abs(float(shares.sum()) - (after - before)) <= TOLERANCE * abs(after - before) + 1e-5:
+    fractions = torch.linspace(0, 1, FEWEST_POINTS)
+    logits, slopes = at(fractions)
+    before, after = float(logits[0]), float(logits[-1])
+    while True:
+        pieces = (slopes[:-1] + slopes[1:]) / 2 * fractions.diff()[:, None]  # [stretches, tokens], as trapezoids
+        errors = pieces.sum(dim=1) - logits.diff()  # [stretches]
+        shares = pieces.sum(dim=0)  # [tokens]
+        adds_up = abs(errors.sum()) <= TOLERANCE * abs(after - before) + 1e-5
+        # Errors that merely cancel would leave the tokens' shares wrong.
+        if (adds_up and errors.abs().sum() <= TOLERANCE * pieces.abs().sum()) or len(fractions) == MOST_POINTS:
             break
-    else:
-        warn(f"the attributions sum to {shares.sum():.3f}, but the logit changes by {after - before:.3f}")
+        # The logit often turns sharply in a few places, as under max pooling, so the worst stretches are halved.
+        worst = errors.abs().topk(min(len(fractions) // 3, MOST_POINTS - len(fractions))).indices
+        middles = (fractions[worst] + fractions[worst + 1]) / 2
+        fractions, order = torch.cat([fractions, middles]).sort()
+        logits, slopes = (torch.cat(both)[order] for both in zip((logits, slopes), at(middles), strict=True))
+    if not adds_up:
+        warn(f"the attributions sum to {shares.sum():.3g}, but the logit changes by {after - before:.3g}")
     return shares, before, after

@@ -5,7 +5,7 @@ import pytest
 import torch
 import transformers
 
-from minibert import Bert, MinibertError
+from minibert import Bert, MinibertError, MinibertWarning
 from minibert.checkpoint.hub import SHORT_NAMES
 from minibert.model.attention import fused
 from tests.support import examples, tiny
@@ -113,6 +113,19 @@ def test_attributions_sum_to_the_change_in_the_logit(options):
     assert sum(word.attribution for word in explanation.words) == pytest.approx(change, rel=0.05)
     assert [word.text for word in explanation.words][:2] == ["Unbelievably", ","]
     assert all(text[word.start : word.end] == word.text for word in explanation.words)
+
+
+def test_attributions_add_up_where_max_pooling_makes_the_gradient_jump(monkeypatch):
+    model = tiny(epochs=1, dev_share=0, pooling="max").fit(*examples())
+    for word in ("dog", "paris", "soup", "the", "seven"):
+        for label in model.classes_:
+            explanation = model.explain(word, label=label)
+            change = explanation.logit - explanation.baseline_logit
+            assert explanation.words[0].attribution == pytest.approx(change, rel=0.02, abs=2e-5)
+    monkeypatch.setattr("minibert.study.attribution.TOLERANCE", 0)
+    monkeypatch.setattr("minibert.study.attribution.MOST_POINTS", 20)
+    with pytest.warns(MinibertWarning, match="the attributions sum to"):
+        model.explain("a dog in paris")
 
 
 def test_the_deciding_word_gets_the_most(classifier):
