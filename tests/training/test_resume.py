@@ -12,7 +12,10 @@ from tests.support import examples, tiny, write_csv
 from tests.training import faults
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["minibert.cli.main"])
+# With what a run imports on its way, which takes longer than its training.
+PROCESSES.set_forkserver_preload(
+    ["minibert.cli.main", "torch._dynamo", "huggingface_hub.file_download", "sklearn.svm", "sklearn.feature_extraction"]
+)
 STEP = "minibert.training.meter.Meter.count"
 MOMENTS = {
     "Ctrl-C after three steps": (STEP, 3, SIGINT),
