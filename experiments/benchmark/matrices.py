@@ -47,15 +47,14 @@ def _products(x: Tensor, weight: Tensor) -> list[Callable[[], Tensor]]:
             packed = torch.ops.mkldnn._reorder_linear_weight(weight, len(x))
             products.append(lambda: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], ""))
         return products
-    if torch.cpu._is_vnni_supported():  # elsewhere this is a plain loop
-        return [lambda: torch._int_mm(x, turned)]
     onednn, scales, zeros = torch.ops.onednn, torch.ones(len(weight)), torch.zeros(len(weight), dtype=torch.long)
     pointwise, to_float = ((1, 1), (0, 0), (1, 1), 1), (1.0, 0, torch.float32, "none", (), "")
     matrix = onednn.qlinear_prepack(weight, None)
     filters = onednn.qconv_prepack(weight[:, :, None, None], scales, 1.0, 0, *pointwise, None)
     unsigned = x.view(torch.uint8)
     image = unsigned[None, None].permute(0, 3, 1, 2)
-    return [
-        lambda: onednn.qlinear_pointwise(unsigned, 1.0, 0, matrix, scales, zeros, None, *to_float),
-        lambda: onednn.qconv_pointwise(image, 1.0, 0, filters, scales, zeros, None, *pointwise, *to_float),
-    ]
+    products = [lambda: onednn.qlinear_pointwise(unsigned, 1.0, 0, matrix, scales, zeros, None, *to_float)]
+    if torch.cpu._is_vnni_supported():  # elsewhere this is a plain loop
+        return [*products, lambda: torch._int_mm(x, turned)]
+    products.append(lambda: onednn.qconv_pointwise(image, 1.0, 0, filters, scales, zeros, None, *pointwise, *to_float))
+    return products

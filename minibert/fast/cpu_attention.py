@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -12,16 +13,29 @@ from ..model.batch import Batch
 from .cpu_layers import dropout_mask, round_up
 
 SPARE_SCORES = 8192  # per head: padding that costs about as much as starting another group
+LONG = 96  # tokens, from which oneDNN's kernels for a new length repay their building within one text
+Attend = Callable[..., Tensor]  # called as SDPA is
 
 
-def by_length(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+def by_length(qkv: Tensor, batch: Batch, dropout: float, attend: Attend = F.scaled_dot_product_attention) -> Tensor:
     """For prediction. Neighbours of equal length are a rectangle already: no copy, no padding, no mask."""
     runs = [(len(list(run)), length) for length, run in itertools.groupby(batch.lengths)]
     outputs = []
     for run, shape in zip(qkv.split([count * length for count, length in runs]), runs, strict=True):
         query, key, value = run.unflatten(0, shape).permute(2, 0, 3, 1, 4)  # each [count, heads, length, head_size]
-        outputs.append(F.scaled_dot_product_attention(query, key, value, None, dropout).transpose(1, 2).flatten(0, 1))
+        outputs.append(attend(query, key, value, dropout_p=dropout).transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs)
+
+
+def unfused_if_long(query: Tensor, key: Tensor, value: Tensor, dropout_p: float) -> Tensor:
+    """For bf16 on AMD processors. SDPA multiplies with MKL, which is no faster there than in fp32; `@` uses oneDNN."""
+    if query.shape[2] < LONG:
+        return F.scaled_dot_product_attention(query, key, value, dropout_p=dropout_p)
+    outputs = []
+    for sequence in zip(query / math.sqrt(query.shape[-1]), key, value, strict=True):  # singly, for fewer shapes
+        q, k, v = (part.bfloat16().contiguous() for part in sequence)  # each [heads, length, head_size]
+        outputs.append(F.dropout((q @ k.mT).softmax(dim=-1), dropout_p) @ v)
+    return torch.stack(outputs).to(query.dtype)  # int8's layers give and take fp32
 
 
 def grouped(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:

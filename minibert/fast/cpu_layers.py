@@ -23,6 +23,10 @@ def has_avx512() -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_f"))
 
 
+def is_amd() -> bool:
+    return bool(torch.cpu.get_capabilities().get("sse4a"))  # no one else has SSE4a
+
+
 def dropout_mask(like: Tensor, rate: float) -> Tensor:
     """1 to keep, 0 to drop. PyTorch draws 64 random bits per element; 16 set the rate to within 0.00001."""
     words = torch.empty(round_up(like.numel(), 4) // 4, dtype=torch.int64).random_(-(2**63), None)

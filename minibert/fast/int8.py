@@ -15,31 +15,18 @@ def quantize(x: Tensor, largest: int = 127) -> tuple[Tensor, Tensor]:
 
 
 def int8_linear(linear: nn.Linear) -> nn.Module:
-    if torch.cpu._is_vnni_supported():  # without AVX-512 VNNI, `torch._int_mm` is a plain loop
-        return VnniLinear(linear)
+    if torch.cpu._is_vnni_supported():  # AVX-512 VNNI adds in 32 bits
+        return Int8Linear(linear, 127)
     # With AVX-VNNI, oneDNN's convolution may want another layout of the weights for each number of tokens.
-    return Avx2Linear(linear) if torch.cpu.get_capabilities().get("avx_vnni") else Avx2Convolution(linear)
+    return Int8Linear(linear) if torch.cpu.get_capabilities().get("avx_vnni") else Int8Convolution(linear)
 
 
-class VnniLinear(nn.Module):
-    def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
-        weight, scale = quantize(linear.weight.detach())
-        self.weight, self.weight_scale = weight.T.contiguous(), scale.T  # [inputs, outputs], [1, outputs]
-        self.bias = linear.bias.detach()
-
-    def forward(self, x: Tensor) -> Tensor:  # x: [tokens, inputs]
-        integers, scale = quantize(x)
-        y = torch._int_mm(integers, self.weight).float().mul_(scale)
-        return torch.addcmul(self.bias, y, self.weight_scale, out=y)
-
-
-class Avx2Linear(nn.Module):
+class Int8Linear(nn.Module):
     """AVX2 adds each two products of an unsigned and a signed byte in 16 bits. Weights within ±64 cannot overflow."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, linear: nn.Linear, largest: int = 64) -> None:
         super().__init__()
-        weight, scale = quantize(linear.weight.detach(), 64)
+        weight, scale = quantize(linear.weight.detach(), largest)
         scale = scale.flatten()  # [outputs]
         offset = -128 * weight.sum(dim=1) * scale  # takes back the 128 that makes the inputs unsigned
         self.weights = (self.pack(weight, scale), scale, torch.zeros(len(weight), dtype=torch.long), offset)
@@ -57,7 +44,7 @@ class Avx2Linear(nn.Module):
         return torch.ops.onednn.qlinear_pointwise(x, 1.0, 0, *self.weights, *TO_FLOAT)
 
 
-class Avx2Convolution(Avx2Linear):
+class Int8Convolution(Int8Linear):
     """The same sums as a 1×1 convolution over a row of tokens, whose kernel does not copy the weights at every call."""
 
     def pack(self, weight: Tensor, scale: Tensor) -> Tensor:

@@ -9,7 +9,8 @@ from torch import Tensor
 from ..errors import first_line, warn
 from ..model import Attention, Batch
 from ..model.attention import Kernel, explicit, fused
-from .cpu_attention import by_length, grouped
+from .cpu_attention import by_length, grouped, unfused_if_long
+from .cpu_layers import is_amd
 from .runtime import Runtime
 
 TRIAL_BATCHES = ((5, 150, 1, 44), (3, 7, 2), (8,))  # GPUs have other code for very short sequences
@@ -35,13 +36,19 @@ def fused_unless_frozen(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
 
 def choose_kernel(attention: Attention, runtime: Runtime, *, training: bool) -> Kernel:
     if runtime.is_cpu:
-        return grouped if training else by_length
+        return grouped if training else for_cpu_prediction(runtime)
     kernel = proven_kernel(runtime, attention.output.in_features // attention.heads)
     if training and kernel is flash:
         return flash_if_half
     if training and kernel is fused and not runtime.is_cuda_like:
         return fused_unless_frozen
     return kernel
+
+
+def for_cpu_prediction(runtime: Runtime) -> Kernel:
+    if runtime.dtype == torch.bfloat16 and is_amd() and torch.cpu._is_avx512_bf16_supported():
+        return functools.partial(by_length, attend=unfused_if_long)
+    return by_length
 
 
 @functools.cache

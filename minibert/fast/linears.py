@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..errors import first_line, warn
 from ..model import Layer
-from .cpu_layers import PackedForFewRows, PackedLinear, has_avx512, has_onednn, onednn_linear
+from .cpu_layers import PackedForFewRows, PackedLinear, has_avx512, has_onednn, is_amd, onednn_linear
 from .int8 import int8_linear
 from .runtime import Runtime
 
@@ -32,11 +32,8 @@ class HalfLinear(nn.Module):
 @functools.cache
 def for_training(runtime: Runtime) -> Product | None:
     """PyTorch multiplies fp32 matrices with Intel's MKL, which uses AVX-512 only on Intel's processors."""
-    if runtime.is_cpu and runtime.dtype == torch.float32 and has_onednn():
-        is_amd = torch.cpu.get_capabilities()["sse4a"]  # no one else has SSE4a
-        if is_amd and has_avx512() and _agrees("oneDNN's product", onednn_linear, 1e-5):
-            return onednn_linear
-    return None
+    is_wanted = runtime.is_cpu and runtime.dtype == torch.float32 and has_onednn() and is_amd() and has_avx512()
+    return onednn_linear if is_wanted and _agrees("oneDNN's product", onednn_linear, 1e-5) else None
 
 
 def builds_kernels(runtime: Runtime) -> bool:

@@ -11,10 +11,10 @@ from torch.nn import Linear
 
 from minibert import MinibertWarning
 from minibert.fast import batching, compiling, kernels, linears
-from minibert.fast.cpu_attention import by_length, grouped
+from minibert.fast.cpu_attention import LONG, by_length, grouped, unfused_if_long
 from minibert.fast.cpu_layers import PackedForFewRows, PackedLinear, cheap_dropout, has_onednn, onednn_linear
 from minibert.fast.filler import filled
-from minibert.fast.int8 import Avx2Convolution, Avx2Linear, VnniLinear
+from minibert.fast.int8 import Int8Convolution, Int8Linear, int8_linear
 from minibert.fast.room import Hints, accelerated
 from minibert.fast.runtime import Runtime
 from minibert.model.attention import explicit, fused
@@ -38,6 +38,18 @@ def test_a_kernel_computes_what_the_explicit_one_does(kernel, lengths):
     ours, plain = kernel(qkv, batch, 0.0), explicit(qkv, batch, 0.0)
     torch.testing.assert_close(ours, plain)
     torch.testing.assert_close(*(torch.autograd.grad(output, qkv, direction) for output in (ours, plain)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_unfused_attention_rounds_as_bf16_does_and_ignores_the_other_texts(dtype):
+    torch.manual_seed(0)
+    lengths = [5, LONG - 1, LONG, LONG, 200]
+    batch, qkv = Batch.pack(random_sequences(lengths)), torch.randn(sum(lengths), 3, 2, 8).to(dtype)
+    ours, plain = by_length(qkv, batch, 0.0, unfused_if_long), explicit(qkv.float(), batch, 0.0)
+    assert ours.dtype == dtype
+    for alone, output, expected in zip(*(each.split(lengths) for each in (qkv, ours, plain)), strict=True):
+        assert (output - expected).norm() < torch.finfo(torch.bfloat16).eps * expected.norm()
+        assert torch.equal(output, by_length(alone, Batch.pack(random_sequences([len(alone)])), 0.0, unfused_if_long))
 
 
 @pytest.mark.parametrize("kernel", [explicit, *KERNELS])
@@ -180,7 +192,7 @@ def test_a_private_operator_that_fails_gives_way_with_a_warning(precision, name,
 
 
 @needs_x86
-@pytest.mark.parametrize("layer", [VnniLinear, Avx2Linear, Avx2Convolution])
+@pytest.mark.parametrize("layer", [int8_linear, Int8Linear, Int8Convolution])
 @torch.no_grad()
 def test_an_int8_layer_rounds_little_and_cannot_overflow(layer):
     torch.manual_seed(0)
