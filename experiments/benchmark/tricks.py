@@ -9,7 +9,6 @@ from unittest import mock
 
 import torch
 
-from minibert.fast.cpu_attention import by_length
 from minibert.model import Encoder
 from minibert.model.attention import fused
 
@@ -43,7 +42,7 @@ TRICKS = {
     "Only the used embeddings": Trick(SHORT, "room.used_rows", _nothing),
     "Packed weights": Trick(PREDICTION, "linears.pack", _nothing),
     "Keeping freed memory": Trick(SHORT + PREDICTION, "runtime.keeping_freed_memory", _nothing),
-    "Unfused attention": Trick(("predict-long",), "kernels.for_cpu_prediction", lambda _: by_length, True),
+    "Unfused attention": Trick(("predict-long",), "kernels.is_amd", lambda: False, True),
     "Filler tokens": Trick(SHORT, "room.filled", lambda encoder, _, *rest: Encoder.forward(encoder, *rest), True),
     "oneDNN in fp32 training": Trick(SHORT, "linears.for_training", lambda _: None, True),
 }

@@ -46,7 +46,7 @@ def choose_kernel(attention: Attention, runtime: Runtime, *, training: bool) -> 
 
 
 def for_cpu_prediction(runtime: Runtime) -> Kernel:
-    if runtime.dtype == torch.bfloat16 and is_amd() and torch.cpu._is_avx512_bf16_supported():
+    if is_amd() and runtime.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported():
         return functools.partial(by_length, attend=unfused_if_long)
     return by_length
 
