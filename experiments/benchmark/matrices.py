@@ -50,11 +50,11 @@ def _products(x: Tensor, weight: Tensor) -> list[Callable[[], Tensor]]:
     onednn, scales, zeros = torch.ops.onednn, torch.ones(len(weight)), torch.zeros(len(weight), dtype=torch.long)
     pointwise, to_float = ((1, 1), (0, 0), (1, 1), 1), (1.0, 0, torch.float32, "none", (), "")
     matrix = onednn.qlinear_prepack(weight, None)
-    filters = onednn.qconv_prepack(weight[:, :, None, None], scales, 1.0, 0, *pointwise, None)
     unsigned = x.view(torch.uint8)
-    image = unsigned[None, None].permute(0, 3, 1, 2)
     products = [lambda: onednn.qlinear_pointwise(unsigned, 1.0, 0, matrix, scales, zeros, None, *to_float)]
     if torch.cpu._is_vnni_supported():  # elsewhere this is a plain loop
         return [*products, lambda: torch._int_mm(x, turned)]
+    filters = onednn.qconv_prepack(weight[:, :, None, None], scales, 1.0, 0, *pointwise, None)
+    image = unsigned[None, None].permute(0, 3, 1, 2)
     products.append(lambda: onednn.qconv_pointwise(image, 1.0, 0, filters, scales, zeros, None, *pointwise, *to_float))
     return products

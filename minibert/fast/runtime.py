@@ -66,7 +66,7 @@ class Runtime:
     @property
     def tokens_per_pass(self) -> int:
         """A larger batch is run in several passes, which bounds memory and changes no result."""
-        if self.int8:  # it goes over each value several times, which is quicker while they fit in the cache
+        if self.int8:  # its many fp32 temporaries would otherwise be faulted in anew at each call
             return 1024
         return 16384 if self.is_cuda_like else 2048
 
