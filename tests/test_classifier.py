@@ -12,6 +12,7 @@ from minibert import Classifier, MinibertError, MinibertWarning, load_dataset
 from minibert.checkpoint.reading import Checkpoint
 from minibert.data.labels import Labels
 from minibert.model.heads import POOLINGS
+from minibert.tasks.examples import LabelledExamples
 from minibert.tasks.multi_label import MultiLabel
 from minibert.tasks.per_pair import SingleLabelPerPair
 from minibert.tasks.splits import TokenizedSplit, cut_dev
@@ -79,6 +80,22 @@ def test_negatives_are_wrong_labels_drawn_afresh():
     first, second = (set(task.keys(split, np.random.default_rng(seed)).tolist()) for seed in (0, 1))
     assert first != second and np.bincount([key // 8 for key in first]).tolist() == [3] * 40
     assert sum(task.target(truth[key // 8], key % 8)[0] for key in first) == 40
+
+
+@pytest.mark.parametrize(("classes", "negatives"), [(2, None), (2, 3), (5, 1), (5, None)])
+def test_a_texts_only_yes_and_no_share_an_update(classes, negatives, monkeypatch):
+    updates, loss = [], LabelledExamples.loss
+
+    def watched(self, model, batch):
+        updates.append({(tuple(each.sequences[0].ids[:3]), each.target[0]) for each in batch})
+        return loss(self, model, batch)
+
+    monkeypatch.setattr(LabelledExamples, "loss", watched)
+    texts, labels = [f"number {row}" for row in range(20)], [f"class {row % classes}" for row in range(20)]
+    tiny(aux="aa", negatives=negatives, batch_size=4, epochs=2, dev_share=0).fit(texts, labels)
+    is_together = all((text, 1 - answer) in update for update in updates for text, answer in update)
+    assert is_together == (classes == 2 or negatives == 1)
+    assert len({text for update in updates for text, _ in update}) == 20 and updates[0] != updates[len(updates) // 2]
 
 
 def test_pairs_of_texts():

@@ -11,13 +11,13 @@ from .task import Task
 
 
 class LabelledExamples:
-    def __init__(self, split: TokenizedSplit, task: Task) -> None:
-        self.split, self.task = split, task
+    def __init__(self, split: TokenizedSplit, task: Task, kept_together: int = 1) -> None:
+        self.split, self.task, self.kept_together = split, task, kept_together
         self.size = task.count_examples(split)
         self.used_ids: np.ndarray | None = split.inputs.used_ids()
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.permutation(self.task.keys(self.split, rng))
+        return rng.permutation(self.task.keys(self.split, rng).reshape(-1, self.kept_together)).ravel()
 
     def example(self, key: int, rng: np.random.Generator) -> Example:
         return self.task.example(self.split, key)

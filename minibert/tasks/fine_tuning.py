@@ -106,7 +106,7 @@ class FineTuning:
             save(network.state_dict())
 
         judge = Judge(self.metric, self._rate, options.patience, self.metric in ERRORS, self.keeps_last)
-        examples = LabelledExamples(self.train, self.task)
+        examples = LabelledExamples(self.train, self.task, self.task.kept_together if folder.rules > 1 else 1)
         run = Run(network, examples, options, self.runtime, folder, save, on_step, judge if self.dev else None)
         with frozen(network.encoder, options.freeze):
             run.train(finish, own_rates={network.classifier: options.head_lr})

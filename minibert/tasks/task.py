@@ -50,6 +50,11 @@ class Task(ABC):
         """How many times the network reads each text. An example's key is row × questions + question."""
         return 1
 
+    @property
+    def kept_together(self) -> int:
+        """How many neighbours among `keys` stay side by side when an epoch is shuffled."""
+        return 1
+
     def build(self, config: Config, pooling: str) -> FineTunedModel:
         return ClassifierModel(config, len(self.head.outputs), pooling)
 

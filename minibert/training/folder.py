@@ -66,7 +66,7 @@ class RunFolder:
             elif not overwrite:
                 raise MinibertError(f"{path} holds a model but no run to resume: pass {argument('overwrite', True)}")
         self.begun = None if self.finished and overwrite else self.earlier  # those that this run must keep to
-        # A run keeps the rules that it began with. Those of format 1 cut dev rows and judged epochs in other ways.
+        # A run keeps the rules that it began with. Format 1 cut dev rows, shuffled and judged epochs in other ways.
         self.rules = self.begun.get("rules", 1) if self.begun else 2
 
     @property
