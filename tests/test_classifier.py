@@ -82,8 +82,8 @@ def test_negatives_are_wrong_labels_drawn_afresh():
     assert sum(task.target(truth[key // 8], key % 8)[0] for key in first) == 40
 
 
-@pytest.mark.parametrize(("classes", "negatives"), [(2, None), (2, 3), (5, 1), (5, None)])
-def test_a_texts_only_yes_and_no_share_an_update(classes, negatives, monkeypatch):
+@pytest.mark.parametrize(("classes", "negatives"), [(2, None), (2, 1), (2, 3), (5, 1)])
+def test_with_two_classes_a_texts_yes_and_no_share_an_update(classes, negatives, monkeypatch):
     updates, loss = [], LabelledExamples.loss
 
     def watched(self, model, batch):
@@ -94,7 +94,7 @@ def test_a_texts_only_yes_and_no_share_an_update(classes, negatives, monkeypatch
     texts, labels = [f"number {row}" for row in range(20)], [f"class {row % classes}" for row in range(20)]
     tiny(aux="aa", negatives=negatives, batch_size=4, epochs=2, dev_share=0).fit(texts, labels)
     is_together = all((text, 1 - answer) in update for update in updates for text, answer in update)
-    assert is_together == (classes == 2 or negatives == 1)
+    assert is_together == (classes == 2)
     assert len({text for update in updates for text, _ in update}) == 20 and updates[0] != updates[len(updates) // 2]
 
 

@@ -73,11 +73,11 @@ class PerPair(Classification):
 class SingleLabelPerPair(PerPair, SingleLabel):
     @property
     def kept_together(self) -> int:
-        """With one yes and one no to a text, neither the text nor the label alone says anything about the answer.
+        """With two classes each text has a yes and a no, so neither the text nor the label alone tells the answer.
 
         In one update, what the two pairs share cancels. Apart, it is noise that can hold a short run at chance.
         """
-        return 2 if self.questions == 2 or self.negatives == 1 else 1
+        return 2 if self.questions == 2 else 1
 
     def answer(self, outputs: Tensor) -> Tensor:
         """The pairs' probabilities of yes, scaled to sum to 1."""
