@@ -71,13 +71,21 @@ def table8_small() -> str:
     """A row for each dataset. Beside S, a form's accuracy has the p of its paired test."""
     rows = [["MiniLM-L6", "Training rows", "Majority", "S", "AQ", "AA", "AWA"]]
     for dataset, forms in by_dataset(outcomes("table8", "small")).items():
-        header, *compared = comparisons.rows(forms) or [[]]
+        header, *compared = comparisons.rows(forms)
         tests = {row[header.index("Run")]: f" (p {row[header.index('p')]})" for row in compared}
-        cells = [percent(each.mean("accuracy")) + tests.get(each.line.title, "") or "not run" for each in forms]
-        if done := [record for each in forms for record in each.records]:
-            name = dataset + " (subset)" * done[0]["subset"]
-            rows.append([name, f"{done[0]['train_rows']:,}", percent(done[0]["majority_baseline"]), *cells])
+        cells = [percent(each.mean("accuracy")) + tests.get(each.line.title, "") for each in forms]
+        first = forms[0].records[0]
+        name = dataset + " (subset)" * first["subset"]
+        rows.append([name, f"{first['train_rows']:,}", percent(first["majority_baseline"]), *cells])
     return table(rows)
+
+
+def table8_small_time() -> str:
+    minutes: dict[tuple[str, str], list[float]] = {}
+    for record in records.read(RESULTS / "small.jsonl"):
+        minutes.setdefault((record["hardware"], record["precision"]), []).append(record["seconds"] / 60)
+    rows = [[*where, str(len(times)), f"{sum(times):.0f}"] for where, times in sorted(minutes.items())]
+    return table([["Run on", "Precision", "Cells", "Minutes in all"], *rows])
 
 
 def sst5_one_epoch() -> str:

@@ -170,10 +170,10 @@ def test_a_long_plan_comes_with_cheaper_ones(run, monkeypatch):
 
 def test_the_small_scales_records_have_todays_recipe_and_are_well_above_the_majority():
     done = [each for each in figures.outcomes("table8", "small") if each.records]
-    assert len(done) == len(records.read(figures.RESULTS / "small.jsonl")) > 0
+    assert len(done) == len(records.read(figures.RESULTS / "small.jsonl")) == 28
     for each in done:
         lowest, _ = intervals.wilson(each.mean("accuracy"), each.records[0]["rows"])
-        assert lowest > each.mean("majority_baseline") + 0.05, each.line.cell
+        assert lowest > each.mean("majority_baseline") + 0.1, each.line.cell
         has_fewer_pairs = each.line.cell.dataset in ("dbpedia", "sst5") and each.line.title in ("AA", "AWA")
         assert ("wrong label" in each.note) == has_fewer_pairs
 
