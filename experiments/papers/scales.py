@@ -18,7 +18,7 @@ class Scale:
 # Quick shows that every cell works. Its scores say nothing about the papers.
 QUICK = Scale(TINY, "BERT tiny", 15, 600, {"imdb": 200, "imdb10": 200, "scaledata": 60, "reuters": 1000, "aapd": 1000})
 # Small compares the lines of a table. Longer texts get fewer rows, and so twice the rate again.
-# IMDB needs more than the others: AA takes over 100 updates to leave chance there.
+# IMDB needs more than the others: AA's loss takes about 100 updates to start falling there.
 SMALL_LONG_ROWS = {"imdb": 1000, "agnews": 600, "dbpedia": 840}
 SMALL = Scale(MINI_LM, "MiniLM-L6", 5, 1500, {"sst2": 2400, "sst5": 3600, "scaledata": 300, **SMALL_LONG_ROWS})
 # With all its wrong labels to a text, a short run of AA on these learns little but to say no.

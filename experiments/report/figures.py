@@ -81,11 +81,13 @@ def table8_small() -> str:
 
 
 def table8_small_time() -> str:
-    minutes: dict[tuple[str, str], list[float]] = {}
-    for record in records.read(RESULTS / "small.jsonl"):
-        minutes.setdefault((record["hardware"], record["precision"]), []).append(record["seconds"] / 60)
-    rows = [[*where, str(len(times)), f"{sum(times):.0f}"] for where, times in sorted(minutes.items())]
-    return table([["Run on", "Precision", "Cells", "Minutes in all"], *rows])
+    done = records.read(RESULTS / "small.jsonl")
+    rows = [["Run on", "Precision", "Cells", "Training tokens", "Minutes"]]
+    for where in sorted({(each["hardware"], each["precision"]) for each in done}):
+        there = [each for each in done if (each["hardware"], each["precision"]) == where]
+        tokens, seconds = (sum(each[name] for each in there) for name in ("training_tokens", "seconds"))
+        rows.append([*where, str(len(there)), f"{tokens / 1e6:.1f} M", f"{seconds / 60:.0f}"])
+    return table(rows)
 
 
 def sst5_one_epoch() -> str:
