@@ -12,8 +12,9 @@ from .tables import without_empty_columns
 LEGEND = (
     "A gain is in points of accuracy per text, over the seeds that both runs have; a text with several labels must "
     "have all of them right. The test is paired: it counts the texts that one run gets right and the other wrong. With "
-    "one seed it is McNemar's exact test. It covers the choice of test texts, and not of the seeds. Runs that kept no "
-    "predictions get a wider, unpaired interval, and no p. Tokens are those trained on, over the other run's."
+    "one seed it is McNemar's exact test. It covers the choice of test texts, and not of the seeds. A seed whose runs "
+    "kept no predictions is left out; if none kept any, the interval is a wider, unpaired one, with no p. Tokens are "
+    "those trained on, over the other run's."
 )
 HEADER = ["Dataset", "Run", "Against", "Gain", "95% interval", "Won / lost", "p", "By seed", "Tokens", "Note"]
 
@@ -36,20 +37,28 @@ def _conditions(record: Record) -> list:
 
 
 def _compared(pairs: list[tuple[Record, Record]]) -> list[str]:
+    has_several_seeds = len(pairs) > 1
+    testable = _with_predictions(pairs)
+    pairs = testable or pairs
     a, b = (float(np.mean([record["accuracy"] for record in side])) for side in zip(*pairs, strict=True))
-    digests = {record.get("test_digest") for pair in pairs for record in pair}
-    if len(digests) == 1 and None not in digests:
+    if testable:
         gains = np.sum([_right(run) - _right(base) for run, base in pairs], axis=0)  # [texts]
         low, high = paired_interval(gains / len(pairs))
         test = [f"{(gains > 0).sum():,} / {(gains < 0).sum():,}", f"{sign_flip(gains):.2g}"]
     else:
         (low, high), test = newcombe(a, b, pairs[0][0]["rows"]), ["unpaired", ""]
     by_seed = ", ".join(
-        f"{run['seed']}: {100 * (run['accuracy'] - base['accuracy']):+.2f}" for run, base in pairs if len(pairs) > 1
+        f"{run['seed']}: {100 * (run['accuracy'] - base['accuracy']):+.2f}" for run, base in pairs if has_several_seeds
     )
     ours, theirs = (record.get("training_tokens") for record in pairs[0])
     tokens = f"{ours / theirs:.1f}×" if ours and theirs else ""
     return [f"{100 * (a - b):+.2f}", f"{100 * low:+.1f} to {100 * high:+.1f}", *test, by_seed, tokens]
+
+
+def _with_predictions(pairs: list[tuple[Record, Record]]) -> list[tuple[Record, Record]]:
+    """The seeds with which both runs kept their predictions; none, unless all are for the same test texts."""
+    kept = [pair for pair in pairs if all("test_digest" in record for record in pair)]
+    return kept if len({record["test_digest"] for pair in kept for record in pair}) == 1 else []
 
 
 def _right(record: Record) -> np.ndarray:  # [texts] of 0 and 1

@@ -225,6 +225,12 @@ def test_only_like_runs_on_the_same_texts_are_paired():
     assert {"+5.00", "6 / 1", "0.12"} <= set(comparisons.rows([base, outcome(other, [0, 9])])[1])
     assert "unpaired" in comparisons.rows([base, outcome(other, [0, 9], test_digest="b")])[1]
     assert not comparisons.rows([base, outcome(other, [0, 9], seed=1)])
+
+    mixed = [base, outcome(other, [0, 9])]
+    for each, accuracy in zip(mixed, (0.5, 0.9), strict=True):  # one more seed, which kept no predictions
+        each.records.append(records.identity(each.line.cell) | {"seed": 1, "rows": 100, "accuracy": accuracy})
+    assert {"+5.00", "6 / 1", "0.12", "0: +5.00"} <= set(comparisons.rows(mixed)[1])
+
     assert "AT CHANCE" in tables.rows([outcome(plain, list(range(45)), majority_baseline=0.5)])[1]
     assert not outcome(plain, list(range(39)), majority_baseline=0.5).at_chance
 
