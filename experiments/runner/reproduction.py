@@ -28,6 +28,7 @@ class Reproduction:
     def __init__(self, name: str, table: Table, args: argparse.Namespace) -> None:
         self.name, self.table, self.args = name, table, args
         self.stem = Path(args.out, name.replace(".", "-") + f"-{args.scale}" * (args.scale != "paper"))
+        self.work = Path(args.out, "work")
         self.lines = [
             line
             for line in table.lines
@@ -45,8 +46,9 @@ class Reproduction:
     def run(self) -> None:
         say(f"{self.table.title}: timing a few steps on this machine")
         plan = self.plan(self.args.scale, self.args.model, self.args.epochs)
-        for seconds, title, _ in plan:
-            say(f"{duration(seconds):>10}  {title}")
+        for seconds, title, cell in plan:
+            is_begun = runs.folder_of(cell, self.work).exists()
+            say(f"{duration(seconds):>10}  {title}" + " (begun, so less is left)" * is_begun)
         say(f"{len(plan)} run(s) to do, in about {duration(_total(plan))}.")
         if _total(plan) > LONG:
             self.offer_cheaper(plan)
@@ -55,7 +57,7 @@ class Reproduction:
         for number, (_, title, cell) in enumerate(plan, 1):
             self.write()
             say(f"[{number}/{len(plan)}] {title}")
-            records.append(self.args.records, runs.run(cell, self.name, self.args.out / "work", self.args.device))
+            records.append(self.args.records, runs.run(cell, self.name, self.work, self.args.device))
         print(self.write())
         say(f"written to {self.stem}.md, .csv and .svg")
 

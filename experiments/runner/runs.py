@@ -20,7 +20,7 @@ from .samples import SPLITS, dataset, extent, row_counts, sample
 
 
 def run(cell: Cell, table: str, work: Path, device: str) -> Record:
-    started, folder = time.perf_counter(), _folder(cell, work)
+    started, folder = time.perf_counter(), folder_of(cell, work)
     if cell.model in LINEAR:
         results, device = run_linear(cell), "cpu"
     elif cell.model in NEURAL:
@@ -58,7 +58,7 @@ def _within_length(cell: Cell, model: str) -> float:
     return sum(len(tokenize(text)) + 2 <= cell.options["max_length"] for text in texts) / len(texts)
 
 
-def _folder(cell: Cell, work: Path) -> Path:
+def folder_of(cell: Cell, work: Path) -> Path:
     about = identity(cell) | row_counts(cell) | {"settings": cell.stated}
     digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode()).hexdigest()
     return work / f"{Path(cell.dataset).name[:40]}-{digest[:12]}"
@@ -79,23 +79,23 @@ def _post_train(cell: Cell, work: Path, device: str) -> dict[str, Any]:
             print(f"warning: {name} is missing, so its test texts cannot be left out", file=sys.stderr)
     options = {"model": cell.model, "exclude": exclude, "overwrite": True, **_shared(cell, device)}
     try:
-        return post_train(texts, _folder(cell, work), resume=True, **options)
+        return post_train(texts, folder_of(cell, work), resume=True, **options)
     except MinibertError as error:
         if "other data" not in str(error):
             raise
-        return post_train(texts, _folder(cell, work), **options)  # the texts to leave out have changed
+        return post_train(texts, folder_of(cell, work), **options)  # the texts to leave out have changed
 
 
 def _fine_tune(cell: Cell, work: Path, device: str) -> dict[str, Any]:
     model, excluded = cell.model, {}
     if cell.corpus:
         excluded = {"excluded": _post_train(cell.corpus, work, device)["excluded"]}
-        model = str(_folder(cell.corpus, work))
+        model = str(folder_of(cell.corpus, work))
     texts, labels = sample(cell, "train")
     words = {label: word for label, word in dataset(cell.dataset).label_words.items() if label in labels}
     classifier = Classifier(model, label_words=words, warm_start=False, **_shared(cell, device))
     classifier.fit(
-        texts, labels, dev=sample(cell, "dev"), test=sample(cell, "test"), out=_folder(cell, work), resume=True
+        texts, labels, dev=sample(cell, "dev"), test=sample(cell, "test"), out=folder_of(cell, work), resume=True
     )
     assert classifier.test_scores_ and classifier.dev_scores_
     return {

@@ -86,8 +86,10 @@ def test_an_interrupted_cell_is_resumed(run, monkeypatch):
     monkeypatch.setattr(
         runs.Classifier, "fit", lambda *inputs, **options: fit(*inputs, **options, on_step=interrupt_once)
     )
-    assert not run("table8", "--datasets", "trec", "--runs", "S", status=130)[2]
-    assert len(run("table8", "--datasets", "trec", "--runs", "S")[2]) == 1 and steps == [1, 2, 3, 3, 4]
+    _, said, done = run("table8", "--datasets", "trec", "--runs", "S", status=130)
+    assert not done and "begun" not in said
+    _, said, done = run("table8", "--datasets", "trec", "--runs", "S")
+    assert len(done) == 1 and "begun" in said and steps == [1, 2, 3, 3, 4]
 
 
 @needs_data
