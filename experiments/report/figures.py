@@ -90,14 +90,6 @@ def table8_small_time() -> str:
     return table(rows)
 
 
-def sst5_one_epoch() -> str:
-    rows = [["SST-5, one epoch", "Dev accuracy", "Test Acc / F1 / P, per text"]]
-    for each in by_dataset(itertools.chain(*every_outcome("table8")))["sst5"]:
-        if each.records[0]["settings"]["epochs"] == 1:
-            rows.append([each.line.title, percent(each.mean("dev_accuracy")), percent(*map(each.mean, tables.SCORES))])
-    return table(rows)
-
-
 def auxiliary_effect() -> str:
     return table(comparisons.rows(list(itertools.chain(*every_outcome("table8")))))
 
