@@ -11,10 +11,10 @@ from .tables import without_empty_columns
 
 LEGEND = (
     "A gain is in points of accuracy per text, over the seeds that both runs have; a text with several labels must "
-    "have all of them right. The test is paired: it counts the texts that one run gets right and the other wrong. With "
-    "one seed it is McNemar's exact test. It covers the choice of test texts, and not of the seeds. A seed whose runs "
-    "kept no predictions is left out; if none kept any, the interval is a wider, unpaired one, with no p. Tokens are "
-    "those trained on, over the other run's."
+    "have all of them right. The test is paired: a text is won if this run gets it right with more seeds than the "
+    "other. With one seed it is McNemar's exact test. It covers the choice of test texts, and not of the seeds. A seed "
+    "whose runs kept no predictions is left out; if none kept any, the interval is a wider, unpaired one, with no p. "
+    "Tokens are those trained on, over the other run's."
 )
 HEADER = ["Dataset", "Run", "Against", "Gain", "95% interval", "Won / lost", "p", "By seed", "Tokens", "Note"]
 
