@@ -6,15 +6,15 @@ model for study. To train with a head or a loss of your own, give `Bert.network`
 `distill` makes a small classifier from a large one.
 """
 
-from .bert import Bert
-from .classifier import Classifier
+from .api.bert import Bert
+from .api.classifier import Classifier
+from .api.distillation import distill
+from .api.post_training import post_train
+from .api.pretraining import pretrain
+from .api.regressor import Regressor
+from .api.tagger import Tagger
 from .data.datasets import load_dataset
-from .distilling import distill
 from .errors import MinibertError, MinibertWarning
-from .post_training import post_train
-from .pre_training import pretrain
-from .regressor import Regressor
-from .tagger import Tagger
 from .training.loop import Passes, train_steps
 
 __version__ = "0.2.0"

@@ -9,8 +9,8 @@ import torch
 from experiments.defaults.__main__ import main as study
 from minibert import Classifier, MinibertError
 from minibert.data.labels import Labels
-from minibert.tasks import recipe
-from minibert.tasks.fine_tuning import FineTuning
+from minibert.finetuning import recipe
+from minibert.finetuning.fine_tuning import FineTuning
 from minibert.tasks.options import ClassifierOptions
 from minibert.tasks.single_label import SingleLabel
 from tests.support import examples, needs_data

@@ -66,7 +66,7 @@ def test_the_command(saved, table, cli, tmp_path):
 
 def test_the_study_trains_each_model_once(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("experiments.distillation.dataset", lambda name: load_dataset("demo"))
-    monkeypatch.setattr("minibert.tasks.recipe.MAX_EPOCHS", 3)
+    monkeypatch.setattr("minibert.finetuning.recipe.MAX_EPOCHS", 3)
     flags = ["--datasets", "trec", "--teacher", "bert-tiny", "--rows", "40", "--out", str(tmp_path)]
     assert study(flags) == 0 and "trec: student" in capsys.readouterr().err
     assert study(flags) == 0 and not (said := capsys.readouterr()).err.count("trec: ")

@@ -128,7 +128,7 @@ def test_few_different_answers_are_pointed_out(classifier):
 def test_cost_follows_the_rows_at_the_limit_of_labels(monkeypatch):
     texts = [f"text {number}" for number in range(MAX_LABELS + 1)]
     with pytest.raises(MinibertError, match="more than 10,000 labels"), monkeypatch.context() as patch:
-        patch.setattr("minibert.tasks.fine_tuning.FineTuning.__init__", None)  # before any text is tokenized
+        patch.setattr("minibert.finetuning.fine_tuning.FineTuning.__init__", None)  # before any text is tokenized
         tiny().fit(texts, texts)
     weights = np.arange(MAX_LABELS) < 8  # so that training is one step
     model = tiny(epochs=1, dev_share=0).fit(texts[:-1], texts[:-1], sample_weight=weights)

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 from minibert import Classifier, MinibertError
 from minibert.data.labels import Labels
-from minibert.tasks.calibration import temperature
+from minibert.finetuning.calibration import temperature
 from minibert.tasks.metrics import Truth
 from minibert.tasks.multi_label import MultiLabel
 from minibert.tasks.single_label import SingleLabel

@@ -189,8 +189,8 @@ def test_the_main_job_gives_the_same_with_every_trick_off(monkeypatch):
     fast_weights, fast_scores, is_packed = job()
     monkeypatch.setenv("MINIBERT_PLAIN", "1")
     for name in ("_speed_up_training", "_twin"):
-        monkeypatch.delattr(f"minibert.fast.room.{name}")
-    monkeypatch.delattr("minibert.fast.runtime.keeping_freed_memory")
+        monkeypatch.delattr(f"minibert.fast.acceleration.{name}")
+    monkeypatch.delattr("minibert.runtime.keeping_freed_memory")
     weights, scores, is_still_packed = job()
     assert is_packed == has_onednn() and not is_still_packed
     np.testing.assert_allclose(fast_scores, scores, atol=1e-3)

@@ -13,11 +13,11 @@ from safetensors.torch import load_file
 from minibert import train_steps
 from minibert.checkpoint.names import stored_names
 from minibert.checkpoint.reading import Checkpoint
-from minibert.fast.batching import predicting
-from minibert.fast.room import Hints, accelerated
-from minibert.fast.runtime import Runtime
+from minibert.fast.acceleration import Hints, accelerated
+from minibert.inference import predicting
 from minibert.model.batch import Batch
 from minibert.model.heads import ClassifierModel, PretrainingModel
+from minibert.runtime import Runtime
 from minibert.study.taps import tapped
 from minibert.text.inputs import InputFormat, Inputs
 from tests.reference import cases, regenerate

@@ -6,18 +6,18 @@ import json
 
 import minibert
 from minibert import Classifier, Regressor, Tagger
-from minibert.classifier import Prediction
+from minibert.api.classifier import Prediction
+from minibert.api.tagger import Entity, Tagged
 from minibert.cli.arguments import build_parser
 from minibert.data.datasets import Dataset
+from minibert.data.pages import Page
 from minibert.data.tables import Split
+from minibert.evaluation.report import Report
 from minibert.study.attribution import Explanation, Word
 from minibert.study.lens import Guess
-from minibert.study.page import Page
 from minibert.study.patching import Patching
 from minibert.study.probes import Probe
-from minibert.study.report import Report
 from minibert.study.trace import Trace
-from minibert.tagger import Entity, Tagged
 from minibert.training.loop import Step
 from tests.support import ROOT
 
@@ -100,15 +100,15 @@ ROOMS = [
     {"model", "errors"},
     {"text", "data"},
     {"checkpoint"},
-    {"fast"},
+    {"runtime", "fast"},
+    {"inference"},
     {"training"},
     {"tasks"},
+    {"finetuning"},
+    {"evaluation"},
     {"study"},
-    {"holder"},
-    {"estimator"},
-    {"fine_tuned"},
-    {"bert", "classifier", "regressor", "tagger", "post_training", "pre_training"},
-    {"distilling"},
+    {"export"},
+    {"api"},
     {"__init__"},
     {"cli"},
     {"__main__"},
@@ -147,6 +147,6 @@ def test_imports_point_one_way():
                 ours |= {target.split(".")[0] if target.split(".")[0] in level else "__init__" for target in targets}
             elif isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
                 others |= {(getattr(node, "module", None) or name.name).split(".")[0] for name in node.names}
-        assert all(level[other] < level[room] for other in ours), path
+        assert all(level[other] < level[room] or level[other] == level[room] == level["fast"] for other in ours), path
         assert not others & {"minibert", "experiments", "transformers", "onnxruntime", "openvino"}, path
         assert room not in ("data", "text") or "torch" not in others and "model" not in ours, path

@@ -81,7 +81,7 @@ def test_the_command_and_int8(classifier, saved, cli, tmp_path):
 def test_a_wrong_graph_and_a_form_that_none_can_hold_leave_nothing(classifier, tmp_path, monkeypatch):
     with pytest.raises(MinibertError, match="once per label"):
         tiny(**QUICK, aux="aa").fit(TEXTS, LABELS).export(tmp_path)
-    monkeypatch.setattr("minibert.checkpoint.graph.masked", lambda qkv, *_: qkv[:, 2])
+    monkeypatch.setattr("minibert.export.graph.masked", lambda qkv, *_: qkv[:, 2])
     with pytest.raises(MinibertError, match="answers differ"):
         classifier.export(tmp_path)
     assert not list(tmp_path.iterdir())

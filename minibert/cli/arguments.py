@@ -7,13 +7,13 @@ from dataclasses import fields
 from typing import Any, NoReturn
 
 from .. import Classifier, __version__
+from ..api.distillation import DistillOptions
+from ..api.post_training import PostTrainingOptions
+from ..api.pretraining import PretrainingOptions
 from ..checkpoint.hub import DEFAULT_MODEL
 from ..data.datasets import DATASETS
-from ..distilling import DistillOptions
 from ..errors import flag, printable
 from ..model.heads import POOLINGS
-from ..post_training import PostTrainingOptions
-from ..pre_training import PretrainingOptions
 from ..tasks.multi_label import TUNINGS
 from ..training.options import MODEL_HELP, RunOptions
 from . import commands, predicting

@@ -8,20 +8,20 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from .. import distilling, post_training, pre_training
-from ..bert import Bert
+from ..api import distillation, post_training, pretraining
+from ..api.bert import Bert
 from ..checkpoint.reading import Checkpoint
-from ..data import predictions
 from ..data.datasets import DATASETS
 from ..data.files import peek
+from ..data.new_files import check_new_file
 from ..data.tables import Split
 from ..data.vectors import write_vectors
 from ..errors import MinibertError, is_speaking, one_voice, tell
+from ..evaluation.baseline import baseline
 from ..study.pictures import check_picture
 from ..text import by_hand
 from ..training.folder import check_run_folder
 from . import display, models, sources
-from .baseline import baseline
 from .streams import until_unread
 
 
@@ -67,8 +67,8 @@ def distill(args: Namespace) -> None:
     texts, labels, unlabelled = reader.partly_labelled(args.data, checkpoint.is_multi_label)
     unlabelled += [row.text for row in reader.rows(args.unlabelled, "train")] if args.unlabelled else []
     reader.tell_columns()
-    options: dict[str, Any] = _options_for(distilling.distill, args) | splits | {"unlabelled": unlabelled}
-    _show(args, _trained(args, distilling.distill(texts=texts, labels=labels, **options)), display.training)
+    options: dict[str, Any] = _options_for(distillation.distill, args) | splits | {"unlabelled": unlabelled}
+    _show(args, _trained(args, distillation.distill(texts=texts, labels=labels, **options)), display.training)
 
 
 def evaluate(args: Namespace) -> None:
@@ -76,7 +76,7 @@ def evaluate(args: Namespace) -> None:
     if args.report:
         if Path(args.report).suffix.lower() not in (".html", ".htm"):
             raise MinibertError(f"the report is a page for a browser: end {args.report} in .html")
-        predictions.check_new_file(Path(args.report), args.overwrite)
+        check_new_file(Path(args.report), args.overwrite)
     model, data = _model_and_data(args)
     if not args.report:
         return _show(args, model.evaluate(*data, **deciding), display.evaluation)
@@ -93,7 +93,7 @@ def export(args: Namespace) -> None:
 def embed(args: Namespace) -> None:
     if Path(args.out).suffix.lower() != ".npy":
         raise MinibertError(f"the vectors are written as NumPy's array: end {args.out} in .npy")
-    predictions.check_new_file(Path(args.out), args.overwrite)
+    check_new_file(Path(args.out), args.overwrite)
     reader = sources.Reader(args, (checkpoint := Checkpoint(args.model)).columns)
     _, rows = peek(reader.to_predict(args.data), 1)  # a file that cannot be read is refused before the model loads
     bert = _bert(args)
@@ -109,7 +109,7 @@ def post_train(args: Namespace) -> None:
 
 
 def pretrain(args: Namespace) -> None:
-    _train_on_corpus(pre_training.pretrain, args)
+    _train_on_corpus(pretraining.pretrain, args)
 
 
 @one_voice()
@@ -146,7 +146,7 @@ def next_sentence(args: Namespace) -> None:
 
 
 def inspect(args: Namespace) -> None:
-    predictions.check_new_file(Path(args.out), args.overwrite)
+    check_new_file(Path(args.out), args.overwrite)
     head = Checkpoint(args.model).head
     model = models.ESTIMATORS[head.kind].load(args.model, **models.machine(args)) if head else _bert(args)
     model.inspect(args.text, args.pair, layers=args.layers).save(args.out, overwrite=args.overwrite)

@@ -3,10 +3,10 @@
 from argparse import Namespace
 from typing import Any
 
-from ..classifier import Classifier
+from ..api.classifier import Classifier
+from ..api.regressor import Regressor
+from ..api.tagger import Tagger
 from ..errors import MinibertError, flag
-from ..regressor import Regressor
-from ..tagger import Tagger
 
 ESTIMATORS: dict[str, Any] = {"classify": Classifier, "regress": Regressor, "tag": Tagger}
 

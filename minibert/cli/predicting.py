@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..api.classifier import Classifier
+from ..api.regressor import Regressor
+from ..api.tagger import Entity, Tagger
 from ..checkpoint.reading import Checkpoint
-from ..classifier import Classifier
 from ..data import predictions
+from ..data.new_files import check_new_file, new_file
 from ..data.rows import Row
 from ..errors import MinibertError, tell, warn
-from ..regressor import Regressor
-from ..tagger import Entity, Tagger
 from . import display, models, sources
 from .streams import until_unread
 
@@ -38,7 +39,7 @@ def predict(args: Namespace) -> None:
         for number, (answer, row) in enumerate(zip(answers, rows, strict=True), 1)
     )
     if args.out:
-        with predictions.new_file(Path(args.out)) as file:
+        with new_file(Path(args.out)) as file:
             if suffix in (".csv", ".tsv"):
                 predictions.write_table(file, results, "," if suffix == ".csv" else "\t")
             else:
@@ -62,7 +63,7 @@ def _check(args: Namespace) -> str:
         sources.check_exists(args.data, args)
     suffix = Path(args.out or "").suffix.lower()
     if args.out:
-        predictions.check_new_file(Path(args.out), args.overwrite)
+        check_new_file(Path(args.out), args.overwrite)
         if args.data and Path(args.data).resolve() == Path(args.out).resolve():
             raise MinibertError(f"{args.out} is the input too: choose another name")
         if suffix not in (".csv", ".tsv", ".jsonl") and not args.json:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .predictions import new_file
+from .new_files import new_file
 
 
 def write_vectors(path: Path, vectors: Iterable[np.ndarray], width: int) -> int:

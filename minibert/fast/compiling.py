@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..errors import first_line, warn
 from ..model import Batch, Layer
-from .runtime import Runtime
+from ..runtime import Runtime
 
 
 class Compiled:

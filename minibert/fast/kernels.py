@@ -9,9 +9,9 @@ from torch import Tensor
 from ..errors import first_line, warn
 from ..model import Attention, Batch
 from ..model.attention import Kernel, explicit, fused
+from ..runtime import Runtime
 from .cpu_attention import by_length, grouped, unfused_if_long
 from .cpu_layers import is_amd
-from .runtime import Runtime
 
 TRIAL_BATCHES = ((5, 150, 1, 44), (3, 7, 2), (8,))  # GPUs have other code for very short sequences
 

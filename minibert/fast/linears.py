@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from ..errors import first_line, warn
 from ..model import Layer
+from ..runtime import Runtime
 from .cpu_layers import PackedForFewRows, PackedLinear, has_avx512, has_onednn, is_amd, onednn_linear
 from .int8 import int8_linear
-from .runtime import Runtime
 
 Product = Callable[[nn.Linear, Tensor], Tensor]
 

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from ..errors import MinibertError, check_choice, warn
-from ..fast.batching import run_batched
-from ..fast.room import Hints
-from ..fast.runtime import Runtime
+from ..fast.acceleration import Hints
+from ..inference import run_batched
 from ..model.batch import Batch
 from ..model.encoder import Encoder
 from ..model.heads import Model
+from ..runtime import Runtime
 from ..text.wordpiece import Tokenizer
 from ..text.words import Worded, given_words, split_words, worded
 from .taps import by_sequence, reachable_names, tapped, unknown_value

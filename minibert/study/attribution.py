@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 
 from ..errors import warn
-from ..fast.batching import pack
-from ..fast.runtime import evaluating
+from ..inference import pack
 from ..model.heads import ClassifierModel
+from ..runtime import evaluating
 from ..text.inputs import Inputs, Text
 from ..text.sequences import Tokens
 from .taps import tapped

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..data.pages import shorten
 from ..tasks.classification import Classification
 from .attribution import Explanation
-from .reading import shorten
 
 MAX_ROWS = 12  # of labels with their scores; a predicted label is never left out
 

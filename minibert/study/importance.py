@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..fast.runtime import evaluating
 from ..model.heads import Model
+from ..runtime import evaluating
 from ..training.examples import Examples
 from .taps import Change, tapped
 

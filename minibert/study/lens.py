@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..fast.runtime import evaluating
 from ..model.heads import PretrainingModel
+from ..runtime import evaluating
 from ..text.wordpiece import Tokenizer
 from .trace import Trace
 

@@ -1,14 +1,12 @@
 """A trace as one HTML page that needs no network. Its look and behaviour are in `assets/`."""
 
-import html
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..data.predictions import check_new_file, new_file
+from ..data.pages import Page
 from ..errors import argument
 from ..text.masking import IS_NEXT
 from .habits import habits
@@ -18,24 +16,6 @@ from .trace import Trace
 from .weights import pack_layers
 
 ASSETS = Path(__file__).with_name("assets")
-
-
-@dataclass(frozen=True)
-class Page:
-    """One HTML page that needs no network. It shows itself in a notebook."""
-
-    html: str = field(repr=False)
-
-    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Write the page to a file."""
-        check_new_file(Path(path), overwrite)
-        with new_file(Path(path)) as file:
-            file.write(self.html)
-
-    def _repr_html_(self) -> str:
-        """For notebooks. A frame keeps the page's styles and ids apart from the notebook's."""
-        frame = 'title="minibert" sandbox="allow-scripts" style="width: 100%; height: 820px; border: 0"'
-        return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
 
 
 def render(

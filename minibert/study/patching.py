@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..errors import MinibertError, check_choice
 from ..fast.known import under_study
-from ..fast.runtime import evaluating
+from ..runtime import evaluating
 from ..text.sequences import Tokens
 from .pictures import Picture
 from .taps import KERNEL_VALUES, LAYER_VALUES, Change, is_by_head, tapped

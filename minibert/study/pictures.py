@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-from ..data.predictions import check_new_file, new_file
+from ..data.new_files import check_new_file, new_file
 from ..errors import MinibertError, import_extra
 
 FORMATS = ("svg", "png", "pdf")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.pages import shorten
 from ..text.auxiliary import auxiliary_sentences
 from ..text.inputs import Inputs, Text
 from ..text.sequences import Tokens, join
@@ -79,12 +80,6 @@ class Reading:
             number -= 1
             letters += len(self.tokenizer.vocabulary[self.ids[segment][number]].removeprefix("##"))
         return min(start + letters, end - 1)  # normalising may have made the word longer
-
-
-def shorten(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]} [… {len(text) - limit:,} more characters …] {text[-limit // 2 :]}"
 
 
 def _masked_spans(tokenizer: Tokenizer, text: str) -> list[tuple[int, int]]:

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from ..errors import MinibertError
-from ..fast.runtime import evaluating
 from ..model.batch import Batch
 from ..model.heads import ClassifierModel, Model, TaggerModel
+from ..runtime import evaluating
 from ..text.sequences import Tokens
 from ..text.wordpiece import Tokenizer
 from .taps import by_sequence, reachable_names, tapped, unknown_value

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..data.labels import to_matrix
-from ..fast.batching import pack
+from ..inference import pack
 from ..model.batch import send
 from ..training.examples import Example
 from .classification import Classification

@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import MinibertError, argument, warn
-from ..fast.batching import predicting
-from ..fast.runtime import Runtime
+from ..inference import predicting
 from ..model.batch import Batch, send
 from ..model.heads import PretrainingModel
+from ..runtime import Runtime
 from ..text.masking import mask_tokens, pick_second
 from ..text.sentences import split_sentences
 from ..text.sequences import join, share_room

@@ -13,12 +13,12 @@ from ..data.arrays import as_list, as_tagged
 from ..data.labels import MAX_LABELS, is_blank
 from ..data.tables import Split
 from ..errors import MinibertError, argument, some, warn
-from ..fast.batching import run_by_token
-from ..fast.room import Hints
-from ..fast.runtime import Runtime
+from ..fast.acceleration import Hints
+from ..inference import run_by_token
 from ..model.batch import Batch, send
 from ..model.config import Config
 from ..model.heads import TaggerModel
+from ..runtime import Runtime
 from ..text.inputs import InputFormat
 from ..text.word_inputs import WordInputs
 from ..text.wordpiece import Tokenizer

@@ -15,12 +15,12 @@ from torch import Tensor, nn
 from ..checkpoint.heads import Head
 from ..data.arrays import as_split
 from ..data.tables import Split
-from ..fast.batching import pack, run_batched
-from ..fast.room import Hints
-from ..fast.runtime import Runtime
+from ..fast.acceleration import Hints
+from ..inference import pack, run_batched
 from ..model.batch import send
 from ..model.config import Config
 from ..model.heads import ClassifierModel, FineTunedModel
+from ..runtime import Runtime
 from ..text.inputs import InputFormat, Inputs
 from ..text.wordpiece import Tokenizer
 from ..training.examples import Example

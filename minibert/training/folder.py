@@ -15,7 +15,7 @@ from ..checkpoint.outputs import check_output
 from ..checkpoint.reading import Checkpoint
 from ..errors import MinibertError, argument, tell
 from ..fast.known import is_plain
-from ..fast.runtime import Runtime
+from ..runtime import Runtime
 from .log import check_log
 from .options import RunOptions, values
 from .processes import Processes

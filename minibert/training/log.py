@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..data.predictions import check_new_file
+from ..data.new_files import check_new_file
 from ..errors import MinibertError
 
 FIRST_WORDS = b'{"update": 1,'

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import MinibertError, check_count, check_positive
-from ..fast.room import accelerated
-from ..fast.runtime import Runtime, in_mode
+from ..fast.acceleration import accelerated
+from ..runtime import Runtime, in_mode
 from .optimizer import choose_optimizer, loss_scaler, only_if_finite, scheduled, warm_up_and_decay
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
 from ..errors import MinibertError, check_positive
-from ..fast.runtime import Runtime
+from ..runtime import Runtime
 
 LR = 2e-5
 WEIGHT_DECAY = 0.01

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..checkpoint.hub import DEFAULT_MODEL, SHORT_NAMES
 from ..errors import check_choice, check_count, check_positive, check_switch
-from ..fast.runtime import PRECISIONS
+from ..runtime import PRECISIONS
 
 MODEL_HELP = f"A folder, a hub id, or one of {', '.join(SHORT_NAMES)}"
 

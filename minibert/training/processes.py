@@ -13,7 +13,7 @@ import torch.distributed as dist
 from torch import nn
 
 from ..errors import is_launched, one_voice
-from ..fast.runtime import Runtime, advice_on_memory
+from ..runtime import Runtime, advice_on_memory
 
 Value = TypeVar("Value")
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from ..fast.runtime import Runtime
+from ..runtime import Runtime
 
 
 def recomputed(forward: Callable[..., Tensor], runtime: Runtime, *inputs: Any) -> Tensor:

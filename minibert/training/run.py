@@ -14,10 +14,10 @@ import numpy as np
 from torch import nn
 
 from ..errors import MinibertError, argument
+from ..fast.acceleration import Hints, accelerated
 from ..fast.known import Inert, replaced
-from ..fast.room import Hints, accelerated
-from ..fast.runtime import Runtime
 from ..model.heads import Model
+from ..runtime import Runtime
 from .examples import Examples, share_out
 from .folder import RunFolder
 from .loop import Passes, Step, train_steps

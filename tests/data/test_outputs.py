@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from minibert import MinibertError
-from minibert.data.predictions import check_new_file, new_file, write_table
+from minibert.data.new_files import check_new_file, new_file
+from minibert.data.predictions import write_table
 
 
 def write(path, text="new"):

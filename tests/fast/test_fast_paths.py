@@ -9,17 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import Linear
 
-from minibert import MinibertWarning
-from minibert.fast import batching, compiling, kernels, linears
+from minibert import MinibertWarning, inference
+from minibert.fast import compiling, kernels, linears
+from minibert.fast.acceleration import Hints, accelerated
 from minibert.fast.cpu_attention import LONG, by_length, grouped, unfused_if_long
 from minibert.fast.cpu_layers import PackedForFewRows, PackedLinear, cheap_dropout, has_onednn, onednn_linear
 from minibert.fast.filler import filled
 from minibert.fast.int8 import Int8Convolution, Int8Linear, int8_linear
-from minibert.fast.room import Hints, accelerated
-from minibert.fast.runtime import Runtime
 from minibert.model.attention import explicit, fused
 from minibert.model.batch import Batch
 from minibert.model.heads import POOLINGS, pool
+from minibert.runtime import Runtime
 from tests.support import random_sequences, small_model
 
 CPU = torch.device("cpu")
@@ -169,7 +169,7 @@ def test_each_kind_of_processor_predicts_as_the_plain_model(avx512, lengths, mon
     monkeypatch.setattr(linears, "has_avx512", lambda: avx512)
     monkeypatch.setattr(linears, "_for_prediction", linears._for_prediction.__wrapped__)
     model, batch = small_model(), Batch.pack(random_sequences(lengths))
-    with batching.predicting(model, Runtime.choose("cpu", "fp32")) as fast:
+    with inference.predicting(model, Runtime.choose("cpu", "fp32")) as fast:
         assert type(fast.encoder.layers[0].attention.qkv) is (PackedLinear if avx512 else PackedForFewRows)
         first = fast(batch)
         torch.testing.assert_close(first, model(batch))
@@ -186,7 +186,7 @@ def test_a_private_operator_that_fails_gives_way_with_a_warning(precision, name,
     model, batch = small_model(), Batch.pack(random_sequences([9, 40]))
     with (
         pytest.warns(MinibertWarning, match="does not work here"),
-        batching.predicting(model, Runtime.choose("cpu", precision)) as fast,
+        inference.predicting(model, Runtime.choose("cpu", precision)) as fast,
     ):
         torch.testing.assert_close(fast(batch), model(batch))
 
@@ -207,7 +207,7 @@ def test_an_int8_layer_rounds_little_and_cannot_overflow(layer):
 @torch.no_grad()
 def test_int8_is_close_to_fp32():
     model, batch = small_model(), Batch.pack(random_sequences([9, 40]))
-    with batching.predicting(model, Runtime.choose("cpu", "int8")) as fast:
+    with inference.predicting(model, Runtime.choose("cpu", "int8")) as fast:
         plain, ours = model.encoder(batch), fast.encoder(batch)
     assert 0 < (ours - plain).norm() < 0.02 * plain.norm()
 
@@ -229,14 +229,14 @@ def test_prediction_answers_in_order_and_reads_only_a_window_ahead(lengths):
 
     ahead, done = [0], []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batching, "SORT_WINDOW", 7)
-        answers = batching.run_batched(small_model(), Runtime.choose("cpu", "fp32"), None, documents(), forward)
+        patch.setattr(inference, "SORT_WINDOW", 7)
+        answers = inference.run_batched(small_model(), Runtime.choose("cpu", "fp32"), None, documents(), forward)
     assert answers.ravel().tolist() == lengths and max(ahead) <= 8
 
 
 def test_one_long_text_does_not_pad_hundreds_of_short_ones():
     documents, runtime = [[tokens] for tokens in random_sequences([5] * 300 + [500])], Runtime.choose("cpu", "fp32")
-    padded = batching.run_batched(
+    padded = inference.run_batched(
         small_model(),
         runtime,
         None,
@@ -251,7 +251,7 @@ def compile_with(monkeypatch):
     """Has the CPU pass for a GPU that compiles with the given backend."""
     torch.compiler.reset()
     monkeypatch.setattr(compiling, "_shared", functools.cache(compiling._shared.__wrapped__))
-    monkeypatch.setattr("minibert.fast.room.choose_kernel", lambda *_, **__: fused)
+    monkeypatch.setattr("minibert.fast.acceleration.choose_kernel", lambda *_, **__: fused)
     monkeypatch.setattr(linears, "for_training", lambda runtime: None)
 
     def train(model, backend, batches):

@@ -8,8 +8,8 @@ from sklearn.metrics import f1_score
 
 from minibert import Regressor, Tagger
 from minibert.data.labels import Labels
-from minibert.study.report import report
-from minibert.study.report.scores import wilson
+from minibert.evaluation.report import report
+from minibert.evaluation.report.scores import wilson
 from minibert.tasks.metrics import Truth
 from minibert.tasks.single_label import SingleLabel
 from tests.support import FAST, examples, tagged_examples, tiny

@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from torch import nn
 
 from minibert import Bert, MinibertError, Passes, train_steps
-from minibert.fast.runtime import Runtime
 from minibert.model.attention import fused
+from minibert.runtime import Runtime
 
 CPU = {"device": "cpu", "precision": "fp32"}
 

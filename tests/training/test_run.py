@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from minibert import Classifier, MinibertError, MinibertWarning, Regressor, Tagger
+from minibert.finetuning.fine_tuning import FineTuning
 from minibert.tasks.examples import LabelledExamples
-from minibert.tasks.fine_tuning import FineTuning
 from minibert.training.optimizer import warm_up_and_decay
 from minibert.training.resume import StateFile
 from tests.support import ROOT, TORCHRUN, examples, flat_weights, tiny

@@ -1,8 +1,9 @@
 import pytest
 import torch
 
+from minibert import runtime
 from minibert.checkpoint.writing import write_model
-from minibert.fast import kernels, runtime
+from minibert.fast import kernels
 from minibert.model import Config, PretrainingModel
 from minibert.text.wordpiece import Normalization, Tokenizer
 from tests.device.backend import register

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from minibert import Bert, train_steps
-from minibert.fast.runtime import Runtime
+from minibert.runtime import Runtime
 from tests.device.gpu import gpu
 from tests.device.support import LABELS, TEXTS, own_job, small, weights
 

@@ -5,7 +5,7 @@ import sys
 from dataclasses import fields
 from typing import Any, TypeVar
 
-from .errors import MinibertError
+from ..errors import MinibertError
 from .holder import NetworkHolder
 
 Self = TypeVar("Self", bound="Estimator")

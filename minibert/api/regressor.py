@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from .data.arrays import as_texts, each_text
-from .data.tables import Split
+from ..data.arrays import as_texts, each_text
+from ..data.tables import Split
+from ..finetuning.predictor import Predictor
+from ..study.attribution import Explanation, explain
+from ..study.trace import Tracer
+from ..tasks.options import RegressorOptions
+from ..tasks.regression import Regression
+from ..tasks.summaries import warn_of_cuts
+from ..training.folder import RunFolder
+from ..training.options import describe
 from .fine_tuned import FineTuned
-from .study.attribution import Explanation, explain
-from .study.trace import Tracer
-from .tasks.options import RegressorOptions
-from .tasks.predictor import Predictor
-from .tasks.regression import Regression
-from .tasks.summaries import warn_of_cuts
-from .training.folder import RunFolder
-from .training.options import describe
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

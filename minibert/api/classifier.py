@@ -9,28 +9,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .data.arrays import as_split, as_texts, column_names, each_text
-from .data.labels import Labels, is_matrix
-from .data.numbers import refuse_measurements
-from .data.tables import Split
-from .errors import MinibertError, argument, in_command
+from ..data.arrays import as_split, as_texts, column_names, each_text
+from ..data.labels import Labels, is_matrix
+from ..data.numbers import refuse_measurements
+from ..data.pages import Page
+from ..data.tables import Split
+from ..errors import MinibertError, argument, in_command
+from ..evaluation.report import Report
+from ..finetuning.predictor import Predictor
+from ..study.attribution import Explanation, explain
+from ..study.decision import describe_decision, leading_label
+from ..study.reading import Reading
+from ..study.weights import check_layers
+from ..tasks.classification import Classification
+from ..tasks.kinds import classification
+from ..tasks.multi_label import TUNINGS, MultiLabel
+from ..tasks.options import ClassifierOptions
+from ..tasks.splits import TokenizedSplit
+from ..tasks.summaries import warn_of_cuts
+from ..text.sequences import Tokens
+from ..training.folder import RunFolder
+from ..training.options import describe
 from .fine_tuned import FineTuned
-from .study.attribution import Explanation, explain
-from .study.decision import describe_decision, leading_label
-from .study.page import Page
-from .study.reading import Reading
-from .study.report import Report
-from .study.weights import check_layers
-from .tasks.classification import Classification
-from .tasks.kinds import classification
-from .tasks.multi_label import TUNINGS, MultiLabel
-from .tasks.options import ClassifierOptions
-from .tasks.predictor import Predictor
-from .tasks.splits import TokenizedSplit
-from .tasks.summaries import warn_of_cuts
-from .text.sequences import Tokens
-from .training.folder import RunFolder
-from .training.options import describe
 
 Threshold = float | Mapping[Any, float] | None
 LabelWords = Mapping[Any, str] | None

@@ -11,13 +11,13 @@ import numpy as np
 from torch import nn
 
 from ..model import Encoder, Layer
+from ..runtime import Runtime
 from . import linears
 from .compiling import compiled
 from .cpu_layers import cheap_dropout
 from .filler import filled
 from .kernels import choose_kernel
 from .known import Inert, is_as_written, is_known, is_off, replaced
-from .runtime import Runtime
 from .used_rows import used_rows
 
 AnyModel = TypeVar("AnyModel", bound=nn.Module)

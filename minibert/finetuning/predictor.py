@@ -11,16 +11,16 @@ from ..checkpoint.claims import real_folder
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.writing import write_model
 from ..errors import MinibertError, argument, check_choice
-from ..fast.room import Hints
-from ..fast.runtime import Runtime
+from ..fast.acceleration import Hints
 from ..model.config import Config
 from ..model.heads import POOLINGS
+from ..runtime import Runtime
+from ..tasks.kinds import saved
+from ..tasks.task import Task
 from ..text.inputs import InputFormat
 from ..text.wordpiece import Tokenizer
 from ..training.folder import recorded_name
 from ..training.resume import Weights
-from .kinds import saved
-from .task import Task
 
 AnyTask = TypeVar("AnyTask", bound=Task)
 LOGITS_PER_BLOCK = 2**21  # with thousands of labels, this and not the texts bounds memory

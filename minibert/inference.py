@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..model.batch import Batch, send
-from ..model.heads import Model
-from ..text.sequences import Tokens
-from .known import under_study
-from .room import Hints, accelerated
+from .fast.acceleration import Hints, accelerated
+from .fast.known import under_study
+from .model.batch import Batch, send
+from .model.heads import Model
 from .runtime import Runtime, advice_on_memory, evaluating
+from .text.sequences import Tokens
 
 SORT_WINDOW = 4096  # documents sorted at a time, which bounds memory
 Document = Sequence[Tokens]  # one sequence, or a long text's windows

@@ -10,23 +10,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .checkpoint.claims import claimed
-from .checkpoint.describing import REMEDY, check_expressible, config_of
-from .checkpoint.outputs import check_output
-from .data.arrays import as_list
-from .errors import MinibertError
-from .fast.known import addition
-from .fast.room import Hints
-from .fast.runtime import Runtime
-from .model import Config
-from .model.heads import Model
-from .study.activations import collect
-from .study.interventions import as_indices, intervene, patched
-from .study.patching import Patching, patch_each
-from .study.probes import Probe, probe
-from .study.trace import Metric, Trace, Tracer
-from .text.sequences import Tokens
-from .text.words import Worded
+from ..checkpoint.claims import claimed
+from ..checkpoint.describing import REMEDY, check_expressible, config_of
+from ..checkpoint.outputs import check_output
+from ..data.arrays import as_list
+from ..errors import MinibertError
+from ..fast.acceleration import Hints
+from ..fast.known import addition
+from ..model import Config
+from ..model.heads import Model
+from ..runtime import Runtime
+from ..study.activations import collect
+from ..study.interventions import as_indices, intervene, patched
+from ..study.patching import Patching, patch_each
+from ..study.probes import Probe, probe
+from ..study.trace import Metric, Trace, Tracer
+from ..text.sequences import Tokens
+from ..text.words import Worded
 
 
 class NetworkHolder(ABC):

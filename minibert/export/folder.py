@@ -11,15 +11,15 @@ import tokenizers
 import torch
 
 from ..checkpoint.atomic import replacing
-from ..checkpoint.graph import INPUTS, Graph, write_graph
 from ..checkpoint.layout import holds_model
-from ..checkpoint.tokenizer_writing import whole_tokenizer
 from ..errors import MinibertError, argument, check_choice, import_extra, some
-from ..fast.batching import pack
-from ..fast.runtime import evaluating
+from ..finetuning.predictor import Predictor
+from ..inference import pack
+from ..runtime import evaluating
 from ..text.inputs import Inputs
 from ..text.sequences import Tokens
-from .predictor import Predictor
+from .graph import INPUTS, Graph, write_graph
+from .tokenizer import whole_tokenizer
 
 FILES = ("model.onnx", "tokenizer.json", "labels.json")
 TOLERANCES = {"fp32": 1e-4, "int8": 0.25}  # of a probability, or of a regressor's scale

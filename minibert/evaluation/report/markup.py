@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable, Sequence
 
-from ..reading import shorten
+from ...data.pages import shorten
 
 
 class Html(str):

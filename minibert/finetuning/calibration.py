@@ -4,8 +4,8 @@ import numpy as np
 
 from ..data.labels import to_matrix
 from ..errors import warn
-from .classification import Classification
-from .metrics import Truth
+from ..tasks.classification import Classification
+from ..tasks.metrics import Truth
 
 LIMIT = 4.0  # on the temperature's logarithm, either way
 

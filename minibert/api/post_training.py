@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .checkpoint.describing import config_of
-from .checkpoint.reading import Checkpoint
-from .checkpoint.writing import without_parts, write_model
-from .data.arrays import as_texts
-from .data.overlap import without, without_as_in_format_1
-from .errors import MinibertError, argument, tell, warn
-from .fast.runtime import Runtime
-from .model.heads import PretrainingModel
-from .tasks.pretraining import Corpus, MaskedOptions, train_and_report
-from .training.folder import RunFolder, run_folder
-from .training.options import check_options, count, positive
-from .training.processes import training_together
-from .training.resume import Weights
-from .training.run import Run
-from .training.signatures import show_options
+from ..checkpoint.describing import config_of
+from ..checkpoint.reading import Checkpoint
+from ..checkpoint.writing import without_parts, write_model
+from ..data.arrays import as_texts
+from ..data.overlap import without, without_as_in_format_1
+from ..errors import MinibertError, argument, tell, warn
+from ..model.heads import PretrainingModel
+from ..runtime import Runtime
+from ..tasks.pretraining import Corpus, MaskedOptions, train_and_report
+from ..training.folder import RunFolder, run_folder
+from ..training.options import check_options, count, positive
+from ..training.processes import training_together
+from ..training.resume import Weights
+from ..training.run import Run
+from ..training.signatures import show_options
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..checkpoint.reading import Checkpoint
+from ..tasks.options import FineTuningOptions, WholeTextOptions
+from ..tasks.task import Task
 from ..text.inputs import Inputs
-from .options import FineTuningOptions, WholeTextOptions
-from .task import Task
 from .warm_start import Kept
 
 Options = TypeVar("Options", bound=FineTuningOptions)

@@ -9,11 +9,11 @@ from torch import nn
 from ..checkpoint.reading import Checkpoint
 from ..errors import MinibertError, argument, some
 from ..model.heads import initialize
+from ..tasks.kinds import saved
+from ..tasks.options import FineTuningOptions
+from ..tasks.task import Task
 from ..text.inputs import InputFormat
 from ..training.folder import RunFolder
-from .kinds import saved
-from .options import FineTuningOptions
-from .task import Task
 
 Options = TypeVar("Options", bound=FineTuningOptions)
 # The options that say how a head reads, each with the value that leaves it open.

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from .checkpoint.reading import Checkpoint
+from ..checkpoint.reading import Checkpoint
+from ..data.arrays import as_texts
+from ..data.tables import Split
+from ..errors import MinibertError, argument, one_voice, silent, some, tell
+from ..runtime import Runtime
+from ..tasks.distillation import Distilling, Lessons, MultiLabelStudent, SingleLabelStudent
+from ..tasks.metrics import METRICS
+from ..tasks.options import WholeTextOptions
+from ..tasks.splits import cut_dev
+from ..text.augmentation import variations
+from ..training.folder import check_run_folder
+from ..training.options import MODEL_HELP, check_options, choice, count, option, positive, values
+from ..training.signatures import show_options
 from .classifier import Classifier
-from .data.arrays import as_texts
-from .data.tables import Split
-from .errors import MinibertError, argument, one_voice, silent, some, tell
-from .fast.runtime import Runtime
-from .tasks.distillation import Distilling, Lessons, MultiLabelStudent, SingleLabelStudent
-from .tasks.metrics import METRICS
-from .tasks.options import WholeTextOptions
-from .tasks.splits import cut_dev
-from .text.variations import variations
-from .training.folder import check_run_folder
-from .training.options import MODEL_HELP, check_options, choice, count, option, positive, values
-from .training.signatures import show_options
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -8,24 +8,24 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from .checkpoint.blank import without_values
-from .checkpoint.writing import without_parts, write_model
-from .data.arrays import as_texts
-from .data.documents import as_documents
-from .data.overlap import without
-from .errors import MinibertError, argument, check_share, tell
-from .fast.runtime import Runtime
-from .model.config import Config
-from .model.heads import PretrainingModel, initialize
-from .tasks.pretraining import Corpus, MaskedOptions, train_and_report
-from .text.learning import learn_tokenizer
-from .text.passages import cut_passages
-from .training.folder import RunFolder, run_folder
-from .training.options import check_options, count, option, positive
-from .training.processes import training_together
-from .training.resume import Weights
-from .training.run import Run, Snapshots
-from .training.signatures import show_options
+from ..checkpoint.blank import without_values
+from ..checkpoint.writing import without_parts, write_model
+from ..data.arrays import as_texts
+from ..data.documents import as_documents
+from ..data.overlap import without
+from ..errors import MinibertError, argument, check_share, tell
+from ..model.config import Config
+from ..model.heads import PretrainingModel, initialize
+from ..runtime import Runtime
+from ..tasks.pretraining import Corpus, MaskedOptions, train_and_report
+from ..text.learning import learn_tokenizer
+from ..text.passages import cut_passages
+from ..training.folder import RunFolder, run_folder
+from ..training.options import check_options, count, option, positive
+from ..training.processes import training_together
+from ..training.resume import Weights
+from ..training.run import Run, Snapshots
+from ..training.signatures import show_options
 
 HEAD_SIZE = 64  # in all of Google's models
 

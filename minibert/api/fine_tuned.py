@@ -9,37 +9,38 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from .checkpoint.reading import Checkpoint
-from .data.arrays import as_columns, as_texts, as_weights
-from .data.tables import Split
-from .errors import MinibertError, in_command, silent, some, warn
+from ..checkpoint.reading import Checkpoint
+from ..data.arrays import as_columns, as_texts, as_weights
+from ..data.pages import Page
+from ..data.tables import Split
+from ..errors import MinibertError, in_command, silent, some, warn
+from ..evaluation.report import Report, report
+from ..export.folder import export
+from ..fast.acceleration import Hints
+from ..fast.known import under_study
+from ..finetuning.fine_tuning import FineTuning
+from ..finetuning.predictor import AnyTask, Predictor
+from ..finetuning.recipe import RECIPE
+from ..finetuning.warm_start import Kept, without_head
+from ..runtime import Runtime
+from ..study.activations import read_texts
+from ..study.importance import head_importance
+from ..study.page import render
+from ..study.reading import Reading
+from ..study.trace import Tracer
+from ..study.weights import check_layers
+from ..tasks.examples import LabelledExamples
+from ..tasks.options import FineTuningOptions
+from ..tasks.splits import TokenizedSplit
+from ..tasks.summaries import warn_of_cuts
+from ..text.inputs import Inputs
+from ..text.sequences import Tokens
+from ..text.store import chunks
+from ..text.words import Worded
+from ..training.folder import FREE_SETTINGS, RunFolder, run_folder
+from ..training.options import check_options
+from ..training.processes import training_together
 from .estimator import Estimator
-from .fast.known import under_study
-from .fast.room import Hints
-from .fast.runtime import Runtime
-from .study.activations import read_texts
-from .study.importance import head_importance
-from .study.page import Page, render
-from .study.reading import Reading
-from .study.report import Report, report
-from .study.trace import Tracer
-from .study.weights import check_layers
-from .tasks.examples import LabelledExamples
-from .tasks.exporting import export
-from .tasks.fine_tuning import FineTuning
-from .tasks.options import FineTuningOptions
-from .tasks.predictor import AnyTask, Predictor
-from .tasks.recipe import RECIPE
-from .tasks.splits import TokenizedSplit
-from .tasks.summaries import warn_of_cuts
-from .tasks.warm_start import Kept, without_head
-from .text.inputs import Inputs
-from .text.sequences import Tokens
-from .text.store import chunks
-from .text.words import Worded
-from .training.folder import FREE_SETTINGS, RunFolder, run_folder
-from .training.options import check_options
-from .training.processes import training_together
 
 Self = TypeVar("Self", bound="FineTuned")
 

@@ -12,8 +12,14 @@ from ..checkpoint.describing import config_of
 from ..checkpoint.reading import Checkpoint
 from ..data.tables import Split
 from ..errors import MinibertError, argument, tell, warn
-from ..fast.runtime import Runtime
 from ..model.heads import ClassifierModel, FineTunedModel
+from ..runtime import Runtime
+from ..tasks.examples import LabelledExamples
+from ..tasks.metrics import ERRORS
+from ..tasks.options import FineTuningOptions
+from ..tasks.splits import TokenizedSplit, cut_dev
+from ..tasks.summaries import summarize, warn_of_cuts
+from ..tasks.task import Task
 from ..text.inputs import InputFormat
 from ..training.folder import RunFolder
 from ..training.freezing import frozen
@@ -21,13 +27,7 @@ from ..training.resume import Progress, Weights
 from ..training.run import Judge, Run
 from . import recipe
 from .calibration import temperature
-from .examples import LabelledExamples
-from .metrics import ERRORS
-from .options import FineTuningOptions
 from .predictor import Predictor
-from .splits import TokenizedSplit, cut_dev
-from .summaries import summarize, warn_of_cuts
-from .task import Task
 from .warm_start import Kept
 
 

@@ -7,28 +7,29 @@ from typing import Any
 import numpy as np
 import torch
 
-from .checkpoint.hub import DEFAULT_MODEL
-from .checkpoint.reading import Checkpoint
-from .checkpoint.sentence_vectors import VectorRecipe
-from .checkpoint.writing import without_parts, write_model
-from .data.arrays import as_texts, each_text
-from .errors import MinibertError, argument, check_choice, check_count, warn
-from .fast.batching import predicting, run_batched
-from .fast.runtime import Runtime
+from ..checkpoint.hub import DEFAULT_MODEL
+from ..checkpoint.reading import Checkpoint
+from ..checkpoint.sentence_vectors import VectorRecipe
+from ..checkpoint.writing import without_parts, write_model
+from ..data.arrays import as_texts, each_text
+from ..data.pages import Page
+from ..errors import MinibertError, argument, check_choice, check_count, warn
+from ..inference import predicting, run_batched
+from ..model.batch import Batch
+from ..model.heads import POOLINGS, PretrainingModel, pool
+from ..runtime import Runtime
+from ..study.activations import read_texts
+from ..study.lens import Guess, layer_guesses, top_guesses
+from ..study.page import render
+from ..study.reading import Reading
+from ..study.trace import Tracer
+from ..study.weights import check_layers
+from ..text.inputs import InputFormat, Inputs
+from ..text.masking import IS_NEXT
+from ..text.sequences import Tokens, join
+from ..text.store import chunks
+from ..text.words import Worded
 from .holder import NetworkHolder
-from .model.batch import Batch
-from .model.heads import POOLINGS, PretrainingModel, pool
-from .study.activations import read_texts
-from .study.lens import Guess, layer_guesses, top_guesses
-from .study.page import Page, render
-from .study.reading import Reading
-from .study.trace import Tracer
-from .study.weights import check_layers
-from .text.inputs import InputFormat, Inputs
-from .text.masking import IS_NEXT
-from .text.sequences import Tokens, join
-from .text.store import chunks
-from .text.words import Worded
 
 
 class Bert(NetworkHolder):

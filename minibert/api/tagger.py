@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from .data.arrays import as_list, as_sentences, as_tagged, as_words
-from .data.tables import Split
-from .errors import MinibertError, some
-from .fast.room import Hints
+from ..data.arrays import as_list, as_sentences, as_tagged, as_words
+from ..data.pages import Page
+from ..data.tables import Split
+from ..errors import MinibertError, some
+from ..fast.acceleration import Hints
+from ..finetuning.predictor import Predictor
+from ..tasks.entities import spans
+from ..tasks.options import TaggerOptions
+from ..tasks.tagging import Tagging
+from ..text.sequences import Tokens
+from ..text.store import chunks
+from ..text.word_inputs import word_spans
+from ..training.folder import RunFolder
+from ..training.options import describe
 from .fine_tuned import FineTuned
-from .study.page import Page
-from .tasks.entities import spans
-from .tasks.options import TaggerOptions
-from .tasks.predictor import Predictor
-from .tasks.tagging import Tagging
-from .text.sequences import Tokens
-from .text.store import chunks
-from .text.word_inputs import word_spans
-from .training.folder import RunFolder
-from .training.options import describe
 
 
 class Entity(NamedTuple):

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from ..errors import MinibertError, argument, check_choice, first_line, is_launched, warn
-from .allocator import keeping_freed_memory
-from .cpu_layers import has_onednn
-from .forking import end_threads_before_each_fork
-from .known import is_plain, shared
+from .errors import MinibertError, argument, check_choice, first_line, is_launched, warn
+from .fast.allocator import keeping_freed_memory
+from .fast.cpu_layers import has_onednn
+from .fast.forking import end_threads_before_each_fork
+from .fast.known import is_plain, shared
 
 GPUS = ("cuda", "mps")  # in the order in which "auto" tries them
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}

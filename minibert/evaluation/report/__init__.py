@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ...data.pages import Page
 from ...tasks.metrics import Truth
 from ...tasks.regression import Regression
-from ..page import Page
 from . import certainty, confusions, numbers, scores
 from .cases import Cases
 from .markup import Html, tag

@@ -1,0 +1,31 @@
+"""What the report and the inspect page share."""
+
+import html
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .new_files import check_new_file, new_file
+
+
+@dataclass(frozen=True)
+class Page:
+    """One HTML page that needs no network. It shows itself in a notebook."""
+
+    html: str = field(repr=False)
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the page to a file."""
+        check_new_file(Path(path), overwrite)
+        with new_file(Path(path)) as file:
+            file.write(self.html)
+
+    def _repr_html_(self) -> str:
+        """For notebooks. A frame keeps the page's styles and ids apart from the notebook's."""
+        frame = 'title="minibert" sandbox="allow-scripts" style="width: 100%; height: 820px; border: 0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def shorten(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]} [… {len(text) - limit:,} more characters …] {text[-limit // 2 :]}"

@@ -1,0 +1,1 @@
+"""A fit. `fit.py` has its steps in order, and each other file has one of them."""
