@@ -10,7 +10,7 @@ import torch
 from ..checkpoint.hub import DEFAULT_MODEL
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.sentence_vectors import VectorRecipe
-from ..checkpoint.writing import without_parts, write_model
+from ..checkpoint.writing import Contents, without_parts, write_model
 from ..data.arrays import as_texts, each_text
 from ..data.pages import Page
 from ..errors import MinibertError, argument, check_choice, check_count, warn
@@ -129,9 +129,8 @@ class Bert(NetworkHolder):
         with self._saving(folder, overwrite, PretrainingModel) as (path, config):
             meant = without_parts(self._network.state_dict(), self._absent)
             ours = {} if self._vectors == VectorRecipe() else {"vectors": self._vectors._asdict()}
-            write_model(
-                path, meant, config, self._tokenizer, ours, max_length=min(self._max_length, config.max_positions)
-            )
+            length = min(self._max_length, config.max_positions)
+            write_model(path, Contents(meant, config, self._tokenizer, ours, max_length=length))
 
     def fill_mask_by_layer(self, text: str, *, top: int = 5) -> list[list[list[Guess]]]:
         """What the MLM head makes of each layer's output: [layers + 1][masks][top], from the embeddings up."""

@@ -30,6 +30,7 @@ from ..study.reading import Reading
 from ..study.trace import Tracer
 from ..study.weights import check_layers
 from ..tasks.examples import LabelledExamples
+from ..tasks.kinds import saved_head
 from ..tasks.options import FineTuningOptions
 from ..tasks.splits import TokenizedSplit
 from ..tasks.summaries import warn_of_cuts
@@ -142,7 +143,7 @@ class FineTuned(FineTuningOptions, Estimator, Generic[AnyTask]):
     ) -> Self:
         """A model of this kind that minibert or `transformers` saved: a folder, or a hub id."""
         Runtime.choose(device, precision)
-        (checkpoint := Checkpoint(folder)).require_head(cls._kind)
+        saved_head(checkpoint := Checkpoint(folder), cls._kind)
         parts, loaded = Predictor.load(checkpoint), cls(folder, device=device, precision=precision, quiet=quiet)
         trained_with = {"multi_label": checkpoint.is_multi_label, **parts.training.get("run", {})}
         names = loaded.get_params().keys() - {*FREE_SETTINGS, "warm_start", *trained_with.get("chosen", ())}

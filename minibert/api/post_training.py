@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ..checkpoint.describing import config_of
+from ..checkpoint.migrations import without_whole_texts
 from ..checkpoint.reading import Checkpoint
-from ..checkpoint.writing import without_parts, write_model
+from ..checkpoint.writing import Contents, without_parts, write_model
 from ..data.arrays import as_texts
-from ..data.overlap import without, without_as_in_format_1
+from ..data.overlap import without
 from ..errors import MinibertError, argument, tell, warn
 from ..model.heads import PretrainingModel
 from ..runtime import Runtime
@@ -54,7 +55,7 @@ def post_train(
         documents = as_texts(texts)
         if not all(isinstance(document, str) for document in documents):
             raise MinibertError("post-training takes single texts, not pairs")
-        kept = (without if folder.rules > 1 else without_as_in_format_1)(documents, as_texts(exclude))
+        kept = (without if folder.rules > 1 else without_whole_texts)(documents, as_texts(exclude))
         report = {"documents": len(kept), "excluded": len(documents) - len(kept)}
         return _run(kept, report, chosen, runtime, folder, on_step)
 
@@ -96,7 +97,7 @@ def _run(
         if folder.writes and folder.path:
             meant = without_parts(weights, set(absent) - set(new))
             write_model(
-                folder.path, meant, config, start.tokenizer, {"training": training}, max_length=start.max_length
+                folder.path, Contents(meant, config, start.tokenizer, {"training": training}, None, start.max_length)
             )
 
     run = Run(network, examples, options, runtime, folder, save, on_step)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ..checkpoint.blank import without_values
-from ..checkpoint.writing import without_parts, write_model
+from ..checkpoint.writing import Contents, without_parts, write_model
 from ..data.arrays import as_texts
 from ..data.documents import as_documents
 from ..data.overlap import without
@@ -126,7 +126,7 @@ def _run(
     def save(weights: Weights, within: str = "", **training: Any) -> None:
         if folder.writes and folder.path:
             meant = without_parts(weights, () if nsp else ("nsp",))  # the pooler stays, for fine-tuning to train
-            write_model(folder.path / within, meant, config, tokenizer, {"training": training})
+            write_model(folder.path / within, Contents(meant, config, tokenizer, {"training": training}))
 
     def snapshot(step: int) -> None:
         save(network.state_dict(), f"snapshots/step-{step}", step=step)

@@ -7,17 +7,23 @@ from .settings import Settings
 
 OF_TEXTS, OF_TOKENS = "BertForSequenceClassification", "BertForTokenClassification"
 PROBLEM_TYPES = ("single_label_classification", "multi_label_classification", "regression")
-ESTIMATORS = {"classify": "Classifier", "regress": "Regressor", "tag": "Tagger"}
+KNOWN_TO_TRANSFORMERS = ("classify", "regress", "tag")  # Any other kind of head is hidden from it.
 
 
 class Head(NamedTuple):
-    kind: str  # one of `ESTIMATORS`
+    kind: str  # its task's
     outputs: list[str]  # their names
     multi_label: bool = False
     is_plain: bool = True  # whether `transformers` would give our answers; if not, the head is hidden from it
 
+    @property
+    def is_hidden(self) -> bool:
+        return not self.is_plain or self.kind not in KNOWN_TO_TRANSFORMERS
+
 
 def head_to_json(head: Head) -> dict[str, Any]:
+    if head.kind not in KNOWN_TO_TRANSFORMERS:
+        return {"kind": head.kind, "id2label": dict(enumerate(head.outputs))}
     problem = PROBLEM_TYPES[2 if head.kind == "regress" else head.multi_label]
     return {
         "architectures": [OF_TOKENS if head.kind == "tag" else OF_TEXTS],
@@ -30,6 +36,8 @@ def head_to_json(head: Head) -> dict[str, Any]:
 def head_from_json(stored: Settings) -> Head | None:
     """None for a model that has none of our kinds of head."""
     if hidden := stored.section("minibert").section("head"):
+        if "kind" in hidden:
+            return Head(hidden.read("kind", str), _output_names(hidden), is_plain=False)
         head = head_from_json(hidden)
         return head and head._replace(is_plain=False)
     architectures = stored.read("architectures", list, [])

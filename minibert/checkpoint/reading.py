@@ -1,27 +1,24 @@
 """Open a checkpoint. Its settings and vocabulary come first, so that a mistake is refused before the weights load."""
 
-import hashlib
-import json
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from torch import nn
 
-from ..errors import MinibertError, in_command
+from ..errors import MinibertError
 from ..model.heads import initialize
 from . import names
 from .blank import without_values
-from .heads import ESTIMATORS, Head, head_from_json
+from .digest import model_digest
+from .heads import head_from_json
 from .hub import Source
 from .layout import FORMAT_VERSION
 from .sentence_vectors import read_recipe
 from .settings import Settings
 from .tensors import Tensors
 from .tokenizer_reading import read_tokenizer
-from .vocabulary import SEAL
 
 AnyModel = TypeVar("AnyModel", bound=nn.Module)
 
@@ -56,19 +53,6 @@ class Checkpoint:
         """The columns of the table that the model was trained on, by role."""
         columns = self.stored.section("minibert").section("columns")
         return {role: [str(name) for name in columns.read(role, list, [])] for role in columns}
-
-    def require_head(self, kind: str | None = None) -> Head:
-        """`head`, of this `kind` if one is given; or a refusal that says what the model is instead."""
-        wanted = ESTIMATORS[kind].lower() if kind else "classifier, regressor or tagger"
-        if not self.head:
-            raise MinibertError(f"{self.name} is not a trained {wanted}: make one with minibert train")
-        if kind not in (None, self.head.kind):
-            found = ESTIMATORS[self.head.kind]
-            remedy = "" if in_command.get() else f": open it with {found}.load"
-            raise MinibertError(f"{self.name} is a {found.lower()}, and not a {wanted}{remedy}")
-        if self.head.kind == "regress" and len(self.head.outputs) > 1:
-            raise self.stored.refusal("problem_type", f"it has {len(self.head.outputs)} outputs, where one is read")
-        return self.head
 
     @torch.inference_mode(False)  # or the weights could never be trained
     def load(
@@ -107,21 +91,7 @@ class Checkpoint:
 
     def digest(self) -> str:
         """A hash of the settings, the tokenizer and the weights, wherever they lie and in whichever files."""
-        settings = {
-            "config": names.config_to_json(self.config),
-            "head": self.head,
-            "max_length": self.max_length,
-            "ours": {key: value for key, value in self.ours.items() if key not in ("training", "format_version", SEAL)},
-            "pieces": self.tokenizer.pieces,
-            "normalization": asdict(self.tokenizer.normalization),
-            "added": [asdict(token) for token in self.tokenizer.added],
-        }
-        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
-        tensors = Tensors(self.source)
-        for name in sorted(tensors.keys() - names.REDUNDANT):
-            digest.update(f"{name} {list(tensors[name].shape)}".encode())
-            digest.update(tensors.pop(name).float().contiguous().numpy().data)
-        return digest.hexdigest()
+        return model_digest(Tensors(self.source), self.config, self.tokenizer, self.ours, self.head, self.max_length)
 
     def _read_max_length(self, settings: Settings) -> int:
         """The length to which texts are cut if nobody chooses one."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..errors import warn
 from ..text.wordpiece import MAX_WORD_LENGTH, Normalization, Tokenizer
+from . import migrations
 from .added_tokens import OWN_TOKENS, check_ids, content, read_added
 from .hub import Source
 from .layout import MORE_TOKENIZER_FILES
@@ -31,12 +32,7 @@ def read_tokenizer(source: Source, config: Settings, vocab_size: int) -> tuple[T
         Settings(source.name, name, source.read_json(path) if (path := source.find(name)) else {})
         for name in ("tokenizer_config.json", *MORE_TOKENIZER_FILES)
     )
-    if ours and SEAL not in ours and not pipeline and "added_tokens_decoder" not in settings:
-        # The release that saved this folder left an overwritten model's files there, and trained without them.
-        if listed:
-            warn(f"{source.name} was trained without the tokens in its added_tokens.json, so they are not used")
-        listed.clear()
-        special.clear()
+    listed, special = migrations.tokenizer_side_files(ours, settings, pipeline, listed, special)
 
     is_general = (settings.get("tokenizer_class") or config.get("tokenizer_class")) in GENERAL_CLASSES
     if pipeline:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..text.wordpiece import Tokenizer
 from . import names
 from .atomic import replacing
 from .claims import claimed
+from .digest import model_digest
 from .heads import Head, head_to_json
 from .layout import WRITTEN, model_files
 from .outputs import check_output
@@ -28,49 +29,39 @@ def without_parts(weights: Mapping[str, Tensor], parts: Collection[str]) -> dict
     return {name: weight for name, weight in weights.items() if name.split(".")[0] not in parts}
 
 
-def write_model(
-    folder: Path,
-    weights: Mapping[str, Tensor],
-    config: Config,
-    tokenizer: Tokenizer,
-    ours: Mapping[str, Any],
-    head: Head | None = None,
-    *,
-    max_length: int | None = None,
-) -> None:
-    """Without a `head`, it is a pre-training model.
+@dataclass(frozen=True)
+class Contents:
+    """All that a model folder holds."""
 
-    `max_length` is the length to which texts are cut. A `format_version` in `ours` is the lowest that the folder gets.
-    """
-    check_size(Path("the vocabulary"), tokenizer, config.vocab_size)  # or the folder could not be opened
-    tensors, seen, is_hidden = {}, set(), head is not None and not head.is_plain
-    for name, tensor in weights.items():
+    weights: Mapping[str, Tensor]  # by the network's own names
+    config: Config
+    tokenizer: Tokenizer
+    ours: Mapping[str, Any]  # what goes under the "minibert" key of config.json
+    head: Head | None = None  # None for a pre-training model
+    max_length: int | None = None  # to which texts are cut; by default, the number of positions
+
+    def digest(self) -> str:
+        """What `Checkpoint.digest` gives for a folder with these contents."""
+        tensors = {names.standard_name(name): tensor for name, tensor in _stored_tensors(self).items()}
+        ours = json.loads(_as_json(_config_json(self)["minibert"]))
+        positions = self.config.max_positions
+        max_length = positions if "input" in ours else self.max_length or positions
+        added = sorted(self.tokenizer.added, key=lambda token: self.tokenizer.ids[token.content])  # as they are read
+        tokenizer = Tokenizer(self.tokenizer.pieces, self.tokenizer.normalization, added)
+        return model_digest(tensors, self.config, tokenizer, ours, self.head, max_length)
+
+
+def write_model(folder: Path, contents: Contents) -> None:
+    """Replace the model in `folder`, as one step."""
+    tokenizer = contents.tokenizer
+    check_size(Path("the vocabulary"), tokenizer, contents.config.vocab_size)  # or the folder could not be opened
+    for name, tensor in contents.weights.items():
         if not is_finite(tensor.detach()):
             raise MinibertError(f"{name} holds NaN or infinity, so the model is not saved in {folder}")
-        stored = [names.HIDDEN + name] if is_hidden and name.startswith("classifier.") else names.stored_names(name)
-        parts = tensor.detach().cpu().chunk(len(stored))
-        for key, part in zip(stored, parts, strict=True):
-            # safetensors refuses tensors that share memory, as Q, K and V do here, or a layer that is used twice.
-            memory = part.untyped_storage().data_ptr()
-            tensors[key] = part.clone() if len(parts) > 1 or memory in seen else part.contiguous()
-            seen.add(memory)
-    max_length = max_length or config.max_positions
-    # A reader of format 1 splits added tokens, knows no length but a classifier's own, and no other head or vectors.
-    has_own_length = max_length < config.max_positions and "input" not in ours
-    needs_format_2 = (
-        tokenizer.added or has_own_length or is_hidden or "vectors" in ours or head and head.kind != "classify"
-    )
-    version = max(ours.get("format_version", 1), 2 if needs_format_2 else 1)
-    described = head_to_json(head) if head else {"architectures": ["BertForPreTraining"]}
-    if is_hidden:
-        described, ours = {"architectures": ["BertModel"]}, {**ours, "head": described}
+    tensors = _stored_tensors(contents)
     files = {
-        "config.json": {
-            **described,
-            **names.config_to_json(config),
-            "minibert": {**ours, "format_version": version, SEAL: seal(tokenizer.pieces)},
-        },
-        "tokenizer_config.json": _tokenizer_to_json(tokenizer, max_length),
+        "config.json": _config_json(contents),
+        "tokenizer_config.json": _tokenizer_to_json(tokenizer, contents.max_length or contents.config.max_positions),
     }
     with claimed(folder) as real:
         check_output(folder, overwrite=True)
@@ -79,8 +70,47 @@ def write_model(
             save_file(tensors, staging / "model.safetensors", metadata={"format": "pt"})
             (staging / "vocab.txt").write_text("\n".join(tokenizer.pieces) + "\n", encoding="utf-8", newline="\n")
             for name, content in files.items():
-                text = json.dumps(content, indent=2, default=lambda number: number.item())  # NumPy's, from a search
-                (staging / name).write_text(text + "\n", encoding="utf-8")
+                (staging / name).write_text(_as_json(content) + "\n", encoding="utf-8")
+
+
+def _stored_tensors(contents: Contents) -> dict[str, Tensor]:
+    is_hidden = contents.head is not None and contents.head.is_hidden
+    tensors, seen = {}, set()
+    for name, tensor in contents.weights.items():
+        stored = [names.HIDDEN + name] if is_hidden and name.startswith("classifier.") else names.stored_names(name)
+        parts = tensor.detach().cpu().chunk(len(stored))
+        for key, part in zip(stored, parts, strict=True):
+            # safetensors refuses tensors that share memory, as Q, K and V do here, or a layer that is used twice.
+            memory = part.untyped_storage().data_ptr()
+            tensors[key] = part.clone() if len(parts) > 1 or memory in seen else part.contiguous()
+            seen.add(memory)
+    return tensors
+
+
+def _config_json(contents: Contents) -> dict[str, Any]:
+    head, ours = contents.head, dict(contents.ours)
+    if head is None:
+        described: dict[str, Any] = {"architectures": ["BertForPreTraining"]}
+    elif head.is_hidden:
+        described = {"architectures": ["BertModel"]}
+        ours["head"] = head_to_json(head)
+    else:
+        described = head_to_json(head)
+    ours["format_version"] = _format_version(contents)
+    ours[SEAL] = seal(contents.tokenizer.pieces)
+    return {**described, **names.config_to_json(contents.config), "minibert": ours}
+
+
+def _format_version(contents: Contents) -> int:
+    """The oldest format that describes these contents, so that as many releases as possible open the folder."""
+    head, ours, positions = contents.head, contents.ours, contents.config.max_positions
+    has_own_length = (contents.max_length or positions) < positions and "input" not in ours
+    has_new_head = head is not None and not (head.is_plain and head.kind == "classify")
+    return 2 if contents.tokenizer.added or has_own_length or has_new_head or "vectors" in ours else 1
+
+
+def _as_json(content: Mapping[str, Any]) -> str:
+    return json.dumps(content, indent=2, default=lambda number: number.item())  # A search may give NumPy's numbers.
 
 
 def _tokenizer_to_json(tokenizer: Tokenizer, max_length: int) -> dict[str, Any]:

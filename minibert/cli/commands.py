@@ -19,6 +19,7 @@ from ..data.vectors import write_vectors
 from ..errors import MinibertError, is_speaking, one_voice, tell
 from ..evaluation.baseline import baseline
 from ..study.pictures import check_picture
+from ..tasks.kinds import saved_head
 from ..text import by_hand
 from ..training.folder import check_run_folder
 from . import display, models, sources
@@ -57,7 +58,7 @@ def train(args: Namespace) -> None:
 @one_voice()
 def distill(args: Namespace) -> None:
     check_run_folder(args.out, args.resume, args.overwrite)
-    (checkpoint := Checkpoint(args.teacher)).require_head("classify")
+    saved_head(checkpoint := Checkpoint(args.teacher), "classify")
     reader, splits = sources.Reader(args, checkpoint.columns), {}
     if dataset := sources.dataset(args.data, args):
         splits = {"test": dataset.test} | ({} if "dev_share" in args else {"dev": dataset.dev})
@@ -72,7 +73,7 @@ def distill(args: Namespace) -> None:
 
 
 def evaluate(args: Namespace) -> None:
-    deciding = models.deciding(args, Checkpoint(args.folder).require_head().kind)
+    deciding = models.deciding(args, saved_head(Checkpoint(args.folder)).kind)
     if args.report:
         if Path(args.report).suffix.lower() not in (".html", ".htm"):
             raise MinibertError(f"the report is a page for a browser: end {args.report} in .html")
@@ -86,7 +87,7 @@ def evaluate(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    model = models.ESTIMATORS[Checkpoint(args.folder).require_head().kind].load(args.folder, device="cpu")
+    model = models.ESTIMATORS[saved_head(Checkpoint(args.folder)).kind].load(args.folder, device="cpu")
     _show(args, model.export(args.out, precision=args.precision, overwrite=args.overwrite), display.export)
 
 
@@ -154,7 +155,7 @@ def inspect(args: Namespace) -> None:
 
 
 def explain(args: Namespace) -> None:
-    task = Checkpoint(args.folder).require_head().kind
+    task = saved_head(Checkpoint(args.folder)).kind
     if task == "tag":
         raise MinibertError("explain is for one answer to a whole text, and a tagger gives one per word: try inspect")
     if task == "regress" and args.label:
@@ -220,7 +221,7 @@ def _bert(args: Namespace) -> Bert:
 
 def _model_and_data(args: Namespace) -> tuple[Any, Split]:
     checkpoint = Checkpoint(args.folder)
-    reader = sources.Reader(args, checkpoint.columns, checkpoint.require_head().kind)
+    reader = sources.Reader(args, checkpoint.columns, saved_head(checkpoint).kind)
     data = reader.labelled(args.data, checkpoint.is_multi_label)
     model = models.load(args, reader.task)
     reader.tell_columns()

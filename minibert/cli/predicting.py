@@ -15,6 +15,7 @@ from ..data import predictions
 from ..data.new_files import check_new_file, new_file
 from ..data.rows import Row
 from ..errors import MinibertError, tell, warn
+from ..tasks.kinds import saved_head
 from . import display, models, sources
 from .streams import until_unread
 
@@ -25,8 +26,8 @@ ENTITY = list(Entity.__annotations__)
 def predict(args: Namespace) -> None:
     suffix = _check(args)
     checkpoint = Checkpoint(args.folder)
-    reader = sources.Reader(args, checkpoint.columns, checkpoint.require_head().kind)
-    reader.tags, reader.keeps_cells = checkpoint.require_head().outputs, bool(args.out)
+    reader = sources.Reader(args, checkpoint.columns, saved_head(checkpoint).kind)
+    reader.tags, reader.keeps_cells = saved_head(checkpoint).outputs, bool(args.out)
     deciding = models.deciding(args, reader.task)
     rows = _typed_rows(args) if args.text else reader.to_predict(args.data or "-")
     first = list(itertools.islice(rows, 1))  # a file that cannot be read is refused before the model loads

@@ -32,12 +32,6 @@ def without(texts: list[str], excluded: Iterable[Any]) -> list[str]:
     ]
 
 
-def without_as_in_format_1(texts: list[str], excluded: Iterable[Any]) -> list[str]:
-    """A run that was stopped in format 1 goes on with the corpus that it began with: less whole texts only."""
-    known = {re.sub(r"[\W_]+", "", "".join(text).casefold()) for text in excluded}
-    return [text for text in texts if re.sub(r"[\W_]+", "", text.casefold()) not in known]
-
-
 class Phrases:
     """Finds many phrases in one pass over a text. Each is known by how it starts, and by its length."""
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..checkpoint.claims import real_folder
 from ..checkpoint.reading import Checkpoint
-from ..checkpoint.writing import write_model
+from ..checkpoint.writing import Contents, write_model
 from ..errors import MinibertError, argument, check_choice
 from ..fast.acceleration import Hints
 from ..model.config import Config
@@ -76,7 +76,7 @@ class Predictor(Generic[AnyTask]):
         # `transformers` reads the head of one text, and pools [CLS]. It tags as we do, as far as it reads.
         is_plain = task.kind == "tag" or (pooling, form.long, form.aux) == ("cls", "head", "none")
         head = task.head._replace(is_plain=is_plain)
-        write_model(folder, task.stored(weights), config, self.tokenizer, ours, head, max_length=form.max_length)
+        write_model(folder, Contents(task.stored(weights), config, self.tokenizer, ours, head, form.max_length))
 
     @staticmethod
     def load(checkpoint: Checkpoint) -> "Predictor":

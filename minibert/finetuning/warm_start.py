@@ -9,7 +9,7 @@ from torch import nn
 from ..checkpoint.reading import Checkpoint
 from ..errors import MinibertError, argument, some
 from ..model.heads import initialize
-from ..tasks.kinds import saved
+from ..tasks.kinds import saved, saved_head
 from ..tasks.options import FineTuningOptions
 from ..tasks.task import Task
 from ..text.inputs import InputFormat
@@ -39,7 +39,7 @@ class Kept:
             return None  # no run of format 1 kept a head
         if not options.warm_start and (start.head.kind != kind or kind == "regress" and len(start.head.outputs) > 1):
             return None
-        start.require_head(kind)
+        saved_head(start, kind)
         kept = Kept(*saved(start), start.is_multi_label)
         if changed := kept._changes_outputs(kept.settle(options)):
             if options.warm_start:

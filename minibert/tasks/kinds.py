@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from ..checkpoint.heads import Head
 from ..checkpoint.reading import Checkpoint
 from ..data.labels import Labels
-from ..errors import MinibertError, first_line
+from ..errors import MinibertError, first_line, in_command
 from ..model.heads import POOLINGS
 from ..text.inputs import InputFormat
 from .classification import Classification
@@ -15,6 +16,23 @@ from .single_label import SingleLabel
 from .tagging import Tagging
 from .task import Task
 
+ESTIMATORS = {"classify": "Classifier", "regress": "Regressor", "tag": "Tagger"}
+
+
+def saved_head(checkpoint: Checkpoint, kind: str | None = None) -> Head:
+    """The checkpoint's head, of this `kind` if one is given; or a refusal that says what the model is instead."""
+    head, name = checkpoint.head, checkpoint.name
+    wanted = ESTIMATORS[kind].lower() if kind else "classifier, regressor or tagger"
+    if not head:
+        raise MinibertError(f"{name} is not a trained {wanted}: make one with minibert train")
+    if kind not in (None, head.kind):
+        found = ESTIMATORS[head.kind]
+        remedy = "" if in_command.get() else f": open it with {found}.load"
+        raise MinibertError(f"{name} is a {found.lower()}, and not a {wanted}{remedy}")
+    if head.kind == "regress" and len(head.outputs) > 1:
+        raise checkpoint.stored.refusal("problem_type", f"it has {len(head.outputs)} outputs, where one is read")
+    return head
+
 
 def classification(labels: Labels, form: InputFormat) -> type[Classification]:
     if form.per_label:
@@ -24,7 +42,7 @@ def classification(labels: Labels, form: InputFormat) -> type[Classification]:
 
 def saved(checkpoint: Checkpoint) -> tuple[Task, InputFormat, str]:
     """A fine-tuned model's task, input and pooling."""
-    head, ours = checkpoint.require_head(), checkpoint.ours  # ours is empty in a folder that transformers saved
+    head, ours = saved_head(checkpoint), checkpoint.ours  # ours is empty in a folder that transformers saved
     try:
         # Such a folder does not say whether its model was trained on pairs.
         form = InputFormat(**ours.get("input", {"max_length": checkpoint.max_length, "pairs": None}))
@@ -37,7 +55,7 @@ def saved(checkpoint: Checkpoint) -> tuple[Task, InputFormat, str]:
 
 
 def _task(checkpoint: Checkpoint, form: InputFormat) -> Task:
-    head, ours = checkpoint.require_head(), checkpoint.ours
+    head, ours = saved_head(checkpoint), checkpoint.ours
     if head.kind == "regress":
         return Regression(**ours.get("targets", {}))
     if head.kind == "tag":

@@ -34,7 +34,7 @@ def save(folder, number):
     """A model that has this number in each of its files."""
     weights = {name: torch.full_like(tensor, number) for name, tensor in WEIGHTS.items()}
     tokenizer = Tokenizer(["[UNK]", "[CLS]", "[SEP]", "[MASK]", str(number)], Normalization(number % 2 == 1))
-    writing.write_model(folder, weights, CONFIG, tokenizer, {"number": number})
+    writing.write_model(folder, writing.Contents(weights, CONFIG, tokenizer, {"number": number}))
 
 
 def number_in(folder, checkpoint=None):

@@ -12,7 +12,7 @@ from tokenizers import AddedToken
 
 from minibert import Bert, Classifier, MinibertError, MinibertWarning
 from minibert.checkpoint.reading import Checkpoint
-from minibert.checkpoint.writing import write_model
+from minibert.checkpoint.writing import Contents, write_model
 from minibert.model.heads import ClassifierModel, PretrainingModel
 from tests.support import ROOT, edit_json, tiny
 
@@ -47,7 +47,9 @@ def put(folder, file, key, value):
 def saved_again(folder):
     checkpoint, out = Checkpoint(folder), folder.with_name("ours")
     model, _ = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
-    write_model(out, model.state_dict(), model.config, checkpoint.tokenizer, {}, max_length=checkpoint.max_length)
+    contents = Contents(model.state_dict(), model.config, checkpoint.tokenizer, {}, max_length=checkpoint.max_length)
+    write_model(out, contents)
+    assert contents.digest() == Checkpoint(out).digest()
     return out
 
 

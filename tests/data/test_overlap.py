@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minibert import MinibertError, MinibertWarning, load_dataset
-from minibert.data.overlap import MIN_PART, MIN_QUOTED, without, without_as_in_format_1
+from minibert.checkpoint.migrations import without_whole_texts
+from minibert.data.overlap import MIN_PART, MIN_QUOTED, without
 from tests.support import needs_data
 
 TEST = [
@@ -31,7 +32,7 @@ TEST = [
     ],
 )
 def test_parts_and_quotations_go_and_stock_phrases_stay(text, is_kept):
-    assert without([text], TEST) == [text] * is_kept and without_as_in_format_1([text], TEST) == [text]
+    assert without([text], TEST) == [text] * is_kept and without_whole_texts([text], TEST) == [text]
 
 
 def test_other_scripts_and_forms():
@@ -65,7 +66,7 @@ def test_sst2s_phrases_no_longer_give_away_rts_test_sentences():
         ]
         return sum(not known.isdisjoint(each) for each in runs)
 
-    assert half_seen(without_as_in_format_1(corpus, test)) > 500 and half_seen(without(corpus, test)) == 0
+    assert half_seen(without_whole_texts(corpus, test)) > 500 and half_seen(without(corpus, test)) == 0
 
 
 def test_a_file_is_cut_with_copies_on_one_side_and_a_row_more_changes_little(tmp_path):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from minibert import runtime
-from minibert.checkpoint.writing import write_model
+from minibert.checkpoint.writing import Contents, write_model
 from minibert.fast import kernels
 from minibert.model import Config, PretrainingModel
 from minibert.text.wordpiece import Normalization, Tokenizer
@@ -31,8 +31,8 @@ def model(tmp_path_factory):
     config = Config(len(tokenizer.pieces), **sizes, hidden_dropout=0.0, attention_dropout=0.0)
     torch.manual_seed(0)
     network, folder = PretrainingModel(config), tmp_path_factory.mktemp("model")
-    write_model(folder, network.state_dict(), config, tokenizer, {})
+    write_model(folder, Contents(network.state_dict(), config, tokenizer, {}))
     taught = small(folder, device="cpu", epochs=6).fit(*examples()).network
     network.encoder, network.pooler = taught.encoder, taught.pooler
-    write_model(folder, network.state_dict(), config, tokenizer, {})
+    write_model(folder, Contents(network.state_dict(), config, tokenizer, {}))
     return folder
