@@ -102,6 +102,18 @@ def finish_moving(folder: Path) -> None:
         saved.rmdir()
 
 
+def remove_files(folder: Path, names: Iterable[str]) -> None:
+    """Remove these files and any unfinished save, and then the folder itself if nothing else is in it."""
+    if not folder.is_dir():
+        return
+    for staging in (".saving", ".saved"):
+        shutil.rmtree(folder / staging, ignore_errors=True)
+    for name in names:
+        (folder / name).unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()
+
+
 def link_target(path: Path) -> Path | None:
     """The file to replace in place of the link `path`. A link into the hub's cache is itself replaced."""
     return Path(os.path.realpath(path)) if path.is_symlink() and not is_in_hub_cache(path) else None

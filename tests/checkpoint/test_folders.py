@@ -221,6 +221,17 @@ def test_an_overwritten_models_files_go_with_it(written, monkeypatch, killed):
     assert transformers.AutoTokenizer.from_pretrained(folder)("1 covid").input_ids == [1, 4, 0, 2]
 
 
+@pytest.mark.parametrize("others", [[], ["notes.txt"]])
+def test_removing_files_takes_unfinished_saves_and_an_empty_folder_too(tmp_path, others):
+    folder = tmp_path / "resume"
+    for name in ("state", ".saved/state", ".saving/abc/state", *others):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    for _ in range(2):
+        atomic.remove_files(folder, ["state"])
+    assert listing(folder) == others if others else not folder.exists()
+
+
 def test_weights_that_are_not_numbers_replace_nothing(tmp_path):
     save(tmp_path, 1)
     with pytest.raises(MinibertError, match="NaN"):
