@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..errors import some
+from ..errors import MinibertError, some
 
 # For each role, groups of names. The first group with a name in the header counts.
 USUAL = {
@@ -37,8 +37,16 @@ MODEL_ROLES = ("text", "pair", "label")  # those that a model reads, and remembe
 Names = dict[str, list[str]]  # the columns of each role, such as {"text": ["title", "body"], "label": ["topic"]}
 
 
+class NoLabelColumn(MinibertError):
+    """Labels are wanted, no column was named for them, and none has a usual name."""
+
+
 class ColumnError(Exception):
-    pass
+    """What is wrong with a header. A reader adds where the header is, and raises that as a `kind` of error."""
+
+    def __init__(self, cause: str, kind: type[MinibertError] = MinibertError) -> None:
+        super().__init__(cause)
+        self.kind = kind
 
 
 class Found(NamedTuple):
@@ -122,7 +130,8 @@ def locate(columns: Columns, header: tuple[str, ...]) -> Found:
     if not columns.labelled:
         del candidates["label"]
     if causes := _missing(columns, header, candidates) + _ambiguous(header, candidates):
-        raise ColumnError("; ".join(causes))
+        lacks_label = columns.labelled and not candidates["label"]
+        raise ColumnError("; ".join(causes), NoLabelColumn if lacks_label else MinibertError)
     positions = {role: [column[0] for column in found] for role, found in candidates.items() if found}
     read = [position for role in MODEL_ROLES for position in positions.get(role, [])]
     if len(set(read)) < len(read):

@@ -86,7 +86,7 @@ def _with_better_dialect(misfit: Misfit, source: Source, top: list[str], start: 
     quotes = [tried.quote, "", "'", '"']
     best = max((Dialect(separator, quote) for separator in separators for quote in quotes), key=merit)
     if best == tried or not any(merit(best)) or len(columns.names) == 1:
-        return misfit
+        return misfit.kind(str(misfit))
     changes = [flag("separator", best.separator.replace("\t", "tab"))] if best.separator != tried.separator else []
     changes += [flag("quote", best.quote or "none")] if best.quote != tried.quote else []
     flags = " ".join(changes)
@@ -94,7 +94,7 @@ def _with_better_dialect(misfit: Misfit, source: Source, top: list[str], start: 
         find_header(source, list(enumerate(try_split(lines, best), start + 1)))
     except Misfit as further:
         also = f" {flags}" if "no header" in further.cause else ""  # so that the example is whole
-        return MinibertError(f"{further.where}: the file seems to need {flags}; even so, {further.cause}{also}")
+        return further.kind(f"{further.where}: the file seems to need {flags}; even so, {further.cause}{also}")
     if not misfit.remedy:
         return MinibertError(f"{misfit.where}: the header is not split as it should be: give {flags}")
     remedy = misfit.remedy if flags in misfit.remedy else f"give {flags}, with which the first lines fit"

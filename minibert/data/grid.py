@@ -17,7 +17,10 @@ UNNAMED = re.compile(r"\s*|Unnamed: \d+")  # the second is how pandas saves the 
 class Misfit(MinibertError):
     """The cells do not make the table that is wanted. Split in another way, they might."""
 
-    def __init__(self, source: Source, line: int, cause: str, remedy: str = "") -> None:
+    def __init__(
+        self, source: Source, line: int, cause: str, remedy: str = "", kind: type[MinibertError] = MinibertError
+    ) -> None:
+        self.kind = kind
         self.where, self.cause, self.remedy = f"{display_name(source.path)}, line {line}", cause, remedy
         super().__init__(f"{self.where}: {cause}" + (f": {remedy}" if remedy else ""))
 
@@ -41,7 +44,7 @@ def find_header(source: Source, top: list[tuple[int, list]]) -> tuple[int, list[
             hint += "; or call them text and label in --columns"
         elif not hint and not likeness[index] and not columns.roles(header) & {"label", "id"}:
             hint = advice.no_header(columns, rows)
-        raise Misfit(source, lines[index], f"{error}{hint}") from None
+        raise Misfit(source, lines[index], f"{error}{hint}", kind=error.kind) from None
 
 
 def read_grid(source: Source, grid: Grid, *, ragged: bool = False) -> Iterator[tuple[int, list, Found]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from . import advice
 from .columns import ColumnError, locate
-from .files import peek, problem, read_lines, suffix_of
+from .files import display_name, peek, problem, read_lines, suffix_of
 from .rows import Row, Source, make_row
 
 Values = Iterator[tuple[int, Any]]  # each with its line, or its place in a list
@@ -83,7 +83,7 @@ def _rows(source: Source, values: Values, unit: str) -> Iterator[Row]:
             found = locate(columns, tuple(row))
         except ColumnError as error:
             hint = advice.label_columns(columns, list(row), [cells])
-            raise problem(source.path, number, f"{error}{hint}", unit) from None
+            raise error.kind(f"{display_name(source.path)}, {unit} {number}: {error}{hint}") from None
         made = make_row(source, number, cells, found, unit)
         yield made._replace(columns=None) if is_text else made
 

@@ -41,7 +41,7 @@ def _read_part(source: Source, path: Path, shared: dict[str, str | None], number
             except ColumnError as error:
                 top = [row for batch in itertools.islice(file.iter_batches(TOP), 1) for row in batch.to_pylist()]
                 hint = advice.label_columns(source.columns, stored, [list(row.values()) for row in top])
-                raise MinibertError(f"{path}: {error}{hint}") from None
+                raise error.kind(f"{path}: {error}{hint}") from None
             wanted = {at: header[at] for positions in found.positions.values() for at in positions}
             if source.keeps_cells:  # and only then, since the other columns may be large, as pictures are
                 wanted = dict(enumerate(header))

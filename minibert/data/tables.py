@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..errors import MinibertError, some, warn
 from . import tagged
+from .columns import NoLabelColumn as NoLabelColumn
 from .columns import quoted
 from .delimited import read_delimited
 from .files import MAX_ROW_CHARACTERS, display_name, peek, problem, read_lines, suffix_of, too_long
@@ -36,6 +37,17 @@ LINE_READERS: dict[str, Callable[[Source, Iterator[str]], Iterator[Row]]] = {
 SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 
 
+class SeveralLabels(MinibertError):
+    """A row has several labels where one is wanted. `cause` is the message without its remedy."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.cause}: train with --multi-label"
+
+
 class Split(NamedTuple):
     texts: list
     labels: list
@@ -60,7 +72,7 @@ def as_labelled(path: str, rows: Iterable[Row], multi_label: bool) -> Split:
         label = row.label
         if isinstance(label, list) and not multi_label:
             if len(label) > 1:
-                raise problem(path, row.line, "the row has several labels: train with --multi-label", row.unit)
+                raise SeveralLabels(f"{name}, {row.unit} {row.line}: the row has several labels")
             label = label[0] if label else None
         if is_blank(label) and not multi_label:
             unlabelled.append(row.line)

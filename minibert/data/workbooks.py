@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from ..errors import MinibertError, first_line, import_extra, some, warn
+from .columns import NoLabelColumn
 from .files import TOP, problem
 from .grid import Grid, Misfit, find_header, is_empty, read_grid
 from .rows import Row, Source, make_row
@@ -30,6 +31,8 @@ def read_workbook(source: Source) -> Iterator[Row]:
         with open(source.path, "rb") as file:
             sheets = list(zip(_sheets(file, data_only=True), _sheets(file, data_only=False), strict=True))
             yield from _rows(source, _grid(*_choose(source, sheets)))
+    except Misfit as misfit:
+        raise misfit.kind(str(misfit)) from None
     except MinibertError:
         raise
     except (OSError, LookupError, SyntaxError, ValueError, zipfile.BadZipFile, zlib.error) as error:
@@ -51,14 +54,17 @@ def _choose(source: Source, sheets: list[tuple[Any, Any]]) -> tuple[Any, Any]:
     if len(filled) == 1:
         return filled[0]
     tables, misfits = [], []
+    kind = MinibertError
     for sheet in filled:
         try:
             find_header(source, tops[sheet])
             tables.append(sheet)
         except Misfit as misfit:
             misfits.append(f"in sheet {sheet[0].title!r}, {misfit.cause}")
+            if misfit.kind is NoLabelColumn:
+                kind = NoLabelColumn
     if not tables:
-        raise MinibertError(f"{source.path}: {'; '.join(misfits[:3])}")
+        raise kind(f"{source.path}: {'; '.join(misfits[:3])}")
     if len(tables) > 1 and tables[0] != filled[0]:
         titles = some([values.title for values, _ in tables])
         raise MinibertError(f"{source.path} has several sheets of rows ({titles}): move the one to read to the front")

@@ -10,7 +10,7 @@ import pytest
 from minibert import MinibertError, MinibertWarning
 from minibert.data.columns import Columns
 from minibert.data.rows import Source
-from minibert.data.tables import read_labelled, read_rows
+from minibert.data.tables import NoLabelColumn, read_labelled, read_rows
 from tests.support import DATA, needs_data
 
 TEXTS, LABELS = ["warm, fresh bread", "cold soup", "no salt; no pepper"], ["yes", "no", "no"]
@@ -98,7 +98,7 @@ def test_names_that_differ_only_in_case_can_be_told_apart(read):
 
 
 def test_all_that_is_missing_is_named_at_once(read):
-    with pytest.raises(MinibertError, match="no column 'b', 'c' and no column 'd' and no label column among 'a', 'z'"):
+    with pytest.raises(NoLabelColumn, match="no column 'b', 'c' and no column 'd' and no label column among 'a', 'z'"):
         read("rows.csv", "a,z\n1,2\n", text=("a", "b", "c"), pair=("d",))
 
 
@@ -164,7 +164,7 @@ def test_the_sheet_with_the_rows_is_found(tmp_path):
             assert read_sheets(**sheets) == (TEXTS, LABELS)
     with pytest.raises(MinibertError, match=r"several sheets of rows \(May, June\)"):
         read_sheets(Notes=notes, May=FRAME, June=FRAME)
-    with pytest.raises(MinibertError, match="sheet 'Notes'.*sheet 'Rows', no label column"):
+    with pytest.raises(NoLabelColumn, match="sheet 'Notes'.*sheet 'Rows', no label column"):
         read_sheets(Notes=notes, Rows=FRAME[["text"]])
 
 
