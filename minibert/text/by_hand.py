@@ -6,8 +6,10 @@ A property test holds it to the same ids as `wordpiece.py`.
 import string
 import unicodedata
 from collections.abc import Container
+from typing import NamedTuple
 
-from .wordpiece import MAX_WORD_LENGTH, Normalization
+from .sequences import join
+from .wordpiece import MAX_WORD_LENGTH, Normalization, Tokenizer
 
 # The CJK ideographs. Japanese kana and Korean hangul are not among them.
 CHINESE = (
@@ -59,3 +61,44 @@ def split_pieces(word: str, vocabulary: Container[str]) -> list[str]:
         pieces.append(prefix + word[:length])
         word = word[length:]
     return pieces
+
+
+class Step(NamedTuple):
+    rest: str  # what was left of the word
+    piece: str  # the longest piece that begins it
+
+
+class SplitWord(NamedTuple):
+    text: str
+    steps: list[Step]  # one for each of its pieces; none if the word is unknown
+    is_unknown: bool  # no run of pieces spells it
+
+
+class Tokenization(NamedTuple):
+    """Each stage on the way from a text to its ids, as `minibert tokenize` shows them."""
+
+    normalized: str
+    words: list[SplitWord]
+    tokens: list[str]  # with the special tokens
+    ids: list[int]
+    unknown_token: str  # what an unknown word becomes
+
+
+def step_by_step(tokenizer: Tokenizer, text: str) -> Tokenization:
+    normalized = normalize(text, tokenizer.normalization)
+    words = [_split_in_steps(word, tokenizer.ids) for word in split_words(normalized)]
+    ids = join(tokenizer, tokenizer.encode(text)).ids.tolist()
+    tokens = [tokenizer.vocabulary[index] for index in ids]
+    return Tokenization(normalized, words, tokens, ids, unknown_token="[UNK]")
+
+
+def _split_in_steps(word: str, vocabulary: Container[str]) -> SplitWord:
+    pieces = split_pieces(word, vocabulary)
+    if pieces == ["[UNK]"]:
+        return SplitWord(word, [], is_unknown=True)
+    steps = []
+    rest = word
+    for piece in pieces:
+        steps.append(Step(rest, piece))
+        rest = rest.removeprefix(piece.removeprefix("##"))
+    return SplitWord(word, steps, is_unknown=False)

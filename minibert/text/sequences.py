@@ -30,6 +30,14 @@ def join(tokenizer: Tokenizer, first: Ids, second: Ids | None = None) -> Tokens:
     return Tokens(ids, segments)
 
 
+def join_cut(tokenizer: Tokenizer, first: Ids, second: Ids | None, max_length: int) -> Tokens:
+    """As `join`, with the end of each text cut off where the sequence would be longer than `max_length`."""
+    if second is None:
+        return join(tokenizer, first[: tokenizer.room(max_length)])
+    first_room, second_room = share_room(len(first), len(second), tokenizer.room(max_length, pair=True))
+    return join(tokenizer, first[:first_room], second[:second_room])
+
+
 def truncate(ids: np.ndarray, room: int, keep: str) -> np.ndarray:
     """At most `room` ids: the "head", the "tail", or some of each ("head-tail")."""
     if len(ids) <= room:

@@ -59,6 +59,17 @@ class Tokenizer:
         self.vocabulary = self.pieces + [token.content for token in added if token.content not in self.ids]
         self.ids |= {token.content: self._pipeline.token_to_id(token.content) for token in added}
 
+    def room(self, max_length: int, *, pair: bool = False) -> int:
+        """How many pieces fit in a sequence beside its special tokens: [CLS], and a [SEP] after each text."""
+        return max_length - (3 if pair else 2)
+
+    def piece_id(self, text: str) -> int | None:
+        """The id of a vocabulary entry, or of a text that reads as exactly one known piece; otherwise None."""
+        if text in self.ids:
+            return self.ids[text]
+        ids = self.encode(text)
+        return ids[0] if len(ids) == 1 and ids[0] != self.unk else None
+
     def encode(self, text: str) -> list[int]:
         """The ids of a text's word pieces, without [CLS] and [SEP]."""
         if len(text) <= STRETCH:

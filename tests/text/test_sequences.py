@@ -7,7 +7,7 @@ from minibert import MinibertError
 from minibert.text.inputs import InputFormat, Inputs
 from minibert.text.masking import IS_NEXT, mask_tokens, pick_second
 from minibert.text.sentences import split_sentences
-from minibert.text.sequences import LONG_MODES, join, share_room, truncate, windows
+from minibert.text.sequences import LONG_MODES, join, join_cut, share_room, truncate, windows
 
 LENGTHS = st.integers(0, 3000)
 
@@ -44,6 +44,13 @@ def test_the_auxiliary_sentence_stays_whole(bert, words, limit, long):
 def test_labels_that_the_model_cannot_tell_apart_are_refused(bert):
     with pytest.raises(MinibertError, match="same tokens"):
         Inputs(["a"], InputFormat(aux="aa"), bert._tokenizer, ["😀", "😞"])
+
+
+def test_texts_are_cut_at_their_ends_to_fill_a_sequence(bert):
+    tokenizer = bert._tokenizer
+    cls, sep = tokenizer.cls, tokenizer.sep
+    assert join_cut(tokenizer, [1, 2, 3, 4], None, 5).ids.tolist() == [cls, 1, 2, 3, sep]
+    assert join_cut(tokenizer, [1, 2, 3, 4], [5], 6).ids.tolist() == [cls, 1, 2, sep, 5, sep]
 
 
 def test_head_and_tail_are_128_and_382():

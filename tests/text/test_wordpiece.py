@@ -72,3 +72,17 @@ def test_the_store_is_compact_and_loses_nothing(model, size):
     store = TokenStore.of(tokenizer, texts)
     assert store.ids.itemsize == size
     assert [store[row].tolist() for row in range(len(store))] == tokenizer.encode_many(texts)
+
+
+def test_a_text_has_a_piece_id_only_if_it_is_one_known_piece():
+    tokenizer = tokenizer_of("bert-tiny")
+    assert [tokenizer.piece_id(text) for text in ("Are", "##er", "[UNK]")] == [2024, 2121, 100]
+    assert [tokenizer.piece_id(text) for text in ("", "unaffable", "🙂")] == [None] * 3
+
+
+def test_a_text_step_by_step():
+    stages = by_hand.step_by_step(tokenizer_of("bert-tiny"), "Unaffable 🙂")
+    assert stages.normalized == "unaffable 🙂"
+    steps = [("unaffable", "una"), ("ffable", "##ffa"), ("ble", "##ble")]
+    assert stages.words == [("unaffable", steps, False), ("🙂", [], True)]
+    assert stages.tokens == ["[CLS]", "una", "##ffa", "##ble", "[UNK]", "[SEP]"]
