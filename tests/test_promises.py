@@ -125,7 +125,7 @@ def is_private(node):
 
 
 def test_experiments_and_commands_use_no_private_door():
-    public = {"minibert": minibert.__all__, "minibert.model": minibert.model.__all__}
+    public = {module.__name__: module.__all__ for module in (minibert, minibert.model, minibert.evaluation)}
     checks = [ROOT / "experiments/gpu/kernels.py", ROOT / "experiments/benchmark/tricks.py"]
     for path, node in nodes("experiments"):
         if isinstance(node, ast.ImportFrom) and not node.level and node.module.startswith("minibert"):

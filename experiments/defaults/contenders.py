@@ -2,14 +2,8 @@
 
 from typing import Any
 
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import Ridge
-from sklearn.metrics import f1_score
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.preprocessing import MultiLabelBinarizer
-from sklearn.svm import LinearSVC
-
 from minibert import Regressor
+from minibert.evaluation import tf_idf_classification, tf_idf_regression
 
 from ..papers.cells import in_full
 from ..papers.scales import MINI_LM, TINY
@@ -31,11 +25,6 @@ def estimator(problem: Problem, model: str, recipe: str, **more: Any) -> Any:
 
 def tf_idf_score(problem: Problem, train: Split, dev: Split) -> float:
     """The metric is that of the estimator's `score`."""
-    first, second = ([text if isinstance(text, str) else " ".join(text) for text in each[0]] for each in (train, dev))
-    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit(first)
-    x, dev_x, svm = words.transform(first), words.transform(second), LinearSVC(random_state=0)
-    if "multi_label" not in problem.options:
-        return float((Ridge() if problem.estimator is Regressor else svm).fit(x, train[1]).score(dev_x, dev[1]))
-    matrix = MultiLabelBinarizer().fit([*train[1], *dev[1]]).transform
-    chosen = OneVsRestClassifier(svm).fit(x, matrix(train[1])).predict(dev_x)
-    return float(f1_score(matrix(dev[1]), chosen, average="micro"))
+    if problem.estimator is Regressor:
+        return tf_idf_regression(train, dev)
+    return tf_idf_classification(train, dev, multi_label="multi_label" in problem.options)

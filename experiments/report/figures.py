@@ -1,8 +1,9 @@
 """The manual's figures, as Markdown, from the project's own records."""
 
-import dataclasses
+import inspect
 import itertools
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -49,12 +50,15 @@ def _run(name: str, scale: str = "paper") -> list[Outcome]:
 
 
 def options() -> str:
+    """The estimators' options, from the entries of the classifier's docstring."""
     rows = [["Option", "Default", "Meaning", "For"]]
-    for each in dataclasses.fields(Classifier):
-        choices = ", ".join(f"`{choice}`" for choice in each.metadata.get("choices", ()))
-        meaning = each.metadata["help"] + f". One of {choices}" * bool(choices)
-        takers = [kind.__name__[0] for kind in (Classifier, Regressor, Tagger) if each.name in kind().get_params()]
-        rows.append([f"`{each.name}`", f"`{each.default!r}`", meaning, " ".join(takers)])
+    entries = re.findall(r"^(\w+) : default (.+)\n +(.+)\.$", inspect.getdoc(Classifier) or "", re.MULTILINE)
+    for name, default, description in entries:
+        meaning, one_of, choices = description.partition(". One of ")
+        if choices:
+            meaning += one_of + ", ".join(f"`{choice}`" for choice in choices.split(", "))
+        takers = [kind.__name__[0] for kind in (Classifier, Regressor, Tagger) if name in kind().get_params()]
+        rows.append([f"`{name}`", f"`{default}`", meaning, " ".join(takers)])
     return table(rows)
 
 

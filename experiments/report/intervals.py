@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from minibert.evaluation import wilson_interval
+
 Z = 1.959964
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:
-    centre, spread = share + Z**2 / (2 * count), Z * math.sqrt(share * (1 - share) / count + Z**2 / (4 * count**2))
-    return (centre - spread) / (1 + Z**2 / count), (centre + spread) / (1 + Z**2 / count)
+    return wilson_interval(share * count, count)
 
 
 def newcombe(a: float, b: float, count: float) -> tuple[float, float]:

@@ -17,12 +17,12 @@ from ..data.new_files import check_new_file
 from ..data.tables import Split
 from ..data.vectors import write_vectors
 from ..errors import MinibertError, is_speaking, one_voice, tell
-from ..evaluation.baseline import baseline
 from ..study.pictures import check_picture
 from ..tasks.kinds import saved_head
 from ..text import by_hand
 from ..training.folder import check_run_folder
 from . import display, models, sources
+from .baseline import baseline
 from .streams import until_unread
 
 

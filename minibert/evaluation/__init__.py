@@ -1,1 +1,6 @@
-"""Baselines, intervals and the report: what tells whether a score is good, and can be believed."""
+"""What tells whether a score is good, and can be believed: baselines, confidence intervals and the report."""
+
+from .baseline import tf_idf_classification, tf_idf_regression
+from .intervals import wilson_interval
+
+__all__ = ["tf_idf_classification", "tf_idf_regression", "wilson_interval"]

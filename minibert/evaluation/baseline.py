@@ -1,71 +1,82 @@
-"""What TF-IDF and a linear model score on the same dev rows. A BERT that does no better is not worth its cost."""
+"""What TF-IDF and a linear model score. A BERT that does no better is not worth its cost.
 
-import importlib.util
+scikit-learn is an extra, so each function imports it on use.
+"""
+
 import warnings
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
-from ..data.labels import Labels, to_matrix
-from ..data.tables import Split
-
-MAX_ROWS = 50_000  # a sample of so many is trained on, which takes seconds
-MAX_LABELS = 1000
-MAX_WEIGHTS = 20_000_000
 UNSPACED = r"\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese, where each character counts as a word
 WORD = rf"[{UNSPACED}]|[^\W{UNSPACED}]{{2,}}"
 
-
-def baseline(model: Any, task: str, train: Split, dev: Split | None) -> dict[str, Any] | None:
-    """None without scikit-learn or dev rows, and where it would be slow or mean nothing."""
-    has_too_many = len(getattr(model, "classes_", ())) > MAX_LABELS
-    if task == "tag" or has_too_many or not model.dev_scores_ or not importlib.util.find_spec("sklearn"):
-        return None
-    rows = np.setdiff1d(np.arange(len(train.texts)), model.dev_rows_)
-    dev, sample = dev or _pick(train, model.dev_rows_), np.random.default_rng(0).permutation(rows)[:MAX_ROWS]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of rare labels, and slow convergence
-        try:
-            scores = (_regress if task == "regress" else _classify)(model, _pick(train, sample), dev)
-        except ValueError:  # the texts have no words, or only one label
-            return None
-    return scores | {"train_rows": len(sample), "is_sample": len(sample) < len(rows)}
+Texts = Sequence[str | tuple[str, str]]
+Rows = tuple[Texts, Sequence[Any]]  # the texts, and their labels
 
 
-def _pick(split: Split, rows: np.ndarray) -> Split:
-    return Split(*([column[row] for row in rows] for column in split))
+def tf_idf_classification(
+    train: Rows, dev: Rows, *, multi_label: bool = False, max_features: int | None = None
+) -> float:
+    """The accuracy on `dev` of a linear SVM, trained on the TF-IDF of `train`'s words and bigrams. Needs scikit-learn.
 
-
-def _features(train: Split, dev: Split, outputs: int) -> tuple[Any, Any]:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    first, second = ([t if isinstance(t, str) else " ".join(t) for t in split.texts] for split in (train, dev))
-    size = min(200_000, MAX_WEIGHTS // outputs)
-    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=size, token_pattern=WORD)
-    return vectorizer.fit_transform(text[:10_000] for text in first), vectorizer.transform(
-        text[:10_000] for text in second
-    )
-
-
-def _regress(model: Any, train: Split, dev: Split) -> dict[str, float]:
-    from sklearn.linear_model import Ridge
-
-    x, dev_x = _features(train, dev, 1)
-    return {"r2": Ridge().fit(x, train.labels).score(dev_x, dev.labels)}
-
-
-def _classify(model: Any, train: Split, dev: Split) -> dict[str, float]:
+    `train` and `dev` are each (texts, labels), and a text is a string or a pair of strings. With `multi_label`, each
+    row has a list of labels, and the score is micro F1. `max_features` keeps only so many of the commonest words and
+    bigrams. Raises ValueError if the training texts have no words, or their rows all have the same single label.
+    """
     from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.preprocessing import MultiLabelBinarizer
     from sklearn.svm import LinearSVC
 
-    known = Labels(model.class_names_, multi_label=model.thresholds_ is not None)
-    (truth, _), (dev_truth, _) = known.encode(train.labels), known.encode(dev.labels)
-    (x, dev_x), svm = _features(train, dev, len(known.classes)), LinearSVC(random_state=0)
-    if not known.multi_label:
-        chosen = svm.fit(x, [label for (label,) in truth]).predict(dev_x)
-        return {"accuracy": float(np.mean(chosen == [label for (label,) in dev_truth]))}
-    chosen = (
-        OneVsRestClassifier(svm).fit(x, to_matrix(truth, len(known.classes))).predict(dev_x).reshape(len(dev_truth), -1)
-    )
-    hits = sum(row[label] for row, true in zip(chosen, dev_truth, strict=True) for label in true if label < len(row))
-    return {"micro_f1": float(2 * hits / max(1, chosen.sum() + sum(map(len, dev_truth))))}
+    train_texts, train_labels = train
+    dev_texts, dev_labels = dev
+    train_features, dev_features = _features(train_texts, dev_texts, max_features)
+    svm = LinearSVC(random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # scikit-learn warns of rare labels, and of slow convergence.
+        if not multi_label:
+            return float(svm.fit(train_features, train_labels).score(dev_features, dev_labels))
+        binarizer = MultiLabelBinarizer()
+        one_per_label = OneVsRestClassifier(svm).fit(train_features, binarizer.fit_transform(train_labels))
+    chosen = one_per_label.predict(dev_features).reshape(len(dev_texts), -1)  # [rows, labels], also for one label
+    return _micro_f1(dev_labels, binarizer.inverse_transform(chosen))
+
+
+def tf_idf_regression(train: Rows, dev: Rows, *, max_features: int | None = None) -> float:
+    """The R² on `dev` of a ridge regression, trained on the TF-IDF of `train`'s words and bigrams. Needs scikit-learn.
+
+    `train` and `dev` are each (texts, numbers), and a text is a string or a pair of strings. `max_features` keeps only
+    so many of the commonest words and bigrams. Raises ValueError if the training texts have no words.
+    """
+    from sklearn.linear_model import Ridge
+
+    train_texts, train_values = train
+    dev_texts, dev_values = dev
+    train_features, dev_features = _features(train_texts, dev_texts, max_features)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # scikit-learn warns that one row has no R².
+        return float(Ridge().fit(train_features, train_values).score(dev_features, dev_values))
+
+
+def _features(train_texts: Texts, dev_texts: Texts, max_features: int | None) -> tuple["csr_matrix", "csr_matrix"]:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=max_features, token_pattern=WORD)
+    train_features = vectorizer.fit_transform(map(as_one_string, train_texts))  # [rows, features]
+    return train_features, vectorizer.transform(map(as_one_string, dev_texts))
+
+
+def as_one_string(text: str | tuple[str, str]) -> str:
+    return text if isinstance(text, str) else " ".join(text)
+
+
+def _micro_f1(true_rows: Sequence[Sequence[object]], chosen_rows: Sequence[Sequence[object]]) -> float:
+    """A true label that no training row had counts as missed."""
+    hits = 0
+    total = 0
+    for true, chosen in zip(true_rows, chosen_rows, strict=True):
+        hits += len(set(true) & set(chosen))
+        total += len(set(true)) + len(chosen)
+    return 2 * hits / max(1, total)

@@ -8,8 +8,8 @@ from sklearn.metrics import f1_score
 
 from minibert import Regressor, Tagger
 from minibert.data.labels import Labels
+from minibert.evaluation import wilson_interval
 from minibert.evaluation.report import report
-from minibert.evaluation.report.scores import wilson
 from minibert.tasks.metrics import Truth
 from minibert.tasks.single_label import SingleLabel
 from tests.support import FAST, examples, tagged_examples, tiny
@@ -51,7 +51,7 @@ def test_the_figures_are_those_of_other_libraries(many):
     page, true, scores = many
     chosen, is_sure = scores.argmax(axis=1), scores.max(axis=1) >= 0.8
     low, high = stats.binomtest(int((chosen == true).sum()), 1500).proportion_ci(method="wilson")
-    assert cells(page, "accuracy")[1] == f"{100 * low:.1f} to {100 * high:.1f}" and wilson(0, 0) == (0, 1)
+    assert cells(page, "accuracy")[1] == f"{100 * low:.1f} to {100 * high:.1f}" and wilson_interval(0, 0) == (0, 1)
     theirs = stats.bootstrap(
         (true, chosen),
         lambda *both: f1_score(*both, average="macro"),

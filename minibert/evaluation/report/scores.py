@@ -1,6 +1,5 @@
 """The scores, and how far they might move on another sample of as many rows."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -8,19 +7,11 @@ import numpy as np
 
 from ...tasks.entities import spans
 from ...tasks.metrics import Counts
+from ..intervals import wilson_interval as wilson
 from .cases import Cases
 from .markup import Html, percent, section, span, table
 
 RESAMPLES = 500
-Z = 1.959964  # for 95%
-
-
-def wilson(right: float, count: float) -> tuple[float, float]:
-    """The 95% interval of a share. Unlike resampling, it has a width where all are right."""
-    if not count:
-        return 0.0, 1.0
-    centre, spread = right + Z**2 / 2, Z * math.sqrt(right * (count - right) / count + Z**2 / 4)
-    return max(0.0, (centre - spread) / (count + Z**2)), min(1.0, (centre + spread) / (count + Z**2))
 
 
 def resampled(rows: int, measure: Callable[[np.ndarray], dict[str, float]]) -> dict[str, Sequence[float]]:
