@@ -1,7 +1,6 @@
 """Named values over many texts, in batches, with only those values kept."""
 
 import functools
-import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -19,7 +18,8 @@ from ..model.heads import Model
 from ..runtime import Runtime
 from ..text.wordpiece import Tokenizer
 from ..text.words import Worded, given_words, split_words, worded
-from .taps import by_sequence, reachable_names, tapped, unknown_value
+from .taps import by_sequence, check_reachable, reachable, tapped
+from .values import kind_of
 
 
 def read_texts(texts: list[Any], tokenizer: Tokenizer, max_length: int, masks: bool) -> list[Worded]:
@@ -45,44 +45,53 @@ def read_texts(texts: list[Any], tokenizer: Tokenizer, max_length: int, masks: b
 def collect(
     network: Model, runtime: Runtime, hints: Hints | None, texts: Sequence[Worded], names: list[str], by: str
 ) -> dict[str, list[np.ndarray]]:
+    """For each name, its value in each text, with a row for each token or for each word."""
     check_choice("by", by, ("token", "word"))
-    for name in set(names).difference(reachable_names(network.encoder)):
-        raise unknown_value(name, len(network.encoder.layers))
-    found: dict[str, list[np.ndarray]] = {name: [] for name in names}  # in the order in which the texts were run
-    seen: dict[str, list[Tensor]] = {name: [] for name in names}  # of the batch under way
-    places = itertools.count()
+    check_reachable(network.encoder, names)
+    in_batch: dict[str, list[Tensor]] = {name: [] for name in names}  # what the taps saw of the batch under way
+    found: list[dict[str, np.ndarray]] = []  # each text's values, in the order in which the texts were run
+
+    def keep(name: str, value: Tensor) -> Tensor:
+        in_batch[name].append(value.to("cpu", torch.float32, copy=True))
+        return value
 
     @functools.cache
-    def tapped_encoder(fast: Any) -> Encoder:
-        """Packed weights have no place for some values, and then the plain encoder runs."""
-        encoder = fast.encoder if set(names) <= set(reachable_names(fast.encoder)) else network.encoder
-        taps.enter_context(tapped(encoder, {name: functools.partial(_keep, seen[name]) for name in names}))
+    def tapped_encoder(fast: Model) -> Encoder:
+        # Packed weights have no place for some values, and then the plain encoder runs.
+        encoder = fast.encoder if in_batch.keys() <= reachable(fast.encoder).keys() else network.encoder
+        taps.enter_context(tapped(encoder, {name: functools.partial(keep, name) for name in names}))
         return encoder
 
-    def forward(fast: Any, batch: Batch, _windows: Tensor) -> Tensor:
-        """Gives each text its place in `found`."""
+    def forward(fast: Model, batch: Batch, _windows: Tensor) -> Tensor:
+        """Its output for each text is that text's place in `found`: [texts, 1]."""
         tapped_encoder(fast)(batch)
-        for name in found:
-            found[name] += [value.numpy().copy() for value in by_sequence(name, seen[name], batch.lengths)]
-            seen[name].clear()
-        return torch.tensor([[next(places)] for _ in batch.lengths])
+        values = {name: by_sequence(name, seen, batch.lengths) for name, seen in in_batch.items()}
+        first = len(found)
+        for index in range(len(batch.lengths)):
+            found.append({name: each[index].numpy().copy() for name, each in values.items()})
+        for seen in in_batch.values():
+            seen.clear()
+        return torch.arange(first, len(found))[:, None]
 
     with ExitStack() as taps:
-        order = run_batched(network, runtime, hints, ([text.tokens] for text in texts), forward).ravel().astype(int)
-    for name, values in found.items():
-        for text, place in zip(texts, order, strict=True) if by == "word" else ():
-            values[place] = _by_word(name, values[place], text.words)
-    return {name: [values[place] for place in order] for name, values in found.items()}
+        outputs = run_batched(network, runtime, hints, ([text.tokens] for text in texts), forward)
+
+    results: dict[str, list[np.ndarray]] = {name: [] for name in names}
+    for text, place in zip(texts, outputs.ravel().astype(int), strict=True):
+        for name, values in results.items():
+            value = found[place].pop(name)
+            values.append(_by_word(name, value, text.words) if by == "word" else value)
+    return results
 
 
-def _keep(seen: list[Tensor], value: Tensor) -> Tensor:
-    seen.append(value.to("cpu", torch.float32, copy=True))
-    return value
-
-
-def _by_word(name: str, value: np.ndarray, words: np.ndarray) -> np.ndarray:
+def _by_word(name: str, value: np.ndarray, words: np.ndarray) -> np.ndarray:  # words: [tokens]
     """A word's vector is the mean of its pieces'. The attention that a word gets is the sum of what its pieces get."""
-    pieces = (words == np.arange(words.max() + 1)[:, None]).astype(np.float32)  # [words, tokens]
-    mean = pieces / pieces.sum(axis=1, keepdims=True)
-    columns = {"weights": pieces, "scores": mean}.get(name.rsplit(".", 1)[1])
-    return mean @ value if columns is None else mean @ value @ columns.T
+    is_piece = words == np.arange(words.max() + 1)[:, None]  # [words, tokens]
+    summing = is_piece.astype(np.float32)
+    averaging = summing / summing.sum(axis=1, keepdims=True)
+    rows = averaging @ value  # [..., words, size]
+    if kind_of(name) == "weights":
+        return rows @ summing.T
+    if kind_of(name) == "scores":
+        return rows @ averaging.T
+    return rows

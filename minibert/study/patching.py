@@ -1,8 +1,7 @@
 """Activation patching: run a corrupted text with one part of a clean text's values put in, for each part in turn."""
 
-import itertools
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -13,10 +12,14 @@ from ..fast.known import under_study
 from ..runtime import evaluating
 from ..text.sequences import Tokens
 from .pictures import Picture
-from .taps import KERNEL_VALUES, LAYER_VALUES, Change, is_by_head, tapped
-from .trace import Metric, Tracer
+from .taps import Change, tapped
+from .trace import Metric, Trace, Tracer
+from .values import KERNEL_VALUES, LAYER_VALUES, is_by_head
 
-TOKENS_PER_PASS = 512  # each has a whole trace, with logits over the vocabulary
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TOKENS_PER_PASS = 512  # Each token has a whole trace, with logits over the vocabulary.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,67 +29,105 @@ class Patching(Picture):
     effects: np.ndarray = field(repr=False)  # [layers, tokens] or [layers, heads]
     columns: list[str]  # the tokens, or the heads' numbers
     value: str
-    clean: float  # the metric where the effect is 1,
-    corrupted: float  # and where it is 0
+    clean: float  # the clean run's metric, which is an effect of 1
+    corrupted: float  # the corrupted run's metric, which is an effect of 0
     is_estimate: bool = False
 
-    def _draw(self, figure: Any) -> None:
+    def _draw(self, figure: "Figure") -> None:
         layers, columns = self.effects.shape
-        figure.set_size_inches(max(5.0, min(40.0, 2 + 0.4 * columns)), 2 + 0.25 * layers)
-        axis, limit = figure.add_subplot(), float(np.abs(self.effects).max()) or 1.0
-        cells = axis.pcolormesh(self.effects, cmap="RdBu", vmin=-limit, vmax=limit)
-        axis.set_xticks(np.arange(columns) + 0.5, self.columns, rotation=0 if is_by_head(self.value) else 60)
-        axis.set_yticks(np.arange(layers) + 0.5, map(str, range(layers)))
-        title = f"Patching {self.value}" + ", estimated" * self.is_estimate
-        axis.set(title=title, ylabel="layer", xlabel="head" if is_by_head(self.value) else "")
-        figure.colorbar(cells, label="0 corrupted, 1 clean").solids.set_rasterized(False)
+        width = np.clip(2 + 0.4 * columns, 5, 40)
+        figure.set_size_inches(width, 2 + 0.25 * layers)
+        axes = figure.add_subplot()
+        limit = float(np.abs(self.effects).max()) or 1.0
+        cells = axes.pcolormesh(self.effects, cmap="RdBu", vmin=-limit, vmax=limit)
+        axes.set_xticks(np.arange(columns) + 0.5, self.columns, rotation=0 if is_by_head(self.value) else 60)
+        axes.set_yticks(np.arange(layers) + 0.5, map(str, range(layers)))
+        title = f"Patching {self.value}"
+        if self.is_estimate:
+            title += ", estimated"
+        axes.set(title=title, ylabel="layer", xlabel="head" if is_by_head(self.value) else "")
+        colorbar = figure.colorbar(cells, label="0 corrupted, 1 clean")
+        if colorbar.solids is not None:
+            colorbar.solids.set_rasterized(False)
 
 
 def patch_each(
     tracer: Tracer, clean: Tokens, corrupted: Tokens, metric: Metric, value: str, estimate: bool
 ) -> Patching:
+    """Patch one kind of value in each layer: each token of it in turn, or each head."""
     check_choice("value", value, (*KERNEL_VALUES, *LAYER_VALUES))
     if len(clean.ids) != len(corrupted.ids):
         counts = f"{len(clean.ids)} tokens, and the corrupted one {len(corrupted.ids)}"
         raise MinibertError(f"the clean text has {counts}: patching needs as many in each")
-    source, base = tracer.trace(clean), tracer.trace(corrupted, metric if estimate else None)
-    high, low = float(metric(source)), float(metric(base))
-    if not abs(high - low) > 1e-6 * max(1, abs(high)):
-        raise MinibertError(f"the metric is {high:.4g} for both texts, so there is no difference to follow")
+    clean_trace = tracer.trace(clean)
+    corrupted_trace = tracer.trace(corrupted, metric if estimate else None)
+    clean_metric = float(metric(clean_trace))
+    corrupted_metric = float(metric(corrupted_trace))
+    gap = clean_metric - corrupted_metric
+    if not abs(gap) > 1e-6 * max(1, abs(clean_metric)):  # Written so, it refuses NaN too.
+        raise MinibertError(f"the metric is {clean_metric:.4g} for both texts, so there is no difference to follow")
 
-    names = [f"layers.{layer}.{value}" for layer in range(base.layers)]
-    if estimate:  # to first order: the change in the value, times the gradient there
-        changes = [((source[name] - base[name]) * base.gradient(name)).flatten(1).sum(dim=1).tolist() for name in names]
+    changes = []  # [layers, tokens or heads] in the metric
+    for layer in range(clean_trace.layers):
+        name = f"layers.{layer}.{value}"
+        if estimate:
+            changes.append(_estimated_changes(clean_trace, corrupted_trace, name))
+        else:
+            changes.append(_patched_metrics(tracer, corrupted, name, clean_trace[name], metric) - corrupted_metric)
+    effects = np.stack(changes) / gap
+
+    if is_by_head(value):
+        columns = [str(head) for head in range(effects.shape[1])]
     else:
-        changes = [
-            [each - low for each in _patched_metrics(tracer, corrupted, name, source[name], metric)] for name in names
-        ]
-    tokens = [a if a == b else f"{a} / {b}" for a, b in zip(source.tokens, base.tokens, strict=True)]
-    columns = [str(head) for head in range(len(changes[0]))] if is_by_head(value) else tokens
-    return Patching(np.array(changes) / (high - low), columns, value, high, low, estimate)
+        pairs = zip(clean_trace.tokens, corrupted_trace.tokens, strict=True)
+        columns = [first if first == second else f"{first} / {second}" for first, second in pairs]
+    return Patching(effects, columns, value, clean_metric, corrupted_metric, estimate)
 
 
-def _patched_metrics(tracer: Tracer, tokens: Tokens, name: str, source: Tensor, metric: Metric) -> list[float]:
-    """For each row of `source`, which is a token or a head. A batch holds a copy of the text for each of several."""
-    is_studied = tracer.model.encoder in under_study.get()  # an intervention expects one text's values at a time
-    copies, metrics = 1 if is_studied else max(1, TOKENS_PER_PASS // len(tokens.ids)), []
+def _estimated_changes(clean: Trace, corrupted: Trace, name: str) -> np.ndarray:  # [tokens] or [heads]
+    """To first order, a patch changes the metric by the change in the value times the gradient there."""
+    products = (clean[name] - corrupted[name]) * corrupted.gradient(name)
+    return products.flatten(1).sum(dim=1).double().numpy()
+
+
+def _patched_metrics(tracer: Tracer, tokens: Tokens, name: str, source: Tensor, metric: Metric) -> np.ndarray:
+    """The metric with each row of `source` put in, a token or a head. A batch has a copy of the text per row."""
+    copies = max(1, TOKENS_PER_PASS // len(tokens.ids))
+    if tracer.model.encoder in under_study.get():  # An intervention expects one text's values at a time.
+        copies = 1
+    metrics = []
     for rows in torch.arange(len(source)).split(copies):
-        change = _one_row_per_copy(name, source, rows.tolist())
+        one_row_per_copy = _one_head_per_copy if is_by_head(name) else _one_token_per_copy
+        change = one_row_per_copy(source, rows.tolist())
         with evaluating(tracer.model, gradients=False), tapped(tracer.model.encoder, {name: change}):
-            metrics += [float(metric(trace)) for trace in tracer.run([tokens] * len(rows))[0]]
-    return metrics
+            metrics += _metrics(tracer, [tokens] * len(rows), metric)
+    return np.array(metrics)
 
 
-def _one_row_per_copy(name: str, source: Tensor, rows: list[int]) -> Change:
-    calls = itertools.count()
+def _metrics(tracer: Tracer, sequences: list[Tokens], metric: Metric) -> list[float]:
+    """The traces are large, and are freed on return, before the next batch runs."""
+    traces, _ = tracer.run(sequences)
+    return [float(metric(trace)) for trace in traces]
 
-    def patch(value: Tensor) -> Tensor:
+
+def _one_head_per_copy(source: Tensor, heads: list[int]) -> Change:
+    waiting = iter(heads)
+
+    def patch(value: Tensor) -> Tensor:  # value: [heads, length, ...], of one copy after another
+        head = next(waiting)
         value = value.clone()
-        if is_by_head(name):  # called for one copy after another
-            head = rows[next(calls)]
-            value[head] = source[head].to(value)
-        else:  # [copies × tokens, size]
-            value[[copy * len(source) + row for copy, row in enumerate(rows)]] = source[rows].to(value)
+        value[head] = source[head].to(value)
+        return value
+
+    return patch
+
+
+def _one_token_per_copy(source: Tensor, positions: list[int]) -> Change:
+    rows = [copy * len(source) + position for copy, position in enumerate(positions)]
+
+    def patch(value: Tensor) -> Tensor:  # value: [copies × tokens, size]
+        value = value.clone()
+        value[rows] = source[positions].to(value)
         return value
 
     return patch

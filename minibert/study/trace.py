@@ -2,20 +2,20 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..errors import MinibertError
 from ..model.batch import Batch
-from ..model.heads import ClassifierModel, Model, TaggerModel
+from ..model.heads import Model, PretrainingModel
 from ..runtime import evaluating
 from ..text.sequences import Tokens
 from ..text.wordpiece import Tokenizer
-from .taps import by_sequence, reachable_names, tapped, unknown_value
+from .taps import by_sequence, reachable, tapped
+from .values import unknown_value
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,8 @@ class Trace:
     trace["layers.N.scores"], .weights                                           [A, T, T]
     trace["layers.N.attention_output"], .after_attention, .feed_forward_output, .output    [T, hidden]
     trace["layers.N.pre_activations"], .activations                              [T, feed-forward size]
+
+    A layer of your own lacks the values that it does not compute as BERT does, and asking for one says why.
     """
 
     tokens: list[str]
@@ -58,12 +60,13 @@ class Trace:
     @functools.cached_property
     def hidden_states(self) -> Tensor:
         """[layers + 1, tokens, hidden], from the embeddings up."""
-        return torch.stack([self["embeddings.output"], *(self[f"layers.{n}.output"] for n in range(self.layers))])
+        outputs = [self[f"layers.{layer}.output"] for layer in range(self.layers)]
+        return torch.stack([self["embeddings.output"], *outputs])
 
     @functools.cached_property
     def attentions(self) -> Tensor:
         """[layers, heads, tokens, tokens]: row i is where token i looks."""
-        return torch.stack([self[f"layers.{n}.weights"] for n in range(self.layers)])
+        return torch.stack([self[f"layers.{layer}.weights"] for layer in range(self.layers)])
 
 
 Metric = Callable[[Trace], Tensor]
@@ -71,56 +74,81 @@ Metric = Callable[[Trace], Tensor]
 
 @dataclass(frozen=True)
 class Tracer:
+    """A network, with what a trace must know of it."""
+
     model: Model
     tokenizer: Tokenizer
     absent: Collection[str] = ()  # the parts whose weights are random, and whose logits therefore mean nothing
-    rescaled: Callable[[Tensor], Tensor] = lambda outputs: outputs  # a regressor's, to its targets' units
+    rescaled: Callable[[Tensor], Tensor] = lambda outputs: outputs  # a regressor's outputs, to its targets' units
 
     def trace(self, tokens: Tokens, metric: Metric | None = None) -> Trace:
         with evaluating(self.model, gradients=metric is not None):
             [trace], seen = self.run([tokens])
             if metric is None:
                 return trace
-            if not isinstance(result := metric(trace), Tensor) or result.numel() != 1 or not result.requires_grad:
+            result = metric(trace)
+            if not isinstance(result, Tensor) or result.numel() != 1 or not result.requires_grad:
                 raise MinibertError("the metric must give one number, as a tensor made from the trace's own tensors")
-            found = torch.autograd.grad(result, [value for (value,) in seen.values()], materialize_grads=True)
-        logits = {name: getattr(trace, name) for name in ("mlm_logits", "nsp_logits", "class_logits")}
+            gradients = torch.autograd.grad(result, [values[0] for values in seen.values()], materialize_grads=True)
         return replace(
             trace,
             values={name: value.detach() for name, value in trace.values.items()},
-            gradients={name: gradient.cpu() for name, gradient in zip(seen, found, strict=True)},
+            mlm_logits=_detached(trace.mlm_logits),
+            nsp_logits=_detached(trace.nsp_logits),
+            class_logits=_detached(trace.class_logits),
             metric=result.item(),
-            **{name: value.detach() for name, value in logits.items() if value is not None},
+            gradients={name: gradient.cpu() for name, gradient in zip(seen, gradients, strict=True)},
         )
 
     def run(self, sequences: list[Tokens]) -> tuple[list[Trace], dict[str, list[Tensor]]]:
         """A trace of each sequence of one batch; and the values as the network had them, on its device."""
-        model, seen = self.model, defaultdict(list)
+        encoder = self.model.encoder
+        seen: dict[str, list[Tensor]] = defaultdict(list)
 
         def keep(name: str, value: Tensor) -> Tensor:
-            # A tensor of its own, which has a gradient even if the weights are frozen, or the value was patched in.
-            kept = (
-                value.view_as(value) if value.requires_grad else value.detach().requires_grad_(torch.is_grad_enabled())
-            )
+            # A tensor of its own has a gradient even if the weights are frozen, or the value was patched in.
+            if value.requires_grad:
+                kept = value.view_as(value)
+            else:
+                kept = value.detach().requires_grad_(torch.is_grad_enabled())
             seen[name].append(kept)
-            return kept.clone()  # a module of the user's may write into it
+            return kept.clone()  # A module of the user's may write into what it is given.
 
-        batch = Batch.pack(sequences).to(next(model.parameters()).device)
-        with tapped(model.encoder, {name: functools.partial(keep, name) for name in reachable_names(model.encoder)}):
+        batch = Batch.pack(sequences).to(next(self.model.parameters()).device)
+        misnamed: set[str] = set()
+        with tapped(encoder, {name: functools.partial(keep, name) for name in reachable(encoder)}, misnamed=misnamed):
             logits = self._logits(batch)
+        for name in misnamed:
+            seen.pop(name, None)
+
         values = {name: by_sequence(name, [value.cpu() for value in seen[name]], batch.lengths) for name in seen}
         traces = []
         for index, tokens in enumerate(sequences):
-            ids, own = tokens.ids.tolist(), {name: each[index] for name, each in values.items()}
-            pieces, heads = [self.tokenizer.vocabulary[n] for n in ids], {name: logits[name][index] for name in logits}
-            traces.append(Trace(pieces, ids, tokens.segments.tolist(), len(model.encoder.layers), own, **heads))
+            ids = tokens.ids.tolist()
+            pieces = [self.tokenizer.vocabulary[token] for token in ids]
+            own_values = {name: each[index] for name, each in values.items()}
+            trace = Trace(pieces, ids, tokens.segments.tolist(), len(encoder.layers), own_values)
+            traces.append(replace(trace, **{name: each[index] for name, each in logits.items()}))
         return traces, seen
 
-    def _logits(self, batch: Batch) -> dict[str, Any]:
-        if isinstance(self.model, ClassifierModel):
-            return {"class_logits": self.rescaled(self.model(batch)).cpu()}
-        if isinstance(self.model, TaggerModel):
-            return {"class_logits": self.model(batch).cpu().split(batch.lengths)}
-        mlm, nsp = self.model(batch, torch.arange(len(batch.ids), device=batch.ids.device))
-        logits: dict[str, Any] = {} if "mlm" in self.absent else {"mlm_logits": mlm.cpu().split(batch.lengths)}
-        return logits | ({} if "nsp" in self.absent or "pooler" in self.absent else {"nsp_logits": nsp.cpu()})
+    def _logits(self, batch: Batch) -> dict[str, Sequence[Tensor]]:
+        """Run the network. Returns each sequence's logits, under the name of their field in `Trace`."""
+        if not isinstance(self.model, PretrainingModel):
+            return {"class_logits": _of_each_sequence(self.rescaled(self.model(batch)), batch)}
+        every_row = torch.arange(len(batch.ids), device=batch.ids.device)
+        mlm_logits, nsp_logits = self.model(batch, every_row)
+        logits = {}
+        if "mlm" not in self.absent:
+            logits["mlm_logits"] = _of_each_sequence(mlm_logits, batch)
+        if "nsp" not in self.absent and "pooler" not in self.absent:
+            logits["nsp_logits"] = _of_each_sequence(nsp_logits, batch)
+        return logits
+
+
+def _of_each_sequence(logits: Tensor, batch: Batch) -> Sequence[Tensor]:  # logits: [sequences, ...] or [tokens, ...]
+    is_per_token = len(logits) == len(batch.ids)
+    return logits.cpu().split(batch.lengths) if is_per_token else logits.cpu().unbind()
+
+
+def _detached(logits: Tensor | None) -> Tensor | None:
+    return None if logits is None else logits.detach()

@@ -9,7 +9,7 @@ import transformers
 
 from minibert import Bert, MinibertError, MinibertWarning
 from minibert.checkpoint.hub import SHORT_NAMES
-from minibert.study.taps import KERNEL_VALUES, LAYER_VALUES, value_names
+from minibert.study.values import KERNEL_VALUES, LAYER_VALUES, value_names
 from tests.support import examples, tiny
 
 CLEAN, CORRUPTED = "the dogs by the door [MASK] loud .", "the dog by the door [MASK] loud ."

@@ -7,7 +7,6 @@ import transformers
 
 from minibert import Bert, MinibertError, MinibertWarning
 from minibert.checkpoint.hub import SHORT_NAMES
-from minibert.model.attention import fused
 from tests.support import examples, tiny
 
 TEXT, OTHER = "the cat sat on the [MASK] .", "a storm hit near the [MASK] !"
@@ -80,6 +79,7 @@ def test_patching_a_whole_layer_gives_the_other_texts_output(bert, name):
 
 
 def test_nothing_stays_attached_even_after_an_error(bert):
+    kernels = [layer.attention.kernel for layer in bert.network.encoder.layers]
     with (
         pytest.raises(ZeroDivisionError),
         bert.intervene(ablate_heads=[(0, 0)], replace={"layers.1.key": lambda _: 1 / 0}),
@@ -89,7 +89,8 @@ def test_nothing_stays_attached_even_after_an_error(bert):
         with pytest.raises(MinibertError), bert.intervene(**wrong):
             pass
     assert not any(module._forward_hooks or "forward" in vars(module) for module in bert.network.modules())
-    assert all(layer.attention.kernel is fused for layer in bert.network.encoder.layers)
+    assert not any(module._forward_pre_hooks for module in bert.network.modules())
+    assert [layer.attention.kernel for layer in bert.network.encoder.layers] == kernels
 
 
 def test_head_importance_is_the_slope_of_the_loss(classifier):

@@ -1,0 +1,133 @@
+"""The names of the values inside the encoder, and what each one means.
+
+A value is the output of some module. In a layer of the user's, that module may have another role: before attention,
+`attention_norm` no longer gives the residual stream. A layer's class cannot tell us that, so `is_as_named` looks at
+what its modules were given.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..errors import MinibertError
+
+# Our name for each value, and the path to the module that gives it. An empty path is the embeddings or layer itself.
+EMBEDDING_VALUES = {"word": "word", "position": "position", "segment": "segment", "output": ""}
+LAYER_VALUES = {
+    "attention_output": "attention",
+    "after_attention": "attention_norm",
+    "pre_activations": "feed_forward.expand",
+    "activations": "feed_forward.activation",
+    "feed_forward_output": "feed_forward",
+    "output": "",
+}
+KERNEL_VALUES = ("query", "key", "value", "scores", "weights", "heads")  # `explicit` names these
+KERNEL = "attention.kernel"
+WATCHED = (*LAYER_VALUES.values(), "feed_forward.contract", "feed_forward_norm", "dropout")  # for `is_as_named`
+
+# What `is_as_named` asks of a module besides running once, in words.
+CONDITIONS = {
+    "after_attention": "attention_norm gives the residual stream only in a post-norm layer, and this is not one",
+    "pre_activations": "the output of feed_forward.expand does not go straight to feed_forward.activation",
+    "activations": "the output of feed_forward.activation does not go straight to feed_forward.contract",
+}
+
+
+class Call(NamedTuple):
+    """One run of a module."""
+
+    given: Tensor | None  # its first argument
+    output: Tensor
+
+
+def value_names(layers: int) -> list[str]:
+    """Every name, from the embeddings up."""
+    names = [f"embeddings.{kind}" for kind in EMBEDDING_VALUES]
+    for layer in range(layers):
+        names += [f"layers.{layer}.{kind}" for kind in (*KERNEL_VALUES, *LAYER_VALUES)]
+    return names
+
+
+def kind_of(name: str) -> str:
+    """The last part of a name: "weights", of "layers.0.weights"."""
+    return name.rpartition(".")[2]
+
+
+def is_by_head(name: str) -> bool:
+    """Such a value is [heads, length, ...], one sequence at a time. The others are [tokens, size], for the batch."""
+    return kind_of(name) in KERNEL_VALUES
+
+
+def module_path(name: str) -> str:
+    """The path from the encoder to the module that gives a value."""
+    place, _, kind = name.rpartition(".")
+    if place == "embeddings":
+        path = EMBEDDING_VALUES[kind]
+    elif kind in KERNEL_VALUES:
+        path = "attention"
+    else:
+        path = LAYER_VALUES[kind]
+    return f"{place}.{path}" if path else place
+
+
+def unknown_value(name: str, layers: int) -> MinibertError:
+    """The error for a name that is misspelt, or for a value that this network does not have."""
+    if name not in value_names(layers):
+        in_embeddings = ",".join(EMBEDDING_VALUES)
+        in_layers = ",".join((*KERNEL_VALUES, *LAYER_VALUES))
+        return MinibertError(
+            f"no value is called {name!r}: there are embeddings.{{{in_embeddings}}} and layers.N.{{{in_layers}}}, "
+            f"with N from 0 to {layers - 1}"
+        )
+    reason = f"{module_path(name)} is missing, is shared between layers, or does not run exactly once"
+    if is_by_head(name):
+        reason = f"a module or kernel of your own stands in the place of `explicit`; or {reason}"
+    elif kind_of(name) in CONDITIONS:
+        reason = f"{CONDITIONS[kind_of(name)]}; or {reason}"
+    return MinibertError(f"{name} cannot be reached, since {reason}")
+
+
+def is_as_named(kind: str, calls: Mapping[str, list[Call]]) -> bool:
+    """Whether a value was what its name says, in one pass through a layer. `calls` has each module's, by its path."""
+    once = {path: made[0] for path, made in calls.items() if len(made) == 1}
+    if kind in KERNEL_VALUES:
+        return KERNEL in once
+    if kind == "after_attention":
+        return _is_post_norm(once, calls.get("dropout", []))
+    if kind == "pre_activations":
+        return _feeds(once.get("feed_forward.expand"), once.get("feed_forward.activation"))
+    if kind == "activations":
+        return _feeds(once.get("feed_forward.activation"), once.get("feed_forward.contract"))
+    return LAYER_VALUES[kind] in once
+
+
+def _feeds(earlier: Call | None, later: Call | None) -> bool:
+    return earlier is not None and later is not None and _is_same(earlier.output, later.given)
+
+
+def _is_post_norm(once: Mapping[str, Call], dropouts: list[Call]) -> bool:
+    """Whether each norm was given the residual stream plus a branch, and the stream went on from the first norm."""
+    if not {"", "attention", "attention_norm", "feed_forward", "feed_forward_norm"} <= once.keys():
+        return False
+    stream = once[""].given
+    for path in ("attention", "feed_forward"):
+        branch = once[path].output
+        for dropout in dropouts:
+            if dropout.given is branch:
+                branch = dropout.output
+        if stream is None or not isinstance(branch, Tensor) or branch.shape != stream.shape:
+            return False
+        norm = once[f"{path}_norm"]
+        if not _is_same(stream + branch, norm.given):
+            return False
+        stream = norm.output
+    return True
+
+
+def _is_same(expected: Tensor, found: Tensor | None) -> bool:
+    if found is None or found.shape != expected.shape:
+        return False
+    # The quick tests settle nearly every case. An intervention can leave NaN, which is not equal to itself.
+    return found is expected or torch.equal(found, expected) or found.allclose(expected.to(found), equal_nan=True)
