@@ -1,4 +1,4 @@
-"""What the report and the inspect page share."""
+"""An HTML page, such as the report or the inspect page, in a file or in a notebook."""
 
 import html
 from dataclasses import dataclass, field
@@ -26,6 +26,10 @@ class Page:
 
 
 def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters of a text, taken from its two ends."""
     if len(text) <= limit:
         return text
-    return f"{text[: limit // 2]} [… {len(text) - limit:,} more characters …] {text[-limit // 2 :]}"
+    left_out = len(text) - limit
+    head = text[: limit // 2]
+    tail = text[len(head) + left_out :]
+    return f"{head} [… {left_out:,} more characters …] {tail}"

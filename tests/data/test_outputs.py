@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from minibert import MinibertError
-from minibert.data.new_files import check_new_file, new_file
+from minibert.data.new_files import check_new_file, new_binary_file, new_file
 from minibert.data.predictions import write_table
 
 
@@ -25,6 +25,19 @@ def test_an_output_keeps_its_mode_even_while_it_is_written(tmp_path, mode):
         file.write("new")
         assert {each.stat().st_mode & 0o777 for each in tmp_path.iterdir()} == {mode}
     assert (path.read_text(), path.stat().st_mode & 0o777, list(tmp_path.iterdir())) == ("new", mode, [path])
+
+
+@pytest.mark.parametrize(("writer", "content"), [(new_file, "new"), (new_binary_file, b"new")])
+def test_an_output_that_is_interrupted_leaves_the_old_one(tmp_path, writer, content):
+    path = tmp_path / "out"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), writer(path) as file:
+        file.write(content)
+        raise KeyboardInterrupt
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+    with writer(path) as file:
+        file.write(content)
+    assert path.read_text() == "new"
 
 
 def test_a_link_is_written_through(tmp_path):
