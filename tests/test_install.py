@@ -10,6 +10,8 @@ import pytest
 
 from tests.support import ROOT
 
+PIP = (sys.executable, "-m", "pip", "-q")
+
 
 def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
@@ -19,28 +21,28 @@ def run(*command, **options):
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_installed_copy(way, tmp_path):
-    source, site, pip = tmp_path / "source", tmp_path / "site", (sys.executable, "-m", "pip", "-q")
+    source = tmp_path / "source"
+    site = tmp_path / "site"
     shutil.copytree(ROOT / "minibert", source / "minibert", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("setup.py", "pyproject.toml", ".gitignore"):
         shutil.copy(ROOT / name, source)
     if way == "wheel":
-        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+        run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
         [package] = tmp_path.glob("*.whl")
     else:
         for command in ("init", "add .", "-c user.name=test -c user.email= commit --no-gpg-sign -m test"):
             run("git", *command.split(), cwd=source)
         package = f"git+{source.as_uri()}"
-    run(*pip, "install", "--no-deps", "--target", site, package)
+    run(*PIP, "install", "--no-deps", "--target", site, package)
     if way == "wheel":
         # transformers holds our dependencies back in the tests' own environment. A user gets the newest that we allow.
         [installed] = distributions(path=[str(site)])
         needed = [name for name in installed.requires if "extra ==" not in name and not name.startswith("torch")]
-        run(*pip, "install", "--target", tmp_path / "newest", *needed)
+        run(*PIP, "install", "--target", tmp_path / "newest", *needed)
 
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{tmp_path / 'newest'}"}}
-    run(
-        site / "bin" / "minibert", "train", "demo", "--out", "model", "--model", "bert-tiny", "--epochs", "1", **outside
-    )
+    command = site / "bin" / "minibert"
+    run(command, "train", "demo", "--out", "model", "--model", "bert-tiny", "--epochs", "1", **outside)
     script = (
         "import minibert; model = minibert.Classifier.load('model'); model.inspect('late').save('page.html')\n"
         "print(minibert.__file__, *model.predict(['late']), sep='\\n')"

@@ -1,16 +1,40 @@
 """One writer to a folder at a time. Readers take no lock, so they neither wait nor make a writer wait."""
 
 import os
-import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import filelock
 
 from ..errors import MinibertError
 
-_holders: dict[Path, threading.Thread] = {}  # keeps this process's threads apart even where there are no file locks
-_locks: set[int] = set()
+LOCK_FILE = ".saving.lock"
+
+# The thread that holds each folder. A forked child inherits this, so the key includes the id of the process.
+_holders: dict[tuple[int, Path], threading.Thread] = {}
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[Path]:
+    """Refuse every other thread and process that claims `folder` or saves to it meanwhile. Yields its real path.
+
+    The folder is made if need be, and then removed again if it is still empty at the end.
+    """
+    real = real_folder(folder)
+    key = (os.getpid(), real)
+    thread = threading.current_thread()
+    if _holders.get(key) is thread:  # A run holds its folder throughout, and saves to it meanwhile.
+        yield real
+        return
+    if _holders.setdefault(key, thread) is not thread:
+        raise _in_use(folder)
+    try:
+        with _created(real, folder), _locked(real, folder):
+            yield real
+    finally:
+        del _holders[key]
 
 
 def real_folder(folder: Path) -> Path:
@@ -21,84 +45,57 @@ def real_folder(folder: Path) -> Path:
                 f"{path} is a link to {os.readlink(path)}, which does not exist: make that, or choose another folder"
             )
     real = Path(os.path.realpath(folder))
-    nearest = next(path for path in (real, *real.parents) if os.path.exists(path))
+    nearest = nearest_existing(real)
     if not nearest.is_dir():
         raise MinibertError(f"{nearest} is a file, so the model cannot be saved in {folder}: choose another folder")
     return real
 
 
-@contextmanager
-def claimed(folder: Path) -> Iterator[Path]:
-    """Refuse every other thread and process that claims `folder` or saves to it meanwhile. Yields its real path.
-
-    The folder is made if need be, and then removed again if it is still empty at the end.
-    """
-    real, thread = real_folder(folder), threading.current_thread()
-    if _holders.get(real) is thread:
-        yield real
-        return
-    with ExitStack() as held:
-        try:
-            if _holders.setdefault(real, thread) is not thread:
-                raise BlockingIOError
-            held.callback(_holders.pop, real, None)
-            new = [path for path in (real, *real.parents) if not os.path.exists(path)]
-            try:
-                real.mkdir(parents=True, exist_ok=True)
-            except OSError:
-                _remove_if_empty(new)
-                raise
-            held.enter_context(_locked(real))
-        except (BlockingIOError, FileNotFoundError):  # the second, if its last holder has just removed it
-            raise MinibertError(
-                f"{folder} is in use by another run or save: wait for that to end, or choose another folder"
-            ) from None
-        except OSError as error:
-            raise MinibertError(f"{folder} is not writable ({error.strerror}): choose another folder") from error
-        held.callback(_remove_if_empty, new)
-        yield real
-
-
-def _remove_if_empty(folders: list[Path]) -> None:
-    for folder in folders:
-        with suppress(OSError):
-            folder.rmdir()
+def nearest_existing(path: Path) -> Path:
+    """An absolute path itself, or the closest of its parents that exists."""
+    return next(place for place in (path, *path.parents) if os.path.exists(place))
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The lock is on the folder itself, so it needs no file, and it ends with its process."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    lock = os.open(folder, os.O_RDONLY)
-    _locks.add(lock)
+def _created(real: Path, given: Path) -> Iterator[None]:
+    """Make the folder and its parents, and afterwards remove those of them that are new and empty."""
+    new_folders = [path for path in (real, *real.parents) if not os.path.exists(path)]
     try:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise
-        except OSError:
-            pass  # some network file systems have no locks
-        if not os.path.samestat(os.fstat(lock), folder.stat()):  # removed and made again, by two others
-            raise BlockingIOError
+            real.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise MinibertError(f"{given} is not writable ({error.strerror}): choose another folder") from error
         yield
     finally:
-        if lock in _locks:
-            _locks.remove(lock)
+        for path in new_folders:
             with suppress(OSError):
-                fcntl.flock(lock, fcntl.LOCK_UN)  # a child that is just starting may still have it open
-            os.close(lock)
+                path.rmdir()
 
 
-def _drop_claims() -> None:
-    """A forked child is another process, and must not keep a lock alive after its parent is killed."""
-    _holders.clear()
-    while _locks:
-        os.close(_locks.pop())
+@contextmanager
+def _locked(real: Path, given: Path) -> Iterator[None]:
+    """The system ends the lock with its process, so the file that a killed writer leaves blocks no one."""
+    path = real / LOCK_FILE
+    # Any account may take that file over. A soft lock is only a file, so it could outlive a writer on another machine.
+    lock = filelock.FileLock(path, blocking=False, mode=0o666, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except (filelock.Timeout, FileNotFoundError):  # The folder is not found if its last holder has just removed it.
+        raise _in_use(given) from None
+    except OSError:  # Some network file systems have no locks. A save there is still all or nothing.
+        _remove(path)
+    try:
+        yield
+    finally:
+        if lock.is_locked:  # In a forked child it is not, and the file is the parent's.
+            _remove(path)  # This comes first, because after the release the file may be the next writer's lock.
+            lock.release()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_drop_claims)
+def _remove(path: Path) -> None:
+    with suppress(OSError):  # Windows refuses while the file is open, but there the release removes it.
+        path.unlink()
+
+
+def _in_use(folder: Path) -> MinibertError:
+    return MinibertError(f"{folder} is in use by another run or save: wait for that to end, or choose another folder")

@@ -1,8 +1,9 @@
-"""The settings that describe a network as it now stands, or a refusal that names what no settings can."""
+"""The `Config` of a network as it now stands, or a refusal that names the edit that no `Config` can describe."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from operator import attrgetter
+from typing import TypeVar
 
 from torch import nn
 
@@ -10,59 +11,80 @@ from ..errors import MinibertError
 from ..model import Attention, Config
 from ..model.config import ACTIVATIONS
 from ..model.heads import Model
-from .blank import without_values
+from .tensors import without_values
 
+Value = TypeVar("Value")
 REMEDY = "so a model folder cannot hold it: undo that, or keep the weights with torch.save"
 
 
 def config_of(network: Model) -> Config:
     """Read from the modules, since `network.config` tells only how they were made."""
-    embeddings, layer = network.encoder.embeddings, network.encoder.layers[0]
-    written = {repr(make()): name for name, make in ACTIVATIONS.items()}
-    hidden_dropout = _read(layer, "dropout.p", 0.0)
-    last_dropout = _read(network, "dropout.p", network.config.classifier_dropout)
-    found = {
-        "layers": len(network.encoder.layers),
-        "vocab_size": _read(embeddings, "word.num_embeddings"),
-        "max_positions": _read(embeddings, "position.num_embeddings"),
-        "segments": _read(embeddings, "segment.num_embeddings"),
-        "norm_epsilon": _read(embeddings, "norm.eps"),
-        "heads": _read(layer, "attention.heads"),
-        "attention_dropout": _read(layer, "attention.dropout"),
-        "feed_forward_size": _read(layer, "feed_forward.expand.out_features"),
-        "activation": written.get(repr(_read(layer, "feed_forward.activation"))),
-        "hidden_dropout": hidden_dropout,
-    }
-    config = replace(network.config, **{name: value for name, value in found.items() if value is not None})
-    return replace(config, classifier_dropout=None if last_dropout == hidden_dropout else last_dropout)
+    original = network.config
+    embeddings = network.encoder.embeddings
+    layer = network.encoder.layers[0]
+    activation_names = {repr(make()): name for name, make in ACTIVATIONS.items()}
+    activation = _attribute(layer, "feed_forward.activation", None)
+    hidden_dropout = _attribute(layer, "dropout.p", 0.0)
+    classifier_dropout = _attribute(network, "dropout.p", original.classifier_dropout)
+    return replace(
+        original,
+        layers=len(network.encoder.layers),
+        vocab_size=_attribute(embeddings, "word.num_embeddings", original.vocab_size),
+        max_positions=_attribute(embeddings, "position.num_embeddings", original.max_positions),
+        segments=_attribute(embeddings, "segment.num_embeddings", original.segments),
+        norm_epsilon=_attribute(embeddings, "norm.eps", original.norm_epsilon),
+        heads=_attribute(layer, "attention.heads", original.heads),
+        attention_dropout=_attribute(layer, "attention.dropout", original.attention_dropout),
+        feed_forward_size=_attribute(layer, "feed_forward.expand.out_features", original.feed_forward_size),
+        activation=activation_names.get(repr(activation), original.activation),
+        hidden_dropout=hidden_dropout,
+        classifier_dropout=None if classifier_dropout == hidden_dropout else classifier_dropout,
+    )
+
+
+def _attribute(module: nn.Module, path: str, default: Value) -> Value:
+    """A user may have put any module in place of ours, so the attribute may not be there."""
+    try:
+        value = attrgetter(path)(module)
+    except AttributeError:
+        return default
+    return default if value is None else value
 
 
 def check_expressible(network: Model, config: Config, build: Callable[[Config], Model]) -> None:
-    """Compare with the network that `build` would make of `config`."""
+    """Refuse a network with other modules or weights than those that `build` makes of `config`."""
     with without_values():
-        made = build(config)
-    expected, actual = dict(made.named_modules()), dict(network.named_modules(remove_duplicate=False))
-    for name in actual | expected:
-        ours, usual = _description(actual.get(name)), _description(expected.get(name))
-        if ours != usual or type(actual.get(name)) is not type(expected.get(name)):
-            raise MinibertError(f"{name or 'the network'} is {ours}, where the rest implies {usual}, {REMEDY}")
-    shapes = {name: tensor.shape for name, tensor in made.state_dict().items()}
-    weights = network.state_dict()
-    for name in weights | shapes:
-        if name not in weights or weights[name].shape != shapes.get(name):
+        rebuilt = build(config)
+
+    modules = dict(network.named_modules(remove_duplicate=False))
+    rebuilt_modules = dict(rebuilt.named_modules())
+    for name in modules | rebuilt_modules:
+        found = modules.get(name)
+        expected = rebuilt_modules.get(name)
+        if type(found) is not type(expected) or _describe(found) != _describe(expected):
+            raise MinibertError(
+                f"{name or 'the network'} is {_describe(found)}, where the rest implies {_describe(expected)}, {REMEDY}"
+            )
+
+    shapes = _weight_shapes(network)
+    rebuilt_shapes = _weight_shapes(rebuilt)
+    for name in shapes | rebuilt_shapes:
+        if shapes.get(name) != rebuilt_shapes.get(name):
             raise MinibertError(f"the weight {name} was added, removed or reshaped, {REMEDY}")
 
 
-def _description(module: nn.Module | None) -> str:
+def _describe(module: nn.Module | None) -> str:
+    """A module's class, with those of its settings that change the network's answers."""
     if module is None:
         return "nothing"
     if isinstance(module, Attention):
-        return f"{type(module).__name__}(heads={module.heads})"
-    has_answers = not isinstance(module, nn.Dropout)  # a rate of dropout changes none
-    return f"{type(module).__name__}({module.extra_repr().replace('inplace=True', '') * has_answers})"
+        settings = f"heads={module.heads}"
+    elif isinstance(module, nn.Dropout):
+        settings = ""
+    else:
+        settings = module.extra_repr().replace("inplace=True", "")
+    return f"{type(module).__name__}({settings})"
 
 
-def _read(module: Any, path: str, default: Any = None) -> Any:
-    for name in path.split("."):
-        module = getattr(module, name, None)
-    return default if module is None else module
+def _weight_shapes(network: nn.Module) -> dict[str, list[int]]:
+    return {name: list(weight.shape) for name, weight in network.state_dict().items()}

@@ -1,41 +1,86 @@
-"""A model's files, from a folder or from the hub. All are of one save or one commit, however late they are read."""
+"""Find a model's files, in a folder or on the hub. All are of one save or one commit, however late they are read."""
 
 import json
 import os
+import re
 import weakref
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
+
+import huggingface_hub
+from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
 
 from ..errors import MinibertError, first_line
 from .atomic import current, open_together
-from .layout import model_files
-from .repository import SHORT_NAMES, Repository
+from .settings import JSON
 
 DEFAULT_MODEL = "bert-base-uncased"
+# Each has its repository and a pinned commit, so that a name always means the same weights, and needs no network.
+SHORT_NAMES = {
+    "bert-base-uncased": ("google-bert/bert-base-uncased", "86b5e0934494bd15c9632b12f734a8a67f723594"),
+    "bert-base-cased": ("google-bert/bert-base-cased", "cd5ef92a9fb2f889e972770a36d4ed042daf221e"),
+    "bert-base-multilingual-cased": (
+        "google-bert/bert-base-multilingual-cased",
+        "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",
+    ),
+    "bert-large-uncased": ("google-bert/bert-large-uncased", "6da4b6a26a1877e173fca3225479512db81a5e5b"),
+    "bert-tiny": ("google/bert_uncased_L-2_H-128_A-2", "30b0a37ccaaa32f332884b96992754e246e48c5f"),
+}
 WEIGHTS = Path(__file__).parents[2] / "weights"  # exists in a clone, where `make weights` fills it
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+# The hub's older models go by names without an owner.
+NOT_BERT = re.compile(
+    r"(distil|xlm-)?(roberta|gpt2)|(distil|al|camem|modern)bert|deberta|electra|xlnet|t5-|bart-", re.IGNORECASE
+)
+
+WRITTEN_FILES = ("config.json", "model.safetensors", "vocab.txt", "tokenizer_config.json")
+OTHER_TOKENIZER_FILES = ("tokenizer.json", "added_tokens.json", "special_tokens_map.json")
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+# minibert does not read these, but `transformers` would take them for the tokenizer, or apply them to the weights.
+UNREAD_FILES = ("tokenizer.model", "tiktoken.model", "tekken.json", "adapter_config.json")
+SENTENCE_MODULES = "modules.json"  # marks a checkpoint of sentence-transformers
+
+
+def model_files(folder: Path) -> list[str]:
+    """The names under which either library looks for a part of a model in this folder. config.json is first."""
+    names = [*WRITTEN_FILES, *OTHER_TOKENIZER_FILES, *WEIGHT_FILES, *UNREAD_FILES]
+    for pattern in ("model-*-of-*.safetensors", "pytorch_model-*-of-*.bin"):
+        names += [shard.name for shard in folder.glob(pattern)]
+    return list(dict.fromkeys(names))
 
 
 class Source:
-    def __init__(self, name: str | Path) -> None:
-        self.name = self.public_name = str(name)
-        self.folder: Path | None = None
-        if self.name in SHORT_NAMES and not current(Path(name), "config.json"):
-            if current(WEIGHTS / self.name, "config.json"):
-                self.folder = WEIGHTS / self.name
-        elif self.name and os.path.isdir(os.path.expanduser(name)):
-            self.folder = Path(name).expanduser()
-            self.public_name = Path(os.path.abspath(self.folder)).name
+    """The files of the model that a folder, a hub id or a short name stands for."""
 
-        self._files: dict[Path, BinaryIO] = {}
-        weakref.finalize(self, _close, self._files)
+    def __init__(self, name: str | Path) -> None:
+        self.name = str(name)
+        self.folder = _local_folder(self.name)
+        self._open_files: dict[Path, BinaryIO] = {}
+        self._closer = ExitStack()
+        weakref.finalize(self, self._closer.close)
         if self.folder is None:
+            self.public_name = self.name
             self._repository = Repository(self.name)
-            return
-        self._names = model_files(self.folder)
+        else:
+            self.public_name = Path(os.path.abspath(self.folder)).name  # A path would be private to this machine.
+            self._model_files = model_files(self.folder)
+            self._open_model_files(self.folder)
+
+    def _open_model_files(self, folder: Path) -> None:
+        """They are all opened at once, because an open file keeps its content when a later save replaces it."""
         try:
-            self._files |= {self.folder / name: file for name, file in open_together(self.folder, self._names).items()}
+            files = open_together(folder, self._model_files)
         except OSError as error:
             raise MinibertError(f"cannot read {error.filename}: {error.strerror}") from error
+        for name, file in files.items():
+            self._open_files[folder / name] = self._closer.enter_context(file)
 
     def find(self, *filenames: str) -> Path | None:
         """The first of these files that the model has."""
@@ -43,7 +88,9 @@ class Source:
             return self._repository.find(*filenames)
         for name in filenames:
             path = self.folder / name
-            if path in self._files or name not in self._names and path.is_file():  # a shard may have any name
+            if path in self._open_files:
+                return path
+            if name not in self._model_files and path.is_file():  # A shard, for one, may have any name.
                 return path
         return None
 
@@ -54,18 +101,20 @@ class Source:
 
     def open(self, path: Path) -> BinaryIO:
         """A file that `find` gave, as it was when this source was made. It stays open as long as the source lives."""
-        if path not in self._files:
-            self._files[path] = path.open("rb")
-        self._files[path].seek(0)
-        return self._files[path]
+        if path not in self._open_files:
+            self._open_files[path] = self._closer.enter_context(path.open("rb"))
+        file = self._open_files[path]
+        file.seek(0)
+        return file
 
     def read_text(self, path: Path) -> str:
         try:
-            return self.open(path).read().decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+            text = self.open(path).read().decode("utf-8-sig")
         except (OSError, UnicodeError) as error:
             raise self.damaged(path, error) from error
+        return text.replace("\r\n", "\n").replace("\r", "\n")
 
-    def read_json(self, path: Path) -> dict[str, Any]:
+    def read_json(self, path: Path) -> JSON:
         text = self.read_text(path)
         try:
             content = json.loads(text)
@@ -75,13 +124,117 @@ class Source:
             raise self.damaged(path, "it is not a JSON object")
         return content
 
+    def read_optional_json(self, filename: str) -> JSON:
+        path = self.find(filename)
+        return self.read_json(path) if path else {}
+
     def damaged(self, path: Path, cause: Exception | str) -> MinibertError:
+        if isinstance(cause, Exception):
+            cause = first_line(cause)[:120]
         remedy = "copy it again" if self.folder else "delete it to download it again"
-        return MinibertError(
-            f"{path} is damaged ({cause if isinstance(cause, str) else first_line(cause)[:120]}): {remedy}"
-        )
+        return MinibertError(f"{path} is damaged ({cause}): {remedy}")
 
 
-def _close(files: dict[Path, BinaryIO]) -> None:
-    for file in files.values():
-        file.close()
+def _local_folder(name: str) -> Path | None:
+    """A folder with the name of a short name counts only if it holds a model."""
+    if name in SHORT_NAMES:
+        for folder in (Path(name), WEIGHTS / name):
+            if current(folder, "config.json"):
+                return folder
+    elif name and os.path.isdir(os.path.expanduser(name)):
+        return Path(name).expanduser()
+    return None
+
+
+class Repository:
+    """One commit of a model on the hub. Files are fetched by name, because all of them can be several gigabytes."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.commit: str | None = None
+        self._skipped: list[str] = []
+        if name in SHORT_NAMES:
+            self.id, self.commit = SHORT_NAMES[name]
+            # These are absent or add nothing, and asking for them would need the network at every load.
+            self._skipped = [*OTHER_TOKENIZER_FILES, SENTENCE_MODULES]
+            if SHORT_NAMES[name] == SHORT_NAMES["bert-tiny"]:
+                self._skipped.append("tokenizer_config.json")
+        elif HUB_ID.fullmatch(name) and not Path(name).exists():
+            self.id = name
+        else:
+            raise _unknown_model(name)
+        self._snapshot = self._choose_snapshot()
+        self.commit = self._snapshot.name
+
+    def _choose_snapshot(self) -> Path:
+        """The cache's folder for the pinned commit, or else for the newest one that can be had."""
+        if self.commit:
+            cached = huggingface_hub.try_to_load_from_cache(self.id, "config.json", revision=self.commit)
+            if isinstance(cached, str):
+                return Path(cached).parent
+        config = self._download("config.json")  # Offline, this gives the file of the last commit that was seen.
+        if config is None:
+            raise _unknown_model(self.name)
+        snapshot = config.parent
+        if self.commit or _has_weights(snapshot) or self._is_reachable:
+            return snapshot
+        complete = filter(_has_weights, snapshot.parent.iterdir())
+        return max(complete, key=os.path.getmtime, default=snapshot)
+
+    def find(self, *filenames: str) -> Path | None:
+        """The first of these files that is in the cache, or else the first that the commit has."""
+        uncached = []
+        for name in filenames:
+            if name in self._skipped:
+                continue
+            cached = huggingface_hub.try_to_load_from_cache(self.id, name, revision=self.commit)
+            if isinstance(cached, str):
+                return Path(cached)
+            if cached is None:  # Any other answer is the cache's record that the commit has no such file.
+                uncached.append(name)
+        if uncached and _has_weights(self._snapshot) and not self._is_reachable:
+            return None  # The weights are fetched last, so any other file of the model would be here.
+        for name in uncached:
+            if path := self._download(name):
+                return path
+        return None
+
+    @cached_property
+    def _is_reachable(self) -> bool:
+        """One quick request, where a download would try again and again."""
+        try:
+            huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(self.id, "config.json"))
+        except Exception:
+            return False
+        return True
+
+    def _download(self, filename: str) -> Path | None:
+        try:
+            return Path(huggingface_hub.hf_hub_download(self.id, filename, revision=self.commit))
+        except RemoteEntryNotFoundError:
+            return None
+        except GatedRepoError as error:
+            raise MinibertError(
+                f"{self.name} is gated: ask for access on its page on the hub, and log in with `hf auth login`"
+            ) from error
+        except Exception as error:  # The hub's client lets its HTTP library's errors through, as well as its own.
+            response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+            if getattr(response, "status_code", None) in (401, 403, 404):
+                return None
+            raise MinibertError(
+                f"could not download {filename} of {self.name} from huggingface.co ({type(error).__name__}): "
+                "check the network, or give a model folder"
+            ) from error
+
+
+def _has_weights(snapshot: Path) -> bool:
+    return (snapshot / "config.json").exists() and any((snapshot / name).exists() for name in WEIGHT_FILES)
+
+
+def _unknown_model(name: str) -> MinibertError:
+    remedy = f"give a model folder, a hub id (owner/name) or one of {', '.join(SHORT_NAMES)}"
+    if "/" not in name and NOT_BERT.match(name):
+        return MinibertError(f"{name} is not a BERT, and minibert runs only BERT: {remedy}")
+    if HUB_ID.fullmatch(name):
+        remedy += "; for a private repository, log in with `hf auth login`"
+    return MinibertError(f"no model {name!r} was found: {remedy}")

@@ -1,55 +1,81 @@
-"""How a `sentence-transformers` checkpoint makes one vector of a text, from that library's own files."""
+"""How a `sentence-transformers` checkpoint makes one vector of a text, read from that library's own files."""
 
 import json
 from typing import NamedTuple
 
 from ..errors import MinibertError
-from .hub import Source
-from .layout import SENTENCE_MODULES
-from .settings import Settings
+from .hub import SENTENCE_MODULES, Source
+from .settings import JSON, Settings
 
-POOLINGS = {"cls": "cls", "lasttoken": "sep", "mean": "mean", "max": "max"}
-OLD_FLAGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}  # each once had a flag of its own
-UNSET = ["default_prompt_name", "truncate_dim"]
+POOLINGS = {"cls": "cls", "lasttoken": "sep", "mean": "mean", "max": "max"}  # that library's names, and ours
+# A file names its pooling, or has a flag for each, such as "pooling_mode_mean_tokens".
+FLAG_PREFIX = "pooling_mode_"
+FLAGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
 
 
 class VectorRecipe(NamedTuple):
-    pooling: str | None = None  # the one that it was trained with, if any
+    """How a model was trained to make a text's vector."""
+
+    pooling: str | None = None  # None for a model that was not
     normalize: bool = False
     max_length: int | None = None
-    refusal: str = ""  # why this model's vectors cannot be made here; its encoder serves for all else
+    refusal: str = ""  # why minibert cannot make this model's vectors
 
 
-def read_recipe(source: Source, stored: Settings) -> VectorRecipe:
+def read_recipe(source: Source, config_json: Settings) -> VectorRecipe:
+    """A recipe that cannot be followed is no error yet, because the encoder still serves for everything else."""
     try:
-        if ours := stored.section("minibert").section("vectors"):
-            kinds = {"pooling": str, "normalize": bool, "max_length": int, "refusal": str}
-            return VectorRecipe(**{name: ours.read(name, kinds[name]) for name in kinds if name in ours})
-        path = source.find(SENTENCE_MODULES)
-        return _from_modules(source, json.loads(source.read_text(path))) if path else VectorRecipe()
+        if saved := config_json.section("minibert").section("vectors"):
+            return _from_minibert_section(saved)
+        if path := source.find(SENTENCE_MODULES):
+            return _from_modules(source, json.loads(source.read_text(path)))
+        return VectorRecipe()
     except MinibertError as error:
         return VectorRecipe(refusal=str(error))
     except (ValueError, LookupError, TypeError, AttributeError):
         return VectorRecipe(refusal=f"the {SENTENCE_MODULES} of {source.public_name} is damaged")
 
 
-def _from_modules(source: Source, modules: list[dict]) -> VectorRecipe:
-    def settings(file: str) -> Settings:
-        path = source.find(file)
-        return Settings(source.public_name, file, source.read_json(path) if path else {})
+def _from_minibert_section(saved: Settings) -> VectorRecipe:
+    return VectorRecipe(
+        pooling=saved.read("pooling", str),
+        normalize=saved.read("normalize", bool, False),
+        max_length=saved.read("max_length", int),
+        refusal=saved.read("refusal", str, ""),
+    )
 
-    kinds = [module["type"].rpartition(".")[2] for module in modules]
-    if kinds not in (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]):
-        raise MinibertError(
-            f"the {SENTENCE_MODULES} of {source.public_name} has {', '.join(kinds)}, not only a pooling"
-        )
-    source.require(file := f"{modules[1]['path']}/config.json")
-    pooling, text = settings(file), settings("sentence_bert_config.json")
-    flags = [key.removeprefix("pooling_mode_") for key in pooling if key.startswith("pooling_mode_") and pooling[key]]
-    modes = pooling.get("pooling_mode") or [OLD_FLAGS.get(flag, flag) for flag in flags]
-    if (mode := modes if isinstance(modes, str) else "+".join(modes)) not in POOLINGS:
-        raise MinibertError(f"the {file} of {source.public_name} pools by {mode!r}, which minibert does not")
-    for file_settings, keys in ((text, ["do_lower_case"]), (settings("config_sentence_transformers.json"), UNSET)):
-        for key in (key for key in keys if file_settings.get(key)):
-            raise file_settings.refusal(key, "minibert does not apply that")
-    return VectorRecipe(POOLINGS[mode], "Normalize" in kinds, text.read("max_seq_length", int))
+
+def _from_modules(source: Source, modules: list[JSON]) -> VectorRecipe:
+    model = source.public_name  # A refusal is saved with the model, so it holds no local path.
+
+    def read(filename: str) -> Settings:
+        return Settings(model, filename, source.read_optional_json(filename))
+
+    classes = [module["type"].split(".")[-1] for module in modules]
+    if classes not in (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]):
+        raise MinibertError(f"the {SENTENCE_MODULES} of {model} has {', '.join(classes)}, not only a pooling")
+
+    pooling_file = f"{modules[1]['path']}/config.json"
+    mode = _pooling_mode(source.read_json(source.require(pooling_file)))
+    if mode not in POOLINGS:
+        raise MinibertError(f"the {pooling_file} of {model} pools by {mode!r}, which minibert does not")
+
+    encoder_settings = read("sentence_bert_config.json")
+    _refuse_if_set(encoder_settings, "do_lower_case")
+    _refuse_if_set(read("config_sentence_transformers.json"), "default_prompt_name", "truncate_dim")
+    return VectorRecipe(POOLINGS[mode], "Normalize" in classes, encoder_settings.read("max_seq_length", int))
+
+
+def _pooling_mode(pooling: JSON) -> str:
+    """The pooling's name; or for several poolings side by side, their names with + between them."""
+    modes = pooling.get("pooling_mode")
+    if not modes:
+        flags = [key.removeprefix(FLAG_PREFIX) for key in pooling if key.startswith(FLAG_PREFIX) and pooling[key]]
+        modes = [FLAGS.get(flag, flag) for flag in flags]
+    return modes if isinstance(modes, str) else "+".join(modes)
+
+
+def _refuse_if_set(settings: Settings, *keys: str) -> None:
+    for key in keys:
+        if settings.get(key):
+            raise settings.refusal(key, "minibert does not apply that")

@@ -2,41 +2,68 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from ..errors import MinibertError
 
-KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "a string", list: "a list"}
+Value = TypeVar("Value")
+JSON = dict[str, Any]
+TYPE_NAMES = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "a string",
+    list: "a list",
+    dict: "a JSON object",
+}
 
 
-class Settings(dict[str, Any]):
-    def __init__(self, model: str, file: str, content: Mapping[str, Any], prefix: str = "") -> None:
+class Settings(JSON):
+    """A JSON object that knows its model, its file and, as `prefix`, the keys that lead to it in that file."""
+
+    def __init__(self, model: str, file: str, content: Mapping[str, object], prefix: str = "") -> None:
         super().__init__(content)
-        self.model, self.file, self.prefix = model, file, prefix
+        self.model = model
+        self.file = file
+        self.prefix = prefix
 
-    def read(self, key: str, kind: type, default: Any = None) -> Any:
-        """The value, or `default` if it is absent or null."""
+    @overload
+    def read(self, key: str, kind: type[Value]) -> Value | None: ...
+
+    @overload
+    def read(self, key: str, kind: type[Value], default: Value) -> Value: ...
+
+    def read(self, key: str, kind: type, default: object = None) -> object:
+        """The value, which must be of this kind; or `default`, if it is absent or null."""
         value = self.get(key)
-        if value is not None and type(value) is not kind and (type(value), kind) != (int, float):
-            raise self.refusal(key, f"it must be {KINDS.get(kind, 'a JSON object')}")
-        return default if value is None else value
+        if value is None:
+            return default
+        accepted = (int, float) if kind is float else (kind,)
+        if type(value) not in accepted:  # isinstance would take true for a whole number.
+            raise self.refusal(key, f"it must be {TYPE_NAMES[kind]}")
+        return value
 
     def section(self, key: str) -> "Settings":
+        """The object under `key`, or an empty one."""
         return Settings(self.model, self.file, self.read(key, dict, {}), f"{self.prefix}{key}.")
 
-    def expect(self, berts: Mapping[str, Any]) -> None:
-        """Refuse any of these settings that has another value than BERT's. None stands for an empty one."""
-        for key, value in berts.items():
-            if self.get(key) is not None and (self[key] if value is None else self[key] != value):
-                usual = "not set" if value is None else _show(value)
-                raise self.refusal(key, f"minibert runs only BERT, where it is {usual}: choose another model")
+    def expect(self, **berts_values: object) -> None:
+        """Refuse any of these settings that is given with another value than BERT's."""
+        for key, value in berts_values.items():
+            if self.get(key) not in (None, value):
+                raise self.refusal(key, f"minibert runs only BERT, where it is {_show(value)}: choose another model")
+
+    def expect_unset(self, *keys: str) -> None:
+        """Refuse any of these settings that is not absent, false or empty."""
+        for key in keys:
+            if self.get(key):
+                raise self.refusal(key, "minibert runs only BERT, where it is not set: choose another model")
 
     def refusal(self, key: str, reason: str) -> MinibertError:
-        return MinibertError(
-            f"cannot open {self.model}: in its {self.file}, {self.prefix}{key} is {_show(self.get(key))}, and {reason}"
-        )
+        setting = f"{self.prefix}{key} is {_show(self.get(key))}"
+        return MinibertError(f"cannot open {self.model}: in its {self.file}, {setting}, and {reason}")
 
 
-def _show(value: Any) -> str:
+def _show(value: object) -> str:
     text = repr(value) if isinstance(value, str) else json.dumps(value)
     return text if len(text) <= 60 else f"{text[:60]}..."

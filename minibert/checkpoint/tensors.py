@@ -1,72 +1,187 @@
-"""A checkpoint's tensors, under their standard names, checked as they are taken."""
+"""A network's weights, both ways: filled from a checkpoint's tensors, and turned into the tensors to store."""
 
 import os
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
 from safetensors.torch import load, load_file
-from torch import Tensor
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from ..errors import MinibertError
+from ..model.config import Config
+from ..model.heads import initialize
 from . import names
-from .hub import Source
-from .layout import WEIGHT_FILES
+from .hub import WEIGHT_FILES, Source
+from .settings import Settings
 
 
-class Tensors(dict[str, Tensor]):
-    def __init__(self, source: Source) -> None:
+class StoredTensors:
+    """A checkpoint's tensors under their standard names. Each is checked, and let go, as a network takes it."""
+
+    def __init__(self, source: Source, config: Config) -> None:
         self.source = source
-        self.files: dict[str, Path] = {}
-        paths = [source.require(*WEIGHT_FILES)]
-        if paths[0].suffix == ".json":
-            shards = source.read_json(paths[0]).get("weight_map")
-            if not isinstance(shards, dict) or not all(isinstance(shard, str) for shard in shards.values()):
-                raise source.damaged(paths[0], "it has no weight_map")
-            paths = [source.require(shard) for shard in sorted(set(shards.values()))]
-        for path in paths:
+        self.config = config
+        self.tensors: dict[str, Tensor] = {}
+        self.paths: dict[str, Path] = {}  # the file that each tensor came from
+        for path in _weight_files(source):
             try:
-                stored = {names.standard_name(name): tensor.detach() for name, tensor in self._read(path).items()}
-            except Exception as error:  # a broken pickle can raise nearly anything
+                for stored_name, tensor in _read_file(source, path).items():
+                    name = names.standard_name(stored_name)
+                    self.tensors[name] = tensor.detach()
+                    self.paths[name] = path
+            except Exception as error:  # A broken pickle can raise nearly anything.
                 raise source.damaged(path, error) from error
-            self.update(stored)
-            self.files |= dict.fromkeys(stored, path)
 
-    def take(self, stored: list[str], shape: torch.Size, sizes: dict[str, int]) -> Tensor:
-        """Remove these tensors, and join them into one of `shape`. `sizes` are the settings that it came from."""
-        expected = [shape[0] // len(stored), *shape[1:]]
-        for name in stored:
-            if name not in self:
-                raise MinibertError(f"{self.source.name} lacks the tensor {name}: the checkpoint is incomplete")
-            tensor = self[name]
-            if list(tensor.shape) != expected:
-                wrong = {size for size, found in zip(expected, tensor.shape, strict=False) if size != found}
-                settings = " or ".join(key for key, size in sizes.items() if size in wrong)
-                raise MinibertError(
-                    f"in {self.source.name}, the tensor {name} has shape {list(tensor.shape)}, "
-                    f"but {settings and f'{settings} in '}config.json implies {expected}"
-                )
-            if not tensor.is_floating_point():
-                raise self.source.damaged(self.files[name], f"the tensor {name} is of type {tensor.dtype}")
-        parts = [self.pop(name).float() for name in stored]
-        for name, part in zip(stored, parts, strict=True):
-            if not is_finite(part):
-                raise self.source.damaged(self.files[name], f"the tensor {name} holds NaN or infinity")
-        return torch.cat(parts)
+    def check_depth(self, config_json: Settings) -> None:
+        """Refuse a config.json with more layers than the weights have, before all those layers are built."""
+        layers = {name.removeprefix(names.LAYER_PREFIX).split(".")[0] for name in self._named(names.LAYER_PREFIX)}
+        if 0 < len(layers) < self.config.layers:
+            raise config_json.refusal("num_hidden_layers", f"its weights have {len(layers)}: the two must agree")
 
-    def _read(self, path: Path) -> dict[str, Tensor]:
-        file = self.source.open(path)
-        if path.suffix == ".bin":
-            return torch.load(file, "cpu", weights_only=True)
-        # Mapping the file saves two copies, but goes by its path, which a save may give to or take from it meanwhile.
-        with suppress(Exception):
-            ours, before = os.fstat(file.fileno()), path.stat()
+    def check_tied_embeddings(self, config_json: Settings) -> None:
+        """The output matrix of our MLM head is the word embeddings, so a matrix of its own cannot be honoured."""
+        reason = "minibert's MLM head shares the word embeddings: use this model for a classifier only"
+        if self._named(names.MLM_PREFIX) and not config_json.read("tie_word_embeddings", bool, True):
+            raise config_json.refusal("tie_word_embeddings", reason)
+        output = self.tensors.get(names.MLM_OUTPUT)
+        embeddings = self.tensors.get(names.WORD_EMBEDDINGS)
+        if output is None or embeddings is None or torch.equal(output, embeddings):
+            return
+        if is_finite(embeddings):  # NaN differs from itself, and is reported as damage when it is taken.
+            raise MinibertError(
+                f"{self.source.name} has its own {names.MLM_OUTPUT}, despite tie_word_embeddings; {reason}"
+            )
+
+    def fill(self, network: nn.Module, fresh: Collection[str], seed: int) -> list[str]:
+        """Give each part of the network its weights. Returns the parts that the checkpoint lacks.
+
+        Those parts, and the `fresh` ones, start from random values. A part that is only half there is an error.
+        """
+        generator = torch.Generator().manual_seed(seed)
+        absent = []
+        for part_name, part in network.named_children():
+            shapes = {name: weight.shape for name, weight in part.state_dict().items()}
+            if not shapes:
+                continue
+            if part_name in fresh:
+                initialize(part.to_empty(device="cpu"), generator)
+            elif part_name == "encoder" or any(self._has(f"{part_name}.{name}") for name in shapes):
+                weights = {name: self._take(f"{part_name}.{name}", shape) for name, shape in shapes.items()}
+                part.load_state_dict(weights, assign=True)
+            else:
+                initialize(part.to_empty(device="cpu"), generator)
+                absent.append(part_name)
+
+        if unused := self._named(names.LAYER_PREFIX):
+            raise MinibertError(
+                f"{self.source.name} has the tensor {unused[0]}, for which its config.json has no place "
+                f"(num_hidden_layers is {self.config.layers})"
+            )
+        return absent
+
+    def _named(self, prefix: str) -> list[str]:
+        return [name for name in self.tensors if name.startswith(prefix)]
+
+    def _has(self, weight_name: str) -> bool:
+        return any(name in self.tensors for name in names.stored_names(weight_name))
+
+    def _take(self, weight_name: str, shape: torch.Size) -> Tensor:
+        """One weight of the network, in fp32 and in memory of its own. Q, K and V are stacked into one."""
+        stored_names = names.stored_names(weight_name)
+        rows, *other_sizes = shape
+        stored_shape = [rows // len(stored_names), *other_sizes]
+        return torch.cat([self._pop(name, stored_shape) for name in stored_names])
+
+    def _pop(self, name: str, shape: list[int]) -> Tensor:
+        if name not in self.tensors:
+            raise MinibertError(f"{self.source.name} lacks the tensor {name}: the checkpoint is incomplete")
+        tensor = self.tensors.pop(name)
+        if list(tensor.shape) != shape:
+            raise self._wrong_shape(name, list(tensor.shape), shape)
+        if not tensor.is_floating_point():
+            raise self.source.damaged(self.paths[name], f"the tensor {name} is of type {tensor.dtype}")
+        tensor = tensor.float()
+        if not is_finite(tensor):
+            raise self.source.damaged(self.paths[name], f"the tensor {name} holds NaN or infinity")
+        return tensor
+
+    def _wrong_shape(self, name: str, found: list[int], expected: list[int]) -> MinibertError:
+        """The refusal names each setting that could be the cause."""
+        unmet = {size for size, other in zip(expected, found, strict=False) if size != other}
+        keys = [key for field, key in names.SIZES.items() if getattr(self.config, field) in unmet]
+        cause = f"{' or '.join(keys)} in config.json" if keys else "config.json"
+        return MinibertError(
+            f"in {self.source.name}, the tensor {name} has shape {found}, but {cause} implies {expected}"
+        )
+
+
+def _weight_files(source: Source) -> list[Path]:
+    """The one file of weights, or the shards that an index lists."""
+    path = source.require(*WEIGHT_FILES)
+    if path.suffix != ".json":
+        return [path]
+    weight_map = source.read_json(path).get("weight_map")
+    if not isinstance(weight_map, dict) or not all(isinstance(shard, str) for shard in weight_map.values()):
+        raise source.damaged(path, "it has no weight_map")
+    return [source.require(shard) for shard in sorted(set(weight_map.values()))]
+
+
+def _read_file(source: Source, path: Path) -> dict[str, Tensor]:
+    file = source.open(path)
+    if path.suffix == ".bin":
+        return torch.load(file, "cpu", weights_only=True)
+
+    # Mapping the file saves two copies. But that goes by its path, where a save may put another file at any moment.
+    # Whatever goes wrong here, the file that is already open is read instead, and real damage shows there.
+    with suppress(Exception):
+        opened = os.fstat(file.fileno())
+        if os.path.samestat(opened, path.stat()):
             mapped = load_file(path)
-            if os.path.samestat(ours, before) and os.path.samestat(ours, path.stat()):
+            if os.path.samestat(opened, path.stat()):
                 return mapped
-        return load(file.read())
+    return load(file.read())
+
+
+def tensors_to_store(weights: Mapping[str, Tensor], hide_head: bool) -> dict[str, Tensor]:
+    """A network's weights on the CPU, under the names that `transformers` reads; or for a hidden head, ignores."""
+    tensors = {}
+    addresses = set()
+    for weight_name, weight in weights.items():
+        if hide_head and weight_name.startswith("classifier."):
+            stored_names = [names.HIDDEN_PREFIX + weight_name]
+        else:
+            stored_names = names.stored_names(weight_name)
+        chunks = weight.detach().cpu().chunk(len(stored_names))
+        for name, chunk in zip(stored_names, chunks, strict=True):
+            # safetensors refuses tensors that share memory, as Q, K and V do here, or a layer that is used twice.
+            address = chunk.untyped_storage().data_ptr()
+            is_shared = len(chunks) > 1 or address in addresses
+            tensors[name] = chunk.clone() if is_shared else chunk.contiguous()
+            addresses.add(address)
+    return tensors
 
 
 def is_finite(tensor: Tensor) -> bool:
     """A sum shows any NaN or infinity, in a tenth of the time that testing each number takes."""
     return bool(tensor.sum(dtype=torch.float32).isfinite())
+
+
+@contextmanager
+def without_values() -> Iterator[None]:
+    """Modules that are built inside this have weights with shapes and no values, so they cost no time or memory."""
+    with torch.device("meta"), _SkipNormalInit():
+        yield
+
+
+class _SkipNormalInit(TorchFunctionMode):
+    """Drawing normal values on the meta device would import PyTorch's compiler, which takes a second."""
+
+    def __torch_function__(
+        self, function: Callable, types: tuple, args: tuple = (), kwargs: dict | None = None
+    ) -> object:
+        if function is nn.init.normal_:
+            return None
+        return function(*args, **(kwargs or {}))

@@ -17,10 +17,10 @@ def written(tmp_path):
         sizes = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
         usual = {"vocab_size": len(words), "max_position_embeddings": 32, "initializer_range": 0.5}
         torch.manual_seed(seed)
-        getattr(transformers, kind)(transformers.BertConfig(**sizes | usual | settings)).save_pretrained(
-            tmp_path / name
-        )
-        words.save_pretrained(tmp_path / name)
-        return tmp_path / name
+        model = getattr(transformers, kind)(transformers.BertConfig(**sizes | usual | settings))
+        folder = tmp_path / name
+        model.save_pretrained(folder)
+        words.save_pretrained(folder)
+        return folder
 
     return write

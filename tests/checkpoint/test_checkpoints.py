@@ -12,7 +12,10 @@ from safetensors.torch import load_file, save_file
 
 from minibert import Bert, Classifier, MinibertError, MinibertWarning
 from minibert.checkpoint import writing
+from minibert.checkpoint.config import Head
 from minibert.checkpoint.hub import SHORT_NAMES, Source
+from minibert.checkpoint.reading import Checkpoint
+from minibert.model import TaggerModel
 from tests.support import edit_json, examples, tiny
 
 TEXTS = ["The Café in Paris.", "a dog"]
@@ -28,6 +31,10 @@ def folder(tmp_path):
 def rewrite(folder, change):
     tensors = {name: tensor.clone() for name, tensor in load_file(folder / "model.safetensors").items()}
     save_file(change(tensors), folder / "model.safetensors")
+
+
+def without(tensors, word):
+    return {name: tensor for name, tensor in tensors.items() if word not in name}
 
 
 def renamed(rename):
@@ -92,8 +99,8 @@ def with_an_object(folder):
 
 KEY = "bert.encoder.layer.1.attention.self.key.bias"
 DAMAGE = {
-    f"lacks the tensor {KEY}": lambda folder: rewrite(folder, lambda all: {k: all[k] for k in all if k != KEY}),
-    f"{KEY} has shape": lambda folder: rewrite(folder, lambda all: all | {KEY: torch.zeros(3)}),
+    f"lacks the tensor {KEY}": lambda folder: rewrite(folder, lambda tensors: without(tensors, KEY)),
+    f"{KEY} has shape": lambda folder: rewrite(folder, lambda tensors: tensors | {KEY: torch.zeros(3)}),
     "model.safetensors is damaged": lambda folder: os.truncate(folder / "model.safetensors", 99_999),
     "pytorch_model.bin is damaged": with_an_object,
     "config.json is damaged": lambda folder: os.truncate(folder / "config.json", 20),
@@ -141,7 +148,7 @@ def test_a_cased_vocabulary_with_no_settings_is_not_lower_cased(folder):
 
 
 def test_a_part_that_starts_from_random_values_is_reported(folder):
-    rewrite(folder, lambda all: {name: all[name] for name in all if "pooler" not in name})
+    rewrite(folder, lambda tensors: without(tensors, "pooler"))
     with pytest.warns(MinibertWarning, match="no pooler"):
         tiny(epochs=1).set_params(model=folder).fit(["a", "b"], [0, 1])
     with pytest.raises(MinibertError, match="no pooler weights"):
@@ -160,6 +167,28 @@ def test_classifiers_go_to_transformers_and_back(tmp_path, multi_label):
     back = Classifier.load(tmp_path / "theirs", device="cpu", precision="fp32")
     np.testing.assert_allclose(back.predict_proba(TEXTS), theirs, atol=1e-5)
     assert back.predict(TEXTS) == ours.predict(TEXTS)
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_a_kind_of_head_that_transformers_lacks(written, tmp_path, multi_label):
+    start = Checkpoint(written())
+    network, _ = start.load(lambda: TaggerModel(start.config, 2))
+    head = Head("span", ["start", "end"], multi_label)
+    contents = writing.Contents(network.state_dict(), start.config, start.tokenizer, {}, head)
+    writing.write_model(tmp_path / "span", contents)
+
+    saved = Checkpoint(tmp_path / "span")
+    loaded, absent = saved.load(lambda: TaggerModel(saved.config, 2), seed=1)
+    assert saved.head == head._replace(is_plain=False) and not absent
+    assert saved.digest() == contents.digest() and saved.ours["format_version"] == 2
+    torch.testing.assert_close(loaded.state_dict(), network.state_dict(), atol=0, rtol=0)
+
+    encoder = transformers.AutoModel.from_pretrained(tmp_path / "span")
+    assert encoder.config.architectures == ["BertModel"]
+    batch = Bert.load(start.name, device="cpu").batch(["the cat"])
+    torch.testing.assert_close(encoder(batch.ids[None]).last_hidden_state[0], loaded.encoder(batch))
+    _, report = transformers.BertForTokenClassification.from_pretrained(tmp_path / "span", output_loading_info=True)
+    assert set(report["missing_keys"]) == {"classifier.weight", "classifier.bias"}
 
 
 def test_a_full_disk_leaves_the_previous_model_whole(classifier, tmp_path, monkeypatch):

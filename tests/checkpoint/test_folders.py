@@ -1,11 +1,13 @@
 """A model folder as a whole: read during a save, written twice at once, or holding the user's files."""
 
 import errno
+import itertools
 import multiprocessing
 import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import huggingface_hub
@@ -16,7 +18,7 @@ from safetensors.torch import load_file
 
 from minibert import MinibertError
 from minibert.checkpoint import atomic, writing
-from minibert.checkpoint.claims import claimed
+from minibert.checkpoint.claims import LOCK_FILE, claimed
 from minibert.checkpoint.outputs import check_output
 from minibert.checkpoint.reading import Checkpoint
 from minibert.model import Config
@@ -50,11 +52,11 @@ def listing(folder):
     return sorted(os.listdir(folder))
 
 
-def keep_saving(folder, first, stop):
+def keep_saving(folder, number, stop):
     while not stop.is_set():
-        first += 2
+        number += 2
         try:
-            save(folder, first)
+            save(folder, number)
         except MinibertError as error:
             assert "in use" in str(error)
 
@@ -62,15 +64,14 @@ def keep_saving(folder, first, stop):
 @pytest.mark.parametrize("worker", [threading.Thread, FORK.Process])
 def test_loads_during_the_saves_of_two_writers(tmp_path, worker):
     save(tmp_path, 0)
-    stop, seen = FORK.Event(), set()
+    stop = FORK.Event()
+    seen = set()
     writers = [worker(target=keep_saving, args=(tmp_path, first, stop)) for first in (0, 1)]
     for writer in writers:
         writer.start()
     try:
-        for _ in range(5000):
+        while len(seen) < 40 and all(writer.is_alive() for writer in writers):
             seen.add(number_in(tmp_path))
-            if len(seen) == 40:
-                break
     finally:
         stop.set()
         for writer in writers:
@@ -97,7 +98,8 @@ def test_new_weights_that_move_into_place_while_the_old_are_being_mapped(tmp_pat
 @pytest.mark.parametrize("moment", range(6))
 def test_a_save_between_the_opening_of_two_files(tmp_path, monkeypatch, moment):
     save(tmp_path, 1)
-    original, calls = atomic._open, iter(range(1000))
+    original = atomic._open
+    calls = itertools.count()
 
     def interrupted(*arguments):
         if next(calls) == moment:
@@ -116,11 +118,23 @@ def test_the_weights_are_those_that_went_with_the_settings(tmp_path):
     assert (number_in(tmp_path, checkpoint), checkpoint.digest(), number_in(tmp_path)) == (1, digest, 2)
 
 
-def test_without_locks_a_save_that_is_overtaken_fails(tmp_path, monkeypatch):
-    def no_locks(*_):
-        raise OSError(errno.ENOLCK, "No locks available")
+@pytest.fixture(params=[errno.ENOLCK, errno.ENOSYS], ids=errno.errorcode.get)
+def no_locks(request, monkeypatch):
+    def refuse(*_):
+        raise OSError(request.param, os.strerror(request.param))
 
-    monkeypatch.setattr(fcntl, "flock", no_locks)
+    monkeypatch.setattr(fcntl, "flock", refuse)
+
+
+def test_without_locks_a_second_thread_is_still_refused(tmp_path, no_locks):
+    with claimed(tmp_path), ThreadPoolExecutor(1) as other:
+        save(tmp_path, 1)
+        with pytest.raises(MinibertError, match="in use by another run"):
+            other.submit(save, tmp_path, 2).result()
+    assert number_in(tmp_path) == 1 and listing(tmp_path) == FILES
+
+
+def test_without_locks_a_save_that_is_overtaken_fails(tmp_path, no_locks):
     with pytest.raises(MinibertError, match="could not save"), atomic.replacing(tmp_path) as staging:
         other = FORK.Process(target=save, args=(tmp_path, 2))
         other.start()
@@ -160,6 +174,46 @@ def test_a_claim_keeps_out_other_processes_until_a_kill(tmp_path):
         holder.join()
     check_output(tmp_path, overwrite=False)
     save(tmp_path, 1)
+    assert listing(tmp_path) == FILES
+
+
+def fork_and_die(folder, may_end):
+    """Leaves a child that outlives it, as a data loader's worker may."""
+    with claimed(folder):
+        started = FORK.Event()
+        if os.fork() == 0:
+            started.set()
+            may_end.wait(60)
+            os._exit(0)
+        started.wait(60)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_forked_child_does_not_keep_a_killed_parents_claim(tmp_path):
+    may_end = FORK.Event()
+    parent = FORK.Process(target=fork_and_die, args=(tmp_path, may_end))
+    parent.start()
+    try:
+        parent.join()
+        assert parent.exitcode == -signal.SIGKILL
+        save(tmp_path, 1)
+    finally:
+        may_end.set()
+
+
+def leave_claim_and_save(claim, folder):
+    claim.close()
+    with pytest.raises(MinibertError, match="in use by another run"):
+        save(folder, 1)
+
+
+def test_a_forked_child_neither_shares_nor_ends_its_parents_claim(tmp_path):
+    with ExitStack() as claim:
+        claim.enter_context(claimed(tmp_path))
+        child = FORK.Process(target=leave_claim_and_save, args=(claim, tmp_path))
+        child.start()
+        child.join()
+    assert child.exitcode == 0 and listing(tmp_path) == []
 
 
 def test_a_run_that_saves_nothing_leaves_nothing(tmp_path):
@@ -201,6 +255,7 @@ def test_what_a_failed_first_save_leaves_counts_as_empty(tmp_path):
     for folder in (tmp_path / ".saving", tmp_path / "resume" / ".saving"):
         folder.mkdir(parents=True)
         (folder / "half").touch()
+        (folder.parent / LOCK_FILE).touch()
     check_output(tmp_path, overwrite=False)
     save(tmp_path, 1)
     assert listing(tmp_path) == sorted([*FILES, "resume"])
@@ -221,15 +276,15 @@ def test_an_overwritten_models_files_go_with_it(written, monkeypatch, killed):
     assert transformers.AutoTokenizer.from_pretrained(folder)("1 covid").input_ids == [1, 4, 0, 2]
 
 
-@pytest.mark.parametrize("others", [[], ["notes.txt"]])
-def test_removing_files_takes_unfinished_saves_and_an_empty_folder_too(tmp_path, others):
+@pytest.mark.parametrize(("others", "left"), [([], []), (["notes.txt"], ["notes.txt", "resume"])])
+def test_removing_files_takes_unfinished_saves_and_an_empty_folder_too(tmp_path, others, left):
     folder = tmp_path / "resume"
-    for name in ("state", ".saved/state", ".saving/abc/state", *others):
+    for name in ("state", LOCK_FILE, ".saved/state", ".saving/abc/state", *others):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     for _ in range(2):
         atomic.remove_files(folder, ["state"])
-    assert listing(folder) == others if others else not folder.exists()
+    assert sorted(path.name for path in tmp_path.rglob("*")) == left
 
 
 def test_weights_that_are_not_numbers_replace_nothing(tmp_path):

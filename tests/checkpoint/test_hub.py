@@ -43,7 +43,8 @@ class Handler(BaseHTTPRequestHandler):
 class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.commits, self.requests = {}, []
+        self.commits = {}
+        self.requests = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def push(self, folder):

@@ -27,7 +27,9 @@ def their_ids(folder):
 
 def their_scores(folder):
     pipeline = transformers.pipeline("text-classification", str(folder), top_k=None, device="cpu")
-    return [[each["score"] for each in sorted(pipeline(LONG, truncation=True)[0], key=lambda each: each["label"])]]
+    [answers] = pipeline(LONG, truncation=True)
+    answers.sort(key=lambda answer: answer["label"])
+    return [[answer["score"] for answer in answers]]
 
 
 def read(path):
@@ -45,7 +47,8 @@ def put(folder, file, key, value):
 
 
 def saved_again(folder):
-    checkpoint, out = Checkpoint(folder), folder.with_name("ours")
+    checkpoint = Checkpoint(folder)
+    out = folder.with_name("ours")
     model, _ = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
     contents = Contents(model.state_dict(), model.config, checkpoint.tokenizer, {}, max_length=checkpoint.max_length)
     write_model(out, contents)
@@ -60,7 +63,8 @@ def fit(model, out=None, **options):
 def as_version_4(folder, decoder=True):
     """vocab.txt and added_tokens.json; and from 4.34 on, the tokens' flags in tokenizer_config.json."""
     pipeline = read(folder / "tokenizer.json")
-    pieces, added = pipeline["model"]["vocab"], {token.pop("id"): token for token in pipeline["added_tokens"]}
+    pieces = pipeline["model"]["vocab"]
+    added = {token.pop("id"): token for token in pipeline["added_tokens"]}
     (folder / "tokenizer.json").unlink()
     (folder / "vocab.txt").write_text("\n".join(sorted(pieces, key=pieces.get)) + "\n", encoding="utf-8")
     new = {token["content"]: index for index, token in added.items() if index >= len(pieces)}
@@ -243,20 +247,25 @@ def edit_lines(path, change):
     path.write_bytes(b"".join(change(path.read_bytes().splitlines(keepends=True))))
 
 
-@pytest.mark.parametrize(
-    "change", [lambda all: all[:9] + all[10:], lambda all: all[:-1], lambda all: [*all[:9], all[10], all[9], *all[11:]]]
-)
+CHANGES = {
+    "a line lost": lambda lines: lines[:9] + lines[10:],
+    "cut short": lambda lines: lines[:-1],
+    "two lines swapped": lambda lines: [*lines[:9], lines[10], lines[9], *lines[11:]],
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
 def test_a_changed_vocabulary_is_refused_even_with_spare_rows(written, change):
     folder = saved_again(written(vocab_size=24))
     Checkpoint(folder)
-    edit_lines(folder / "vocab.txt", change)
+    edit_lines(folder / "vocab.txt", CHANGES[change])
     with pytest.raises(MinibertError, match="vocab.txt is not the vocabulary"):
         Checkpoint(folder)
 
 
 def test_a_line_lost_from_a_folder_without_a_checksum(tmp_path):
     folder = shutil.copytree(ROOT / "tests/stored/format-1/single", tmp_path / "old")
-    edit_lines(folder / "vocab.txt", lambda lines: lines[:9] + lines[10:])
+    edit_lines(folder / "vocab.txt", CHANGES["a line lost"])
     with pytest.raises(MinibertError, match="vocab.txt has 17 tokens"):
         Checkpoint(folder)
 
@@ -280,7 +289,8 @@ def test_two_vocabularies_that_differ(written):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), -float("inf")])
 def test_a_weight_that_is_not_a_number(written, value, dtype):
-    path, name = written() / "model.safetensors", "bert.encoder.layer.1.attention.self.value.weight"
+    path = written() / "model.safetensors"
+    name = "bert.encoder.layer.1.attention.self.value.weight"
     tensors = {key: tensor.to(dtype, copy=True) for key, tensor in load_file(path).items()}
     tensors[name][3, 4] = value
     save_file(tensors, path)

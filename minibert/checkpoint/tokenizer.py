@@ -1,0 +1,167 @@
+"""A tokenizer's files, both ways. Its settings may be spread over five files, and each is honoured or refused."""
+
+import re
+from dataclasses import asdict
+
+from ..errors import warn
+from ..text.wordpiece import MAX_WORD_LENGTH, Normalization, Tokenizer
+from . import migrations
+from .hub import Source
+from .settings import JSON, Settings
+from .vocabulary import BERT_TOKENS, SEAL, check_added_ids, check_size, read_added_tokens, read_pieces, read_token
+
+BERT_CLASSES = ("BertTokenizer", "BertTokenizerFast", "ElectraTokenizer", "ElectraTokenizerFast")
+GENERIC_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")  # These do whatever tokenizer.json says.
+# The parts of BERT's input, each with its segment.
+SINGLE_TEMPLATE = [("[CLS]", 0), ("A", 0), ("[SEP]", 0)]
+PAIR_TEMPLATE = [*SINGLE_TEMPLATE, ("B", 1), ("[SEP]", 1)]
+
+
+def read_tokenizer(source: Source, config_json: Settings, vocab_size: int) -> tuple[Tokenizer, Settings]:
+    """The tokenizer, and the settings in tokenizer_config.json."""
+
+    def read(filename: str) -> Settings:
+        return Settings(source.name, filename, source.read_optional_json(filename))
+
+    minibert_section = config_json.section("minibert")
+    if SEAL in minibert_section:  # minibert saved this folder, so without that file it is incomplete.
+        source.require("tokenizer_config.json")
+    tokenizer_config = read("tokenizer_config.json")
+    pipeline = read("tokenizer.json")
+    added_ids, special_map = migrations.tokenizer_side_files(
+        minibert_section, tokenizer_config, pipeline, read("added_tokens.json"), read("special_tokens_map.json")
+    )
+
+    file_with_class = tokenizer_config if tokenizer_config.get("tokenizer_class") else config_json
+    is_generic = file_with_class.get("tokenizer_class") in GENERIC_CLASSES
+    _check_pipeline(pipeline, is_generic)
+    _check_class(file_with_class, has_pipeline=bool(pipeline))
+    _check_tokenizer_config(tokenizer_config, config_json)
+    _check_bert_tokens(tokenizer_config)
+    _check_bert_tokens(special_map)
+
+    path, pieces = read_pieces(source, pipeline, minibert_section)
+    added = read_added_tokens(tokenizer_config, pipeline, added_ids, special_map)
+    normalization = _read_normalization(tokenizer_config, pipeline, config_json, is_generic, pieces)
+    tokenizer = Tokenizer(pieces, normalization, [entry.token for entry in added])
+    check_size(str(path), tokenizer, vocab_size)
+    check_added_ids(added, tokenizer, vocab_size)
+    return tokenizer, tokenizer_config
+
+
+def read_max_length(tokenizer_config: Settings, config_json: Settings, positions: int) -> int:
+    """The length to which texts are cut if nobody chooses one."""
+    key = "max_len" if tokenizer_config.get("model_max_length") is None else "model_max_length"
+    stated = min(tokenizer_config.read(key, float, positions), positions)  # Files say 1e30 for "no limit".
+    has_room = stated >= min(3, positions)  # for [CLS], one piece and [SEP]
+    if not has_room:
+        raise tokenizer_config.refusal(key, "it must be at least 3")
+
+    trained = config_json.section("minibert").section("input").read("max_length", int)
+    if trained is None:
+        return int(stated)
+    if stated not in (trained, positions):
+        raise tokenizer_config.refusal(key, f"minibert.input.max_length in config.json is {trained}: make them equal")
+    # A model that was fine-tuned here keeps its length in its own settings. That was one run's choice, not the next's.
+    return positions
+
+
+def make_tokenizer_config(tokenizer: Tokenizer, max_length: int) -> JSON:
+    """tokenizer_config.json, which with vocab.txt is all that either library needs."""
+    content: JSON = {
+        "tokenizer_class": "BertTokenizer",
+        "do_lower_case": tokenizer.normalization.lowercase,
+        "strip_accents": tokenizer.normalization.strip_accents,
+        "tokenize_chinese_chars": tokenizer.normalization.split_chinese,
+        "model_max_length": max_length,
+    }
+    if tokenizer.added:
+        content["added_tokens_decoder"] = {tokenizer.ids[token.content]: asdict(token) for token in tokenizer.added}
+    return content
+
+
+def _read_normalization(
+    tokenizer_config: Settings, pipeline: Settings, config_json: Settings, is_generic: bool, pieces: list[str]
+) -> Normalization:
+    normalizer = pipeline.section("normalizer")
+
+    def read_flag(key: str, key_in_normalizer: str) -> bool | None:
+        """Where the files disagree, the one that `transformers` follows counts."""
+        if is_generic:
+            places = [(normalizer, key_in_normalizer), (tokenizer_config, key), (config_json, key)]
+        else:
+            places = [(tokenizer_config, key), (normalizer, key_in_normalizer), (config_json, key)]
+        stated = [file.read(name, bool) for file, name in places if name in file]
+        return stated[0] if stated else None
+
+    lowercase = read_flag("do_lower_case", "lowercase")
+    strip_accents = read_flag("strip_accents", "strip_accents")
+    split_chinese = read_flag("tokenize_chinese_chars", "handle_chinese_chars")
+    if lowercase is None:
+        lowercase = not any(re.fullmatch("[A-Z][a-z]+", piece) for piece in pieces)
+        if not lowercase:
+            model = config_json.model
+            warn(f"{model} has no tokenizer settings; its vocabulary has capitals, so text is not lower-cased")
+    if strip_accents is None:
+        strip_accents = lowercase
+    if split_chinese is None:
+        split_chinese = True
+    return Normalization(lowercase, strip_accents, split_chinese)
+
+
+def _check_class(file: Settings, has_pipeline: bool) -> None:
+    known = BERT_CLASSES + GENERIC_CLASSES if has_pipeline else BERT_CLASSES
+    if file.read("tokenizer_class", str, "BertTokenizer") not in known:
+        raise file.refusal("tokenizer_class", "minibert has only BERT's WordPiece tokenizer: choose another model")
+
+
+def _check_tokenizer_config(settings: Settings, config_json: Settings) -> None:
+    settings.expect(do_basic_tokenize=True, truncation_side="right")
+    settings.expect_unset("auto_map", "fast_tokenizer_files")
+    if any(word not in BERT_TOKENS.values() for word in settings.read("never_split", list, [])):
+        raise settings.refusal("never_split", "minibert splits every word: make those words added tokens")
+    inputs = settings.read("model_input_names", list, ["token_type_ids"])
+    if "token_type_ids" not in inputs and config_json.get("type_vocab_size") != 1:
+        raise settings.refusal("model_input_names", "minibert gives a pair its token_type_ids: add them to the list")
+
+
+def _check_bert_tokens(file: Settings) -> None:
+    """Refuse other names for BERT's special tokens. Nothing is padded, so the padding token may have any."""
+    for key, usual in BERT_TOKENS.items():
+        if key == "pad_token" or file.get(key) is None:
+            continue
+        if read_token(file, key, file[key]).content != usual:
+            raise file.refusal(key, f"minibert runs only BERT, where it is {usual!r}: choose another model")
+
+
+def _check_pipeline(pipeline: Settings, is_generic: bool) -> None:
+    """Refuse a tokenizer.json with any step that is not BERT's."""
+    if not pipeline:
+        return
+    model = pipeline.section("model")
+    model.expect(type="WordPiece")
+    model.expect_unset("merges")
+    model.expect(unk_token="[UNK]", continuing_subword_prefix="##", max_input_chars_per_word=MAX_WORD_LENGTH)
+    pipeline.section("normalizer").expect(type="BertNormalizer", clean_text=True)
+    pipeline.section("pre_tokenizer").expect(type="BertPreTokenizer")
+    pipeline.section("truncation").expect(direction="Right")
+    if is_generic:  # BERT's own classes supply a step that the file leaves out, but a generic class goes without it.
+        for step in ("normalizer", "pre_tokenizer", "post_processor"):
+            if not pipeline.get(step):
+                raise pipeline.refusal(step, "minibert runs only BERT, which has one: choose another model")
+    if pipeline.get("post_processor") and not _is_berts_post_processor(pipeline.section("post_processor")):
+        raise pipeline.refusal("post_processor", "minibert reads only [CLS] A [SEP] B [SEP]: choose another model")
+
+
+def _is_berts_post_processor(processor: JSON) -> bool:
+    try:
+        if processor["type"] == "BertProcessing":
+            return processor["cls"][0] == "[CLS]" and processor["sep"][0] == "[SEP]"
+        return _template(processor["single"]) == SINGLE_TEMPLATE and _template(processor["pair"]) == PAIR_TEMPLATE
+    except (LookupError, TypeError, AttributeError):
+        return False
+
+
+def _template(items: list[JSON]) -> list[tuple[str, int]]:
+    """Each item looks like {"SpecialToken": {"id": "[CLS]", "type_id": 0}}."""
+    return [(part["id"], part["type_id"]) for item in items for part in item.values()]
