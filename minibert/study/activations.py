@@ -17,7 +17,7 @@ from ..model.encoder import Encoder
 from ..model.heads import Model
 from ..runtime import Runtime
 from ..text.wordpiece import Tokenizer
-from ..text.words import Worded, given_words, split_words, worded
+from ..text.words import Worded, read_text, read_words
 from .taps import by_sequence, check_reachable, reachable, tapped
 from .values import kind_of
 
@@ -26,18 +26,20 @@ def read_texts(texts: list[Any], tokenizer: Tokenizer, max_length: int, masks: b
     """A string is a text, a tuple is a pair of them, and a list is a text's words."""
     read = []
     for index, text in enumerate(texts):
-        parts = text if isinstance(text, list | tuple) else [text]
-        if not all(isinstance(part, str) for part in parts) or isinstance(text, tuple) and len(text) != 2:
-            raise MinibertError(f"text {index} is {text!r:.60}: give a string, a tuple of two, or a list of words")
-        if isinstance(text, list):
-            read.append(worded(tokenizer, [given_words(tokenizer, text, masks)], max_length))
-            if read[-1].is_cut:
+        is_strings = isinstance(text, list | tuple) and all(isinstance(part, str) for part in text)
+        if is_strings and isinstance(text, list):
+            worded = read_words(tokenizer, text, max_length, masks=masks)
+            if worded.is_cut:
                 raise MinibertError(
                     f"the text {text!r:.60} has over {max_length} tokens, so words would be lost: split it"
                 )
+        elif isinstance(text, str) or (is_strings and len(text) == 2):
+            worded = read_text(tokenizer, text, max_length, masks=masks)
         else:
-            read.append(worded(tokenizer, [split_words(tokenizer, part, masks) for part in parts], max_length))
-    if cut := sum(text.is_cut for text in read):
+            raise MinibertError(f"text {index} is {text!r:.60}: give a string, a tuple of two, or a list of words")
+        read.append(worded)
+    cut = sum(worded.is_cut for worded in read)
+    if cut:
         warn(f"{cut:,} of {len(read):,} texts were cut to {max_length} tokens")
     return read
 

@@ -4,6 +4,7 @@ The word embeddings move in a straight line from a baseline, in which each of th
 A token's share is its movement times the mean gradient on the way. The shares sum to the change in the logit.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,10 +18,13 @@ from ..inference import pack
 from ..model.heads import ClassifierModel
 from ..runtime import evaluating
 from ..text.inputs import Inputs, Text
-from ..text.sequences import Tokens
+from ..text.sequences import NO_WORD, Tokens, join_words
+from ..text.words import SplitText, split_text
 from .taps import tapped
 
-FEWEST_POINTS, MOST_POINTS = 17, 512  # on the line; more are taken until the shares add up
+# The gradient is taken at more and more points of the line, until the shares add up to within the tolerance.
+FEWEST_POINTS = 17
+MOST_POINTS = 512
 TOLERANCE = 0.02
 TOKENS_PER_PASS = 1024
 Logit = Callable[[Tensor], Tensor]  # the network's outputs to one logit per document
@@ -52,63 +56,91 @@ def explain(
     model: ClassifierModel, logit: Logit, inputs: Inputs, text: Text, question: int
 ) -> tuple[list[Word], float, float]:
     """The words, the logit and the baseline's logit. `inputs` holds this one text."""
-    texts = [text] if isinstance(text, str) else list(text)
-    spans = [inputs.tokenizer.word_spans(part) for part in texts]
-    # Cutting the tokens' numbers as the tokens themselves are cut tells where each one ends up.
-    first, second = np.split(np.arange(sum(map(len, spans))), [len(spans[0])])
-    sources: list[int] = []  # for each token of the batch, its number among the texts' tokens, or -1
-    for parts in inputs.fit(first, second if inputs.form.pairs else None, question):
-        sources += [-1, *parts[0], -1]
-        for part in parts[1:]:
-            sources += [*part, -1] if inputs.form.pairs else [-1] * (len(part) + 1)
-
+    tokenizer = inputs.tokenizer
+    parts = [text] if isinstance(text, str) else text
+    texts = [split_text(tokenizer, part) for part in parts]
     sequences = inputs.sequences(0, question)
-    ids = np.concatenate([tokens.ids for tokens in sequences])
-    masked, device = np.where(np.array(sources) >= 0, inputs.tokenizer.mask, ids), next(model.parameters()).device
+    ids = np.concatenate([tokens.ids for tokens in sequences])  # [tokens] of all the windows
+    segments = np.concatenate([tokens.segments for tokens in sequences])
+    words = _word_of_each_token(inputs, texts, question)
+    baseline_ids = np.where(words == NO_WORD, ids, tokenizer.mask)
+
+    embed = model.encoder.embeddings.word
+    device = next(model.parameters()).device
     with evaluating(model, gradients=True):
-        start, end = (
-            model.encoder.embeddings.word(torch.tensor(each, device=device)).detach() for each in (masked, ids)
-        )
-        shares, before, after = _integrate(model, logit, sequences, start, end)
+        start = embed(torch.tensor(baseline_ids, device=device)).detach()
+        end = embed(torch.tensor(ids, device=device)).detach()
+        shares, baseline_logit, text_logit = _integrate(Line(model, logit, sequences, start, end))
 
-    totals: dict[tuple[int, int, int], float] = {}
-    for source, share in zip(sources, shares.tolist(), strict=True):
-        if source >= 0:
-            word = (0, *spans[0][source]) if source < len(first) else (1, *spans[1][source - len(first)])
-            totals[word] = totals.get(word, 0.0) + share
-    return [Word(texts[n][a:b], a, b, n, total) for (n, a, b), total in sorted(totals.items())], after, before
+    totals: dict[tuple[int, int], float] = defaultdict(float)
+    for segment, word, share in zip(segments.tolist(), words.tolist(), shares.tolist(), strict=True):
+        if word != NO_WORD:
+            totals[segment, word] += share
+    attributed = []
+    for (segment, word), total in sorted(totals.items()):
+        attributed.append(Word(texts[segment].as_typed(word), *texts[segment].span(word), segment, total))
+    return attributed, text_logit, baseline_logit
 
 
-def _integrate(
-    model: ClassifierModel, logit: Logit, sequences: list[Tokens], start: Tensor, end: Tensor
-) -> tuple[Tensor, float, float]:  # start, end: [tokens, hidden]
-    def at(fractions: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits [points] at some points of the line, and each token's part in their slopes [points, tokens]."""
-        logits, slopes = [], []
-        for some in fractions.split(max(1, TOKENS_PER_PASS // len(start))):
-            points = (start + some.to(start)[:, None, None] * (end - start)).requires_grad_()
-            with tapped(model.encoder, {"embeddings.word": lambda _, points=points: points.flatten(0, 1)}):
-                logits.append(logit(model(*pack([sequences] * len(some), start.device))))
-            (gradients,) = torch.autograd.grad(logits[-1].sum(), points, materialize_grads=True)
-            slopes.append((gradients * (end - start)).sum(dim=2))
-        return torch.cat(logits).detach().cpu(), torch.cat(slopes).cpu()
+def _word_of_each_token(inputs: Inputs, texts: list[SplitText], question: int) -> np.ndarray:  # [tokens]
+    """A word's number in its own text. Special tokens and an auxiliary sentence are no part of the user's text."""
+    _, second = inputs.segments(0, question)
+    if second is not None:
+        second = texts[1].words if inputs.form.pairs else np.full(len(second), NO_WORD)
+    return np.concatenate([join_words(*kept) for kept in inputs.cut(texts[0].words, second)])
 
+
+@dataclass(frozen=True)
+class Line:
+    """The straight line from the baseline's word embeddings to the text's."""
+
+    model: ClassifierModel
+    logit: Logit
+    sequences: list[Tokens]
+    start: Tensor  # [tokens, hidden]
+    end: Tensor  # [tokens, hidden]
+
+    def at(self, fractions: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits [points] at some fractions of the way, and each token's part in their slopes [points, tokens]."""
+        points_per_pass = max(1, TOKENS_PER_PASS // len(self.start))
+        passes = [self._one_pass(some) for some in fractions.split(points_per_pass)]
+        logits, slopes = zip(*passes, strict=True)
+        return torch.cat(logits).cpu(), torch.cat(slopes).cpu()
+
+    def _one_pass(self, fractions: Tensor) -> tuple[Tensor, Tensor]:
+        movement = self.end - self.start
+        points = self.start + fractions.to(movement)[:, None, None] * movement  # [points, tokens, hidden]
+        points.requires_grad_()
+        batch, windows = pack([self.sequences] * len(points), points.device)
+        with tapped(self.model.encoder, {"embeddings.word": lambda _: points.flatten(0, 1)}):
+            logits = self.logit(self.model(batch, windows))
+        [gradients] = torch.autograd.grad(logits.sum(), points, materialize_grads=True)
+        return logits.detach(), (gradients * movement).sum(dim=2)
+
+
+def _integrate(line: Line) -> tuple[Tensor, float, float]:
+    """Each token's share [tokens], by the trapezoidal rule; and the logits at the line's start and end."""
     fractions = torch.linspace(0, 1, FEWEST_POINTS)
-    logits, slopes = at(fractions)
+    logits, slopes = line.at(fractions)
     before, after = float(logits[0]), float(logits[-1])
     while True:
-        pieces = (slopes[:-1] + slopes[1:]) / 2 * fractions.diff()[:, None]  # [stretches, tokens], as trapezoids
-        errors = pieces.sum(dim=1) - logits.diff()  # [stretches]
-        shares = pieces.sum(dim=0)  # [tokens]
+        areas = (slopes[:-1] + slopes[1:]) / 2 * fractions.diff()[:, None]  # [intervals, tokens]
+        errors = areas.sum(dim=1) - logits.diff()  # [intervals]
         adds_up = abs(errors.sum()) <= TOLERANCE * abs(after - before) + 1e-5
         # Errors that merely cancel would leave the tokens' shares wrong.
-        if (adds_up and errors.abs().sum() <= TOLERANCE * pieces.abs().sum()) or len(fractions) == MOST_POINTS:
+        errors_are_small = errors.abs().sum() <= TOLERANCE * areas.abs().sum()
+        if (adds_up and errors_are_small) or len(fractions) == MOST_POINTS:
             break
-        # The logit often turns sharply in a few places, as under max pooling, so the worst stretches are halved.
-        worst = errors.abs().topk(min(len(fractions) // 3, MOST_POINTS - len(fractions))).indices
+        # The logit often turns sharply in a few places, as under max pooling, so the worst intervals are halved.
+        count = min(len(fractions) // 3, MOST_POINTS - len(fractions))
+        worst = errors.abs().topk(count).indices
         middles = (fractions[worst] + fractions[worst + 1]) / 2
+        new_logits, new_slopes = line.at(middles)
         fractions, order = torch.cat([fractions, middles]).sort()
-        logits, slopes = (torch.cat(both)[order] for both in zip((logits, slopes), at(middles), strict=True))
+        logits = torch.cat([logits, new_logits])[order]
+        slopes = torch.cat([slopes, new_slopes])[order]
+
+    shares = areas.sum(dim=0)
     if not adds_up:
         warn(f"the attributions sum to {shares.sum():.3g}, but the logit changes by {after - before:.3g}")
     return shares, before, after

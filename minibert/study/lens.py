@@ -1,4 +1,4 @@
-"""What the MLM head predicts: from the last layer as it was trained to, or from any other."""
+"""What the MLM head predicts: from the last layer, as it was trained to, or from any other (the logit lens)."""
 
 from typing import NamedTuple
 
@@ -19,16 +19,21 @@ class Guess(NamedTuple):
 
 
 def top_guesses(logits: Tensor, tokenizer: Tokenizer, top: int) -> list[list[Guess]]:  # logits: [masks, vocab]
+    """For each mask, the likeliest tokens."""
     vocabulary = tokenizer.vocabulary
-    probabilities, ids = logits.float().softmax(dim=-1)[:, : len(vocabulary)].topk(min(top, len(vocabulary)))
-    return [
-        [Guess(vocabulary[index], probability) for index, probability in zip(*row, strict=True)]
-        for row in zip(ids.tolist(), probabilities.tolist(), strict=True)
-    ]
+    probabilities = logits.float().softmax(dim=-1)
+    probabilities = probabilities[:, : len(vocabulary)]  # A checkpoint may have spare rows, which are no tokens.
+    best = probabilities.topk(min(top, len(vocabulary)))
+    guesses = []
+    for ids, values in zip(best.indices.tolist(), best.values.tolist(), strict=True):
+        guesses.append([Guess(vocabulary[index], value) for index, value in zip(ids, values, strict=True)])
+    return guesses
 
 
 def layer_guesses(model: PretrainingModel, tokenizer: Tokenizer, trace: Trace, top: int) -> list[list[list[Guess]]]:
-    words = model.encoder.embeddings.word.weight
-    at_masks = trace.hidden_states[:, torch.tensor(trace.ids) == tokenizer.mask].to(words.device)
+    """[layers + 1][masks][top], from the embeddings up."""
+    word_embeddings = model.encoder.embeddings.word.weight
+    is_mask = torch.tensor(trace.ids) == tokenizer.mask
+    at_masks = trace.hidden_states[:, is_mask].to(word_embeddings.device)  # [layers + 1, masks, hidden]
     with evaluating(model, gradients=False):
-        return [top_guesses(model.mlm(hidden, words), tokenizer, top) for hidden in at_masks]
+        return [top_guesses(model.mlm(hidden, word_embeddings), tokenizer, top) for hidden in at_masks]

@@ -4,44 +4,57 @@ import io
 import warnings
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..data.new_files import check_new_file, new_file
 from ..errors import MinibertError, import_extra
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Users' text stays text, "$" included. With a fixed salt, equal results give equal files.
+STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "minibert"}
 FORMATS = ("svg", "png", "pdf")
 
 
 def check_picture(path: Path, overwrite: bool) -> None:
-    """All that can be refused before the work."""
-    if path.suffix[1:].lower() not in FORMATS:
+    """Refuse a picture that could not be saved, before any work is done for it."""
+    if _format_of(path) not in FORMATS:
         raise MinibertError(f"cannot tell what to draw in {path}: end its name in .svg, .png or .pdf")
     import_extra("matplotlib", "plots")
     check_new_file(path, overwrite)
 
 
+def _format_of(path: Path) -> str:
+    return path.suffix.removeprefix(".").lower()
+
+
 class Picture(ABC):
+    """A result that matplotlib can draw. A subclass writes `_draw`."""
+
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the picture as .svg, .png or .pdf. It needs the `plots` extra."""
-        check_picture(path := Path(path), overwrite)
+        path = Path(path)
+        check_picture(path, overwrite)
         with new_file(path) as file:
-            file.buffer.write(self._drawn(path.suffix[1:].lower()))
+            file.buffer.write(self._drawn(_format_of(path)))
 
     def _repr_svg_(self) -> str:
         return self._drawn("svg").decode()
 
     @abstractmethod
-    def _draw(self, figure: Any) -> None:
+    def _draw(self, figure: "Figure") -> None:
         """Fill a matplotlib figure."""
 
-    def _drawn(self, kind: str) -> bytes:
-        matplotlib, drawn = import_extra("matplotlib", "plots"), io.BytesIO()
-        # Users' text stays text, "$" included. With no date and a fixed salt, equal results give equal files.
-        style = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "minibert"}
-        with matplotlib.rc_context(style), warnings.catch_warnings():
-            if kind == "svg":  # the viewer's fonts draw it, and not matplotlib's
-                warnings.filterwarnings("ignore", "Glyph .* missing")
+    def _drawn(self, file_format: str) -> bytes:
+        matplotlib = import_extra("matplotlib", "plots")
+        drawn = io.BytesIO()
+        metadata = None
+        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+            if file_format == "svg":
+                warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer's own fonts will draw it.
+                metadata = {"Date": None}  # A date would make each file differ from the last.
             figure = import_extra("matplotlib.figure", "plots").Figure(layout="constrained")
             self._draw(figure)
-            figure.savefig(drawn, format=kind, dpi=120, metadata={"Date": None} if kind == "svg" else None)
+            figure.savefig(drawn, format=file_format, dpi=120, metadata=metadata)
         return drawn.getvalue()

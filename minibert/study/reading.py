@@ -1,19 +1,31 @@
 """How a model reads what was typed: the word behind each token, and the stretches that it never sees."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from ..data.pages import shorten
 from ..text.auxiliary import auxiliary_sentences
 from ..text.inputs import Inputs, Text
-from ..text.sequences import Tokens, join
-from ..text.wordpiece import Tokenizer
+from ..text.sequences import NO_WORD, Tokens, join, join_words
+from ..text.words import SplitText, split_text
 from .attribution import Word
 
-FATES = ("cut", "elsewhere", "shown")  # of a token: never read, read in another window, or in the page's own
+# A piece's fate: it is never read, is read in another window, or is in the window that the page shows.
+CUT, ELSEWHERE, SHOWN = range(3)
+FATE_NAMES = ("cut", "elsewhere", "shown")
 MAX_STRETCH = 10_000  # characters; a page leaves out the middle of a longer one
+MAX_WORD = 100  # characters
+
+
+class Passage(TypedDict):
+    """One text as typed, for a page."""
+
+    stretches: list[tuple[str, str]]  # each with the name of its fate
+    tokens: int
+    read: int  # how many of the tokens are in some window
+    title: str
 
 
 class Reading:
@@ -22,71 +34,76 @@ class Reading:
     def __init__(
         self, inputs: Inputs, text: Text, label_words: Sequence[str] = (), question: int = 0, *, masks: bool = False
     ) -> None:
-        form, self.tokenizer = inputs.form, inputs.tokenizer
-        auxiliary = auxiliary_sentences(form.aux, label_words, form.question, form.template)[question : question + 1]
-        self.texts = texts = [text, *auxiliary] if isinstance(text, str) else list(text)  # one for each segment
-        self.titles = ["A", "B"] if form.pairs else ["Text", "Added"][: len(texts)]
-        encode = self.tokenizer.encode_masked if masks else self.tokenizer.encode
-        self.ids = [np.array(encode(text), dtype=np.int64) for text in texts]
-        self.spans = [_masked_spans(self.tokenizer, t) if masks else self.tokenizer.word_spans(t) for t in texts]
-        # Cutting the tokens' numbers as the tokens themselves are cut tells which ones each window holds.
-        numbers = [np.arange(len(ids)) for ids in self.ids]
-        self.windows = inputs.fit(numbers[0], numbers[1] if form.pairs else None, question)
-        if auxiliary:
-            self.windows = [(first, numbers[1]) for first, _ in self.windows]
+        form = inputs.form
+        auxiliary = auxiliary_sentences(form.aux, label_words, form.question, form.template)
+        if not isinstance(text, str):
+            titled = {"A": text[0], "B": text[1]}
+        elif auxiliary:
+            titled = {"Text": text, "Added": auxiliary[question]}
+        else:
+            titled = {"Text": text}
+        self.tokenizer = inputs.tokenizer
+        self.titles = list(titled)
+        self.texts = [split_text(self.tokenizer, part, masks=masks) for part in titled.values()]  # one per segment
+
+        # For each window, the indices of the pieces that it holds of each text.
+        self.windows: list[list[np.ndarray]] = []
+        indices = [np.arange(len(part.ids)) for part in self.texts]
+        for first, second in inputs.cut(indices[0], indices[1] if len(indices) > 1 else None):
+            self.windows.append([first] if second is None else [first, second])
         self.shown = 0  # the window on the page
 
     def show_strongest_window(self, words: list[Word]) -> None:
         """Choose the window whose words add most to the logit."""
-
-        def added(numbers: np.ndarray) -> float:
-            start, end = self.spans[0][numbers[0]][0], self.spans[0][numbers[-1]][1]
-            return sum(word.attribution for word in words if word.segment == 0 and start <= word.start < end)
-
-        if len(self.windows) > 1:
-            self.shown = int(np.argmax([added(window[0]) for window in self.windows]))
+        if len(self.windows) == 1:
+            return
+        text = self.texts[0]
+        totals = []
+        for kept, *_ in self.windows:
+            start, _ = text.span(text.words[kept[0]])
+            _, end = text.span(text.words[kept[-1]])
+            totals.append(sum(word.attribution for word in words if word.segment == 0 and start <= word.start < end))
+        self.shown = int(np.argmax(totals))
 
     def tokens(self) -> Tokens:
         """The sequence of the window shown."""
-        return join(self.tokenizer, *(ids[kept] for ids, kept in zip(self.ids, self.windows[self.shown], strict=True)))
+        ids = [text.ids[kept] for text, kept in zip(self.texts, self.windows[self.shown], strict=True)]
+        return join(self.tokenizer, *ids)
 
     def words(self) -> list[str | None]:
-        """For each of those tokens its whole word as typed, and None for [CLS] and [SEP]."""
-        words: list[str | None] = [None]
-        for text, spans, kept in zip(self.texts, self.spans, self.windows[self.shown], strict=True):
-            words += [*(shorten(text[slice(*spans[number])], 100) for number in kept), None]
-        return words
+        """For each of those tokens its whole word as typed, and None for a special token."""
+        numbers = [text.words[kept] for text, kept in zip(self.texts, self.windows[self.shown], strict=True)]
+        return [
+            None if word == NO_WORD else shorten(self.texts[segment].as_typed(word), MAX_WORD)
+            for segment, word in zip(self.tokens().segments, join_words(*numbers), strict=True)
+        ]
 
-    def passages(self) -> list[dict[str, Any]]:
+    def passages(self) -> list[Passage]:
         """Each text as typed, in stretches of one fate."""
-        return [self._passage(segment) | {"title": title} for segment, title in enumerate(self.titles)]
+        return [self._passage(segment) for segment in range(len(self.texts))]
 
-    def _passage(self, segment: int) -> dict[str, Any]:
-        text, fates = self.texts[segment], np.zeros(len(self.ids[segment]), dtype=int)
+    def _passage(self, segment: int) -> Passage:
+        text = self.texts[segment]
+        fates = np.full(len(text.ids), CUT)  # [pieces]
         for window in self.windows:
-            fates[window[segment]] = FATES.index("elsewhere")
-        fates[self.windows[self.shown][segment]] = FATES.index("shown")
-        changes = (np.flatnonzero(np.diff(fates)) + 1).tolist()
-        edges = [0, *(self._start(segment, number) for number in changes), len(text)]
-        names = [FATES[fates[number]] for number in (0, *changes)] if len(fates) else ["shown"]
-        stretches = [(shorten(text[edges[n] : edges[n + 1]], MAX_STRETCH), name) for n, name in enumerate(names)]
-        return {"stretches": stretches, "tokens": len(fates), "read": int(np.count_nonzero(fates))}
+            fates[window[segment]] = ELSEWHERE
+        fates[self.windows[self.shown][segment]] = SHOWN
 
-    def _start(self, segment: int, number: int) -> int:
-        """The character at which a token starts. A cut can fall within a word."""
-        spans, letters = self.spans[segment], 0
-        start, end = spans[number]
-        while number and spans[number - 1] == (start, end):
-            number -= 1
-            letters += len(self.tokenizer.vocabulary[self.ids[segment][number]].removeprefix("##"))
-        return min(start + letters, end - 1)  # normalising may have made the word longer
+        stretches = []
+        start = 0
+        for last in np.flatnonzero(np.diff(fates)).tolist():  # the last piece of each stretch that another follows
+            end = self._start_of_piece(text, last + 1)
+            stretches.append((shorten(text.text[start:end], MAX_STRETCH), FATE_NAMES[fates[last]]))
+            start = end
+        last_fate = fates[-1] if len(fates) > 0 else SHOWN
+        stretches.append((shorten(text.text[start:], MAX_STRETCH), FATE_NAMES[last_fate]))
+        read = int(np.count_nonzero(fates != CUT))
+        return Passage(stretches=stretches, tokens=len(fates), read=read, title=self.titles[segment])
 
-
-def _masked_spans(tokenizer: Tokenizer, text: str) -> list[tuple[int, int]]:
-    """As `word_spans`, for the ids of `encode_masked`."""
-    spans, offset = [], 0
-    for part in text.split("[MASK]"):
-        spans += [(offset + start, offset + end) for start, end in tokenizer.word_spans(part)]
-        offset += len(part) + len("[MASK]")
-        spans.append((offset - len("[MASK]"), offset))
-    return spans[:-1]
+    def _start_of_piece(self, text: SplitText, piece: int) -> int:
+        """The character at which a piece starts. A cut can fall within a word."""
+        word = text.words[piece]
+        first_piece = int(np.searchsorted(text.words, word))
+        letters_before = sum(len(self.tokenizer.letters(earlier)) for earlier in text.ids[first_piece:piece])
+        start, end = text.span(word)
+        return min(start + letters_before, end - 1)  # Normalising may have made the word longer.

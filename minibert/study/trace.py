@@ -124,11 +124,18 @@ class Tracer:
         values = {name: by_sequence(name, [value.cpu() for value in seen[name]], batch.lengths) for name in seen}
         traces = []
         for index, tokens in enumerate(sequences):
-            ids = tokens.ids.tolist()
-            pieces = [self.tokenizer.vocabulary[token] for token in ids]
-            own_values = {name: each[index] for name, each in values.items()}
-            trace = Trace(pieces, ids, tokens.segments.tolist(), len(encoder.layers), own_values)
-            traces.append(replace(trace, **{name: each[index] for name, each in logits.items()}))
+            own_logits = {head: each[index] for head, each in logits.items()}
+            trace = Trace(
+                tokens=[self.tokenizer.vocabulary[token] for token in tokens.ids],
+                ids=tokens.ids.tolist(),
+                segments=tokens.segments.tolist(),
+                layers=len(encoder.layers),
+                values={name: each[index] for name, each in values.items()},
+                mlm_logits=own_logits.get("mlm_logits"),
+                nsp_logits=own_logits.get("nsp_logits"),
+                class_logits=own_logits.get("class_logits"),
+            )
+            traces.append(trace)
         return traces, seen
 
     def _logits(self, batch: Batch) -> dict[str, Sequence[Tensor]]:

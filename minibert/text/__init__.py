@@ -1,1 +1,4 @@
-"""Strings to token ids. Knows nothing of the network or of files."""
+"""Strings to token ids: the only code that knows special tokens, word pieces and words.
+
+Read in this order: by_hand, wordpiece, sequences, inputs.
+"""

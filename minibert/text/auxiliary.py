@@ -14,10 +14,12 @@ TEMPLATE = "The result is {}."
 
 
 def auxiliary_sentences(aux: str, label_words: Sequence[str], question: str, template: str) -> list[str]:
+    """The second segments that a text is read with: none, one question, or one sentence for each label."""
     if aux == "aq":
         return [question]
     if aux == "aa":
         return list(label_words)
-    if aux == "awa":  # not str.format, to which other braces would mean something
+    if aux == "awa":
+        # The template may hold other braces, which `str.format` would take for fields.
         return [template.replace("{}", words) for words in label_words]
     return []

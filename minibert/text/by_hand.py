@@ -24,28 +24,32 @@ CHINESE = (
 
 
 def normalize(text: str, rules: Normalization) -> str:
+    """Make all white space plain, drop invisible characters, and apply the model's own rules."""
     kept = []
     for char in text:
         if char in "\t\n\r" or unicodedata.category(char).startswith("Z"):
             kept.append(" ")
         elif char == "\ufffd" or unicodedata.category(char) in ("Cc", "Cf", "Co", "Cs"):
-            continue  # invisible or broken
+            continue  # It is invisible, or broken.
         elif rules.split_chinese and any(low <= ord(char) <= high for low, high in CHINESE):
-            kept.append(f" {char} ")  # Chinese has no spaces, so each character counts as a word
+            kept.append(f" {char} ")  # Chinese has no spaces, so each character counts as a word.
         else:
             kept.append(char)
     text = "".join(kept)
-    if rules.strip_accents:  # NFD writes "é" as "e" and a separate mark
+    if rules.strip_accents:  # NFD writes "é" as "e" and a separate mark.
         text = "".join(char for char in unicodedata.normalize("NFD", text) if unicodedata.category(char) != "Mn")
-    return "".join(char.lower() for char in text) if rules.lowercase else text
+    if rules.lowercase:  # One character at a time, or a Greek Σ would be lowered differently at a word's end.
+        text = "".join(char.lower() for char in text)
+    return text
 
 
 def split_words(text: str) -> list[str]:
     """Split at spaces, with each punctuation mark a word of its own."""
-    return "".join(
-        f" {char} " if char in string.punctuation or unicodedata.category(char).startswith("P") else char
-        for char in text
-    ).split()
+    spaced = []
+    for char in text:
+        is_punctuation = char in string.punctuation or unicodedata.category(char).startswith("P")
+        spaced.append(f" {char} " if is_punctuation else char)
+    return "".join(spaced).split()
 
 
 def split_pieces(word: str, vocabulary: Container[str]) -> list[str]:
@@ -55,9 +59,11 @@ def split_pieces(word: str, vocabulary: Container[str]) -> list[str]:
     pieces: list[str] = []
     while word:
         prefix = "##" if pieces else ""  # marks a piece that continues a word
-        length = next((n for n in range(len(word), 0, -1) if prefix + word[:n] in vocabulary), 0)
+        length = len(word)
+        while length > 0 and prefix + word[:length] not in vocabulary:
+            length -= 1
         if length == 0:
-            return ["[UNK]"]  # the whole word, even if its start was found
+            return ["[UNK]"]  # It stands for the whole word, even if the word's start was found.
         pieces.append(prefix + word[:length])
         word = word[length:]
     return pieces

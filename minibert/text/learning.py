@@ -1,4 +1,4 @@
-"""Learn a WordPiece vocabulary: start from characters, and join the commonest pair of neighbours again and again.
+"""Learn a WordPiece vocabulary: start from characters, and merge the commonest pair of neighbours again and again.
 
 Google's own learner was never published, so this is byte-pair encoding, as in the `tokenizers` library. That library
 breaks ties differently from one call to the next, but a resumed run and every process need the same vocabulary.
@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from .wordpiece import MAX_WORD_LENGTH, Normalization, Tokenizer
+from .wordpiece import CONTINUATION, MAX_WORD_LENGTH, Normalization, Tokenizer
 
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 Pair = tuple[str, str]
@@ -17,18 +17,27 @@ Pair = tuple[str, str]
 
 def learn_tokenizer(texts: Iterable[str], size: int) -> Tokenizer:
     """An uncased tokenizer of `size` pieces, or of fewer if no more occur twice. The texts' order does not matter."""
-    counts = _count_words(texts)
-    words = [[word[0], *(f"##{character}" for character in word[1:])] for word in counts]
-    alphabet: Counter[str] = Counter()
-    for pieces, count in zip(words, counts.values(), strict=True):
+    word_counts = _count_words(texts)
+    words = [_characters(word) for word in word_counts]
+    counts = list(word_counts.values())
+
+    character_counts: Counter[str] = Counter()
+    for pieces, count in zip(words, counts, strict=True):
         for piece in pieces:
-            alphabet[piece] += count
-    # Where there is no room for every character, the rarest become [UNK].
-    vocabulary = dict.fromkeys([*SPECIAL, *sorted(alphabet, key=lambda piece: (-alphabet[piece], piece))][:size])
-    joined = _joined_pieces(words, list(counts.values()))
-    while len(vocabulary) < size and (new := next(joined, None)):
-        vocabulary[new] = None
+            character_counts[piece] += count
+    alphabet = sorted(character_counts, key=lambda piece: (-character_counts[piece], piece))
+
+    # Where there is no room for every character, the rarest become [UNK]. A dict keeps the order, and drops repeats.
+    vocabulary = dict.fromkeys([*SPECIAL, *alphabet][:size])
+    for piece in _merged_pieces(words, counts):
+        if len(vocabulary) >= size:
+            break
+        vocabulary[piece] = None
     return Tokenizer(list(vocabulary), Normalization())
+
+
+def _characters(word: str) -> list[str]:
+    return [word[0], *(CONTINUATION + character for character in word[1:])]
 
 
 def _count_words(texts: Iterable[str]) -> Counter[str]:
@@ -37,45 +46,48 @@ def _count_words(texts: Iterable[str]) -> Counter[str]:
     splitter = Tokenizer(SPECIAL, Normalization())
     counts: Counter[str] = Counter()
     for written, count in as_written.items():
-        for word in splitter.words(written):
+        for word in splitter.normalized_words(written):
             if len(word) <= MAX_WORD_LENGTH:
                 counts[word] += count
     return counts
 
 
-def _joined_pieces(words: list[list[str]], counts: list[int]) -> Iterator[str]:
-    """Yields each new piece, having joined it in `words`. A tie goes to the pair that sorts first."""
-    pairs: Counter[Pair] = Counter()
-    found_in: dict[Pair, set[int]] = defaultdict(set)  # so that joining a pair visits only the words that have it
+def _merged_pieces(words: list[list[str]], counts: list[int]) -> Iterator[str]:
+    """Yields each new piece, having merged it in `words`. A tie goes to the pair that sorts first."""
+    pair_counts: Counter[Pair] = Counter()
+    found_in: dict[Pair, set[int]] = defaultdict(set)  # With this, a merge visits only the words that have its pair.
     for index, pieces in enumerate(words):
         for pair in pairwise(pieces):
-            pairs[pair] += counts[index]
+            pair_counts[pair] += counts[index]
             found_in[pair].add(index)
-    queue = sorted((-count, pair) for pair, count in pairs.items())
-    while queue:
-        priority, best = heapq.heappop(queue)
-        if -priority != pairs[best] or pairs[best] < 2:  # a pair whose count changed has a newer entry
+
+    heap = sorted((-count, pair) for pair, count in pair_counts.items())  # The commonest comes first.
+    while heap:
+        negative_count, best = heapq.heappop(heap)
+        is_stale = -negative_count != pair_counts[best]  # A pair whose count has changed has a newer entry.
+        if is_stale or pair_counts[best] < 2:
             continue
+        piece = best[0] + best[1].removeprefix(CONTINUATION)
         changes: Counter[Pair] = Counter()
-        piece = best[0] + best[1].removeprefix("##")
         for index in found_in.pop(best):
             for pair in pairwise(words[index]):
                 changes[pair] -= counts[index]
-            words[index] = _join(words[index], best, piece)
+            words[index] = _merge(words[index], best, piece)
             for pair in pairwise(words[index]):
                 changes[pair] += counts[index]
                 found_in[pair].add(index)
-        for pair in filter(changes.get, changes):
-            pairs[pair] += changes[pair]
-            heapq.heappush(queue, (-pairs[pair], pair))
+        for pair, change in changes.items():
+            if change != 0:
+                pair_counts[pair] += change
+                heapq.heappush(heap, (-pair_counts[pair], pair))
         yield piece
 
 
-def _join(pieces: list[str], pair: Pair, joined: str) -> list[str]:
+def _merge(pieces: list[str], pair: Pair, merged: str) -> list[str]:
     result: list[str] = []
     for piece in pieces:
         if result and (result[-1], piece) == pair:
-            result[-1] = joined
+            result[-1] = merged
         else:
             result.append(piece)
     return result

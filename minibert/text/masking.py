@@ -1,4 +1,4 @@
-"""BERT's two pre-training tasks, as data: hide some tokens (MLM), and pair sentences (NSP)."""
+"""BERT's two pre-training tasks, as data: the masked language model (MLM), and next sentence prediction (NSP)."""
 
 import numpy as np
 
@@ -10,15 +10,18 @@ IS_NEXT, NOT_NEXT = 0, 1
 
 
 def mask_tokens(tokens: Tokens, tokenizer: Tokenizer, rng: np.random.Generator) -> tuple[Tokens, np.ndarray]:
-    """Pick 15% of the tokens, and at least one. Returns the damaged sequence and the positions to predict."""
+    """Pick 15% of the tokens, and at least one. Returns the masked sequence and the positions to predict."""
     candidates = np.flatnonzero((tokens.ids != tokenizer.cls) & (tokens.ids != tokenizer.sep))
-    count = max(1, int(MASK_RATE * len(candidates) + rng.random()))  # rounded at random, so the mean is 15%
+    count = max(1, int(MASK_RATE * len(candidates) + rng.random()))  # Rounded at random, the mean is 15%.
     positions = np.sort(rng.choice(candidates, count, replace=False))
     # Fine-tuning never sees [MASK]. So 10% become a random token and 10% stay, and the model can trust no token.
-    draw = rng.random(count)
+    draws = rng.random(count)
+    random_ids = rng.integers(len(tokenizer.vocabulary), size=count)
+    is_masked = draws < 0.8
+    is_random = ~is_masked & (draws < 0.9)
     ids = tokens.ids.copy()
-    ids[positions] = np.where(draw < 0.9, rng.integers(len(tokenizer.vocabulary), size=count), ids[positions])
-    ids[positions[draw < 0.8]] = tokenizer.mask
+    ids[positions[is_masked]] = tokenizer.mask
+    ids[positions[is_random]] = random_ids[is_random]
     return Tokens(ids, tokens.segments), positions
 
 
@@ -29,6 +32,9 @@ def pick_second(sentence: int, documents: np.ndarray, rng: np.random.Generator) 
     """
     if rng.random() < 0.5:
         return sentence + 1, IS_NEXT
-    start, end = np.searchsorted(documents, [documents[sentence], documents[sentence] + 1])
+    document = documents[sentence]
+    start, end = np.searchsorted(documents, [document, document + 1]).tolist()
     other = int(rng.integers(len(documents) - (end - start)))
-    return (other if other < start else other + int(end - start)), NOT_NEXT
+    if other >= start:  # Step over the sentence's own document.
+        other += end - start
+    return other, NOT_NEXT

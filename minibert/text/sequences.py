@@ -9,60 +9,84 @@ import numpy as np
 from .wordpiece import Tokenizer
 
 LONG_MODES = ("head", "tail", "head-tail", "windows")
+HEAD_SHARE = 128 / 510  # of the room under "head-tail": 128 + 382 tokens, at BERT's full length
+NO_WORD = -1
 Ids = Sequence[int] | np.ndarray
 
 
 class Tokens(NamedTuple):
+    """One sequence, with its special tokens."""
+
     ids: np.ndarray  # [length]
-    segments: np.ndarray  # [length]
+    segments: np.ndarray  # [length] 0 in sentence A, 1 in sentence B
 
 
 def join(tokenizer: Tokenizer, first: Ids, second: Ids | None = None) -> Tokens:
     """[CLS] first [SEP], or [CLS] first [SEP] second [SEP]."""
-    split = len(first) + 2
-    ids = np.full(split if second is None else split + len(second) + 1, tokenizer.sep, dtype=np.int64)
-    ids[0] = tokenizer.cls
-    ids[1 : split - 1] = first
-    if second is not None:
-        ids[split:-1] = second
+    ids = _lay_out(first, second, tokenizer.cls, tokenizer.sep)
     segments = np.zeros_like(ids)
-    segments[split:] = 1
+    segments[len(first) + 2 :] = 1
     return Tokens(ids, segments)
+
+
+def join_words(first: Ids, second: Ids | None = None) -> np.ndarray:
+    """As `join`, for the number of each piece's word: [length], with NO_WORD at the special tokens."""
+    return _lay_out(first, second, NO_WORD, NO_WORD)
+
+
+def _lay_out(first: Ids, second: Ids | None, cls: int, sep: int) -> np.ndarray:
+    first_length = len(first) + 2
+    second_length = 0 if second is None else len(second) + 1
+    sequence = np.full(first_length + second_length, sep, dtype=np.int64)
+    sequence[0] = cls
+    sequence[1 : first_length - 1] = first
+    if second is not None:
+        sequence[first_length:-1] = second
+    return sequence
 
 
 def join_cut(tokenizer: Tokenizer, first: Ids, second: Ids | None, max_length: int) -> Tokens:
     """As `join`, with the end of each text cut off where the sequence would be longer than `max_length`."""
+    return join(tokenizer, *cut_ends(tokenizer, first, second, max_length))
+
+
+def cut_ends(tokenizer: Tokenizer, first: Ids, second: Ids | None, max_length: int) -> tuple[Ids, Ids | None]:
+    """As much of the start of a text, or of each text of a pair, as fits in a sequence."""
     if second is None:
-        return join(tokenizer, first[: tokenizer.room(max_length)])
+        return first[: tokenizer.room(max_length)], None
     first_room, second_room = share_room(len(first), len(second), tokenizer.room(max_length, pair=True))
-    return join(tokenizer, first[:first_room], second[:second_room])
+    return first[:first_room], second[:second_room]
 
 
 def truncate(ids: np.ndarray, room: int, keep: str) -> np.ndarray:
     """At most `room` ids: the "head", the "tail", or some of each ("head-tail")."""
     if len(ids) <= room:
         return ids
-    # Head and tail share the room as 128 + 382 do at BERT's full length.
-    head = {"head": room, "tail": 0, "head-tail": round(room * 128 / 510)}[keep]
-    return np.concatenate([ids[:head], ids[len(ids) - (room - head) :]])
+    head = {"head": room, "tail": 0, "head-tail": round(room * HEAD_SHARE)}[keep]
+    tail = room - head
+    return np.concatenate([ids[:head], ids[len(ids) - tail :]])
 
 
 def share_room(first: int, second: int, room: int) -> tuple[int, int]:
-    """The room that each text of a pair gets. The longer is cut first, as in Google's code."""
-    second = min(second, max(room // 2, room - first))
-    return room - second, second
+    """The room that each text of a pair gets, given their lengths. The longer is cut first, as in Google's code."""
+    second_room = min(second, max(room // 2, room - first))
+    return room - second_room, second_room
 
 
-def window_starts(length: int, room: int, limit: int) -> np.ndarray:
+def window_starts(length: int, room: int, limit: int | None = None) -> np.ndarray:
     """Evenly spaced windows from the first token to the last, overlapping by a quarter or more.
 
     A text too long for `limit` such windows gets `limit`: they overlap less, and at last leave gaps.
     """
     if length <= room:
         return np.zeros(1, dtype=int)
-    count = min(limit, 1 + math.ceil((length - room) / (room - room // 4)))
+    stride = room - room // 4
+    count = 1 + math.ceil((length - room) / stride)
+    if limit is not None:
+        count = min(count, limit)
     return np.linspace(0, length - room, count).round().astype(int)
 
 
 def windows(ids: np.ndarray, room: int, limit: int) -> list[np.ndarray]:
+    """Sliding windows of `room` ids each."""
     return [ids[start : start + room] for start in window_starts(len(ids), room, limit)]

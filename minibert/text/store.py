@@ -12,32 +12,37 @@ from .wordpiece import Tokenizer
 Item = TypeVar("Item", bound=Sequence[str])  # a string, a pair, or a list of words
 CHUNK_TEXTS = 4096
 CHUNK_CHARACTERS = 2_000_000
-TOKENIZED_AT_ONCE = 250_000  # characters; the library takes over a hundred bytes for each token that it returns
+TOKENIZED_AT_ONCE = 250_000  # characters, since the library takes over a hundred bytes for each token that it returns
 
 
 def chunks(texts: Iterable[Item], characters: int | None = None) -> Iterator[list[Item]]:
     """Runs of texts, each small enough to tokenize and sort in bounded memory."""
+    characters = characters or CHUNK_CHARACTERS
     chunk: list[Item] = []
     size = 0
     for text in texts:
         chunk.append(text)
         size += len(text) if isinstance(text, str) else sum(map(len, text))
-        if len(chunk) == CHUNK_TEXTS or size >= (characters or CHUNK_CHARACTERS):
+        if len(chunk) == CHUNK_TEXTS or size >= characters:
             yield chunk
-            chunk, size = [], 0
+            chunk = []
+            size = 0
     if chunk:
         yield chunk
 
 
 @dataclass
 class TokenStore:
+    """Texts' ids laid end to end, with no special tokens. `store[n]` is the ids of text n."""
+
     ids: np.ndarray  # [tokens]
-    offsets: np.ndarray  # [texts + 1]
+    offsets: np.ndarray  # [texts + 1] where each text begins, and where the last one ends
 
     @staticmethod
     def of(tokenizer: Tokenizer, texts: Iterable[str]) -> "TokenStore":
-        ids = array("H" if len(tokenizer.vocabulary) <= 2**16 else "I")
-        offsets = array("q", [0])
+        # An `array` grows in place, and numpy can then use its memory as it is.
+        ids = array("H" if len(tokenizer.vocabulary) <= 2**16 else "I")  # uint16 or uint32
+        offsets = array("q", [0])  # int64
         for chunk in chunks(texts, TOKENIZED_AT_ONCE):
             for parts in tokenizer.encode_in_parts(chunk):
                 for part in parts:
@@ -52,5 +57,5 @@ class TokenStore:
         return self.ids[self.offsets[index] : self.offsets[index + 1]]
 
     @property
-    def lengths(self) -> np.ndarray:
+    def lengths(self) -> np.ndarray:  # [texts]
         return np.diff(self.offsets)

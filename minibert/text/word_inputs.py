@@ -1,7 +1,5 @@
-"""Texts given as words, for a tagger. A long one is read in windows, and each word belongs to exactly one."""
+"""A tagger's inputs: texts given as words. A long one is read in windows, and each word is tagged from exactly one."""
 
-import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,9 +9,12 @@ from .inputs import InputFormat, Inputs
 from .sequences import Tokens, join, window_starts
 from .store import TokenStore
 from .wordpiece import Tokenizer
+from .words import word_spans as word_spans
 
 
 class Window(NamedTuple):
+    """One sequence of a text."""
+
     row: int
     tokens: Tokens
     words: slice  # those of the text's words that are tagged from this window
@@ -21,51 +22,60 @@ class Window(NamedTuple):
 
 
 class WordInputs(Inputs):
+    """Tokenized lists of words. Their windows are numbered on through all the texts."""
+
     def __init__(self, texts: Sequence[Sequence[str]], form: InputFormat, tokenizer: Tokenizer) -> None:
         super().__init__([], form, tokenizer, [])
-        pieces = TokenStore.of(tokenizer, (word for text in texts for word in text))
-        # A word that has no pieces, such as an invisible character, is [UNK], so that it too gets a tag.
-        is_empty = pieces.lengths == 0
-        ids = np.insert(pieces.ids, pieces.offsets[:-1][is_empty], tokenizer.unk)
-        self.word_starts = pieces.offsets + np.append(0, is_empty.cumsum())  # [words + 1] in `ids`
+        words = _encode_words(tokenizer, (word for text in texts for word in text))
+        self.word_starts = words.offsets  # [words + 1] among the ids
         self.first_words = np.cumsum([0, *map(len, texts)])  # [texts + 1]
-        self.first = TokenStore(ids, self.word_starts[self.first_words])
-        # Of each window: its row, its first token in that text, and the words that it tags.
-        self.table = [(row, *window) for row in range(len(texts)) for window in self._share_out(row)]
-        self.first_windows = np.searchsorted([row for row, *_ in self.table], np.arange(len(texts) + 1))
+        self.first = TokenStore(words.ids, self.word_starts[self.first_words])
+
+        self._windows: list[tuple[int, int, slice]] = []  # each one's row, its first piece there, and its words
+        first_windows = [0]
+        for row in range(len(texts)):
+            self._windows += self._share_out(row)
+            first_windows.append(len(self._windows))
+        self._first_windows = np.array(first_windows)  # [texts + 1]
 
     def windows_of(self, rows: Iterable[int]) -> list[int]:
-        return [number for row in rows for number in range(self.first_windows[row], self.first_windows[row + 1])]
+        """The numbers of some rows' windows."""
+        return [number for row in rows for number in range(self._first_windows[row], self._first_windows[row + 1])]
 
     def window(self, number: int) -> Window:
-        row, start, words = self.table[number]
-        tokens = join(self.tokenizer, self.first[row][start : start + self.form.max_length - 2])
-        firsts = self._word_starts(row)[words] - self.first.offsets[row] - start
-        return Window(row, tokens, words, firsts + 1)  # after [CLS]
+        row, start, words = self._windows[number]
+        end = start + self.tokenizer.room(self.form.max_length)
+        tokens = join(self.tokenizer, self.first[row][start:end])
+        firsts = self._first_pieces(row)[words] - start + 1  # [CLS] comes before them.
+        return Window(row, tokens, words, firsts)
 
     def count_cut(self) -> int:
+        """There is no limit on the number of windows, so nothing is cut."""
         return 0
 
     def arrays(self) -> list[np.ndarray]:
         return [*super().arrays(), self.word_starts]
 
-    def _word_starts(self, row: int) -> np.ndarray:
-        return self.word_starts[self.first_words[row] : self.first_words[row + 1]]
+    def _first_pieces(self, row: int) -> np.ndarray:  # [words]
+        """Where each of a text's words starts among that text's pieces."""
+        return self.word_starts[self.first_words[row] : self.first_words[row + 1]] - self.first.offsets[row]
 
-    def _share_out(self, row: int) -> list[tuple[int, slice]]:
+    def _share_out(self, row: int) -> list[tuple[int, int, slice]]:
         """Where two windows overlap, each tags its nearer half, so that a word has context on both sides."""
-        room, firsts = self.form.max_length - 2, self._word_starts(row) - self.first.offsets[row]
-        starts = window_starts(len(self.first[row]), room, sys.maxsize)
-        edges = [0, *np.searchsorted(firsts, (starts[:-1] + room + starts[1:]) // 2).tolist(), len(firsts)]
+        room = self.tokenizer.room(self.form.max_length)
+        first_pieces = self._first_pieces(row)
+        starts = window_starts(len(self.first[row]), room)  # [windows]
+        ends = starts + room
+        middles = (ends[:-1] + starts[1:]) // 2  # [windows - 1] of the overlaps
+        edges = [0, *np.searchsorted(first_pieces, middles).tolist(), len(first_pieces)]  # [windows + 1] in words
         shares = zip(starts.tolist(), edges[:-1], edges[1:], strict=True)
-        return [(start, slice(first, last)) for start, first, last in shares if first < last]
+        return [(row, start, slice(first, end)) for start, first, end in shares if first < end]
 
 
-def word_spans(tokenizer: Tokenizer, text: str) -> list[tuple[int, int]]:
-    """The characters of each word, as BERT splits a text: a punctuation mark is a word too."""
-    spans = []
-    for start, end in dict.fromkeys(tokenizer.word_spans(text)):
-        while end < len(text) and unicodedata.category(text[end]) == "Mn":  # an accent that an uncased model drops
-            end += 1
-        spans.append((start, end))
-    return spans
+def _encode_words(tokenizer: Tokenizer, words: Iterable[str]) -> TokenStore:
+    """A word that has no pieces, such as an invisible character, is [UNK], so that it too gets a tag."""
+    store = TokenStore.of(tokenizer, words)
+    is_empty = store.lengths == 0
+    ids = np.insert(store.ids, store.offsets[:-1][is_empty], tokenizer.unk)
+    inserted_before = np.append(0, is_empty.cumsum())  # [words + 1]
+    return TokenStore(ids, store.offsets + inserted_before)

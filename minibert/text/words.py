@@ -1,47 +1,102 @@
-"""Sequences that know which word each token is a piece of."""
+"""The words of a text, as BERT splits it, and sequences that know which word each token is a piece of."""
 
-import itertools
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from .sequences import Tokens, join, share_room
-from .wordpiece import Tokenizer
+from .inputs import Text
+from .sequences import NO_WORD, Ids, Tokens, cut_ends, join, join_cut, join_words
+from .wordpiece import MASK, Tokenizer
 
-Words = list[list[int]]  # each word's pieces
+
+class SplitText(NamedTuple):
+    """A text's pieces and its words. A punctuation mark is a word too."""
+
+    text: str
+    ids: np.ndarray  # [pieces]
+    words: np.ndarray  # [pieces] the number of each piece's word
+    spans: np.ndarray  # [words, 2] where each word starts and ends in the text
+
+    def span(self, word: int) -> tuple[int, int]:
+        start, end = self.spans[word].tolist()
+        return start, end
+
+    def as_typed(self, word: int) -> str:
+        start, end = self.span(word)
+        return self.text[start:end]
 
 
 class Worded(NamedTuple):
+    """One sequence, with each token's word."""
+
     tokens: Tokens
-    words: np.ndarray  # [length] each token's word, or -1 for [CLS] and [SEP]
+    words: np.ndarray  # [length] counted on through both texts of a pair; NO_WORD at a special token
     is_cut: bool
 
 
-def split_words(tokenizer: Tokenizer, text: str, masks: bool) -> Words:
-    """Words as BERT sees them: each punctuation mark is one too."""
-    words: Words = []
-    for piece in tokenizer.encode_masked(text) if masks and "[MASK]" in text else tokenizer.encode(text):
-        if words and tokenizer.vocabulary[piece].startswith("##"):
-            words[-1].append(piece)
-        else:
-            words.append([piece])
-    return words
+def split_text(tokenizer: Tokenizer, text: str, *, masks: bool = False) -> SplitText:
+    """With `masks`, "[MASK]" is the mask token, and a word."""
+    ids, spans = _encode_with_masks(tokenizer, text) if masks else tokenizer.encode_with_spans(text)
+    starts_word = np.ones(len(ids), dtype=bool)  # [pieces]
+    starts_word[1:] = (spans[1:] != spans[:-1]).any(axis=1)
+    words = starts_word.cumsum(dtype=np.int32) - 1
+    return SplitText(text, ids, words, spans[starts_word])
 
 
-def given_words(tokenizer: Tokenizer, words: Sequence[str], masks: bool) -> Words:
-    """One that has no pieces, such as an invisible character, is [UNK], so that every word has a token."""
+def _encode_with_masks(tokenizer: Tokenizer, text: str) -> tuple[np.ndarray, np.ndarray]:
+    all_ids, all_spans = [], []
+    start = 0
+    for part in text.split(MASK):
+        ids, spans = tokenizer.encode_with_spans(part)
+        all_ids.append(ids)
+        all_spans.append(start + spans)
+        start += len(part)
+        if start < len(text):
+            all_ids.append(np.array([tokenizer.mask]))
+            all_spans.append(np.array([[start, start + len(MASK)]]))
+            start += len(MASK)
+    return np.concatenate(all_ids), np.concatenate(all_spans)
+
+
+def word_spans(tokenizer: Tokenizer, text: str) -> list[tuple[int, int]]:
+    """Where each word starts and ends, with any last accent that an uncased model drops."""
+    starts, ends = split_text(tokenizer, text).spans.T.tolist()
+    spans = []
+    for start, end in zip(starts, ends, strict=True):
+        while end < len(text) and unicodedata.category(text[end]) == "Mn":
+            end += 1
+        spans.append((start, end))
+    return spans
+
+
+def read_text(tokenizer: Tokenizer, text: Text, max_length: int, *, masks: bool) -> Worded:
+    """A text or a pair as one sequence, cut at the end if it is too long."""
+    first = split_text(tokenizer, text if isinstance(text, str) else text[0], masks=masks)
+    if isinstance(text, str):
+        return _read_single(tokenizer, first.ids, first.words, max_length)
+    second = split_text(tokenizer, text[1], masks=masks)
+    tokens = join_cut(tokenizer, first.ids, second.ids, max_length)
+    words = join_words(*cut_ends(tokenizer, first.words, second.words, max_length))
+    first_word_count = words[tokens.segments == 0].max() + 1
+    words[(tokens.segments == 1) & (words != NO_WORD)] += first_word_count
+    is_cut = len(first.ids) + len(second.ids) > tokenizer.room(max_length, pair=True)
+    return Worded(tokens, words, is_cut)
+
+
+def read_words(tokenizer: Tokenizer, words: Sequence[str], max_length: int, *, masks: bool) -> Worded:
+    """As `read_text`, for words that the user has split. One with no pieces is [UNK], so that each has a token."""
     encode = tokenizer.encode_masked if masks else tokenizer.encode
-    return [encode(word) or [tokenizer.unk] for word in words]
+    ids: list[int] = []
+    numbers: list[int] = []
+    for number, word in enumerate(words):
+        pieces = encode(word) or [tokenizer.unk]
+        ids += pieces
+        numbers += [number] * len(pieces)
+    return _read_single(tokenizer, ids, numbers, max_length)
 
 
-def worded(tokenizer: Tokenizer, parts: list[Words], max_length: int) -> Worded:
-    """One text or a pair, cut to length as `Inputs` would."""
-    ids = [[piece for word in words for piece in word] for words in parts]
-    rooms = share_room(len(ids[0]), len(ids[1]), max_length - 3) if len(parts) == 2 else (max_length - 2,)
-    owners = [-1]
-    for words, room in zip(parts, rooms, strict=True):
-        numbers = (number for number, word in enumerate(words, max(owners) + 1) for _ in word)
-        owners += [*itertools.islice(numbers, room), -1]
-    tokens = join(tokenizer, *(part[:room] for part, room in zip(ids, rooms, strict=True)))
-    return Worded(tokens, np.array(owners), any(len(part) > room for part, room in zip(ids, rooms, strict=True)))
+def _read_single(tokenizer: Tokenizer, ids: Ids, words: Ids, max_length: int) -> Worded:
+    room = tokenizer.room(max_length)
+    return Worded(join(tokenizer, ids[:room]), join_words(words[:room]), is_cut=len(ids) > room)

@@ -116,7 +116,7 @@ def test_every_weight_of_a_large_model_is_right_to_half_a_point(bert, show):
 
 
 def test_layers_that_do_not_fit_are_left_out_and_the_page_says_so(bert, show, monkeypatch):
-    monkeypatch.setattr("minibert.study.weights.MAX_BYTES", 11_000)  # a layer takes some 3,200
+    monkeypatch.setattr("minibert.study.page.MAX_BYTES", 11_000)  # a layer takes some 3,200
     weights = torch.randn(2, 40, 40, generator=torch.Generator().manual_seed(0)).softmax(dim=-1)
     tab = show(made_up(bert, weights.expand(9, 2, 40, 40)).html)
     assert re.search(r"3 of the 9 layers \(0, 4, 8\).* option layers", tab.inner_text("#layers-note"))

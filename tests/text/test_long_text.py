@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from minibert.text import long_text, wordpiece
 from minibert.text.store import TokenStore
 from minibert.text.wordpiece import AddedToken, Normalization, Tokenizer
+from minibert.text.words import split_text
 
 PIECES = ["[UNK]", "[CLS]", "[SEP]", "[MASK]", "ab", "中", *"abeé!_=", *(f"##{char}" for char in "abeé中")]
 ADDED = {
@@ -55,7 +56,9 @@ def test_ids_and_spans_are_those_of_the_whole_text(cased, added, text, stretch):
     starts, ends = {word: span[0] for word, span in reversed(words)}, {word: span[1] for word, span in words}
     with mock.patch.object(long_text, "STRETCH", stretch), mock.patch.object(wordpiece, "STRETCH", stretch):
         assert ours.encode(text) == expected.ids
-        assert list(ours.word_spans(text)) == [(starts[word], ends[word]) for word, _ in words]
+        ids, spans = ours.encode_with_spans(text)
+        assert ids.tolist() == expected.ids
+        assert spans.tolist() == [[starts[word], ends[word]] for word, _ in words]
         store = TokenStore.of(ours, ["a", text, "", "b"])
     assert [store[row].tolist() for row in range(4)] == [[6], expected.ids, [], [7]]
 
@@ -65,7 +68,7 @@ def test_an_overlong_word_keeps_its_whole_span(stretch, monkeypatch):
     for module in (long_text, wordpiece):
         monkeypatch.setattr(module, "STRETCH", stretch)
     word = "a\u0301" * 300 + "\u200b" * 900 + "b\x00" * 300 + "e"
-    assert list(both(False, "some")[0].word_spans(f"a {word} b"))[1] == (2, 2 + len(word))
+    assert split_text(both(False, "some")[0], f"a {word} b").span(1) == (2, 2 + len(word))
 
 
 @pytest.mark.parametrize("added", ADDED)
@@ -86,10 +89,11 @@ def test_a_million_marks_take_little_memory():
 import re
 from minibert.text.store import TokenStore
 from minibert.text.wordpiece import Normalization, Tokenizer
+from minibert.text.words import split_text
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024
 tokenizer, text = Tokenizer({PIECES!a}, Normalization()), "!" * 1_000_000
 before = peak()
-assert len(TokenStore.of(tokenizer, [text]).ids) == len(tokenizer.word_spans(text)) == len(text)
+assert len(TokenStore.of(tokenizer, [text]).ids) == len(split_text(tokenizer, text).spans) == len(text)
 print(peak() - before)
 """
     assert int(subprocess.check_output([sys.executable, "-c", script])) < 80  # megabytes; 480 in one piece

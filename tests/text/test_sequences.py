@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from minibert import MinibertError
 from minibert.text.inputs import InputFormat, Inputs
 from minibert.text.masking import IS_NEXT, mask_tokens, pick_second
-from minibert.text.sentences import split_sentences
+from minibert.text.passages import split_sentences
 from minibert.text.sequences import LONG_MODES, join, join_cut, share_room, truncate, windows
+from minibert.text.words import read_text
 
 LENGTHS = st.integers(0, 3000)
 
@@ -51,6 +52,12 @@ def test_texts_are_cut_at_their_ends_to_fill_a_sequence(bert):
     cls, sep = tokenizer.cls, tokenizer.sep
     assert join_cut(tokenizer, [1, 2, 3, 4], None, 5).ids.tolist() == [cls, 1, 2, 3, sep]
     assert join_cut(tokenizer, [1, 2, 3, 4], [5], 6).ids.tolist() == [cls, 1, 2, sep, 5, sep]
+
+
+def test_the_words_of_a_pair_are_counted_on_from_the_last_one_that_is_read(bert):
+    worded = read_text(bert._tokenizer, ("unaffable[MASK] a b c", "yes, yes"), 10, masks=True)
+    assert worded.words.tolist() == [-1, 0, 0, 0, 1, -1, 2, 3, 4, -1] and worded.is_cut
+    assert worded.tokens.ids[4] == bert._tokenizer.mask
 
 
 def test_head_and_tail_are_128_and_382():

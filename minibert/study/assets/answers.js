@@ -16,8 +16,8 @@ function showText() {
     note(`The model reads ${data.windows} windows, and decides from all of them together. The attention below is that of
       window ${data.window + 1}, highlighted here, whose words add most to “${data.decision.label}”.`);
   }
-  const unknown = new Set(data.words.filter((_, token) => data.tokens[token] === "[UNK]"));
-  if (unknown.size) note(`[UNK] stands for what the vocabulary cannot spell: ${[...unknown].map((word) => `“${word}”`).join(", ")}.`);
+  const unknown = new Set(data.words.filter((_, token) => data.tokens[token] === data.unknown));
+  if (unknown.size) note(`${data.unknown} stands for what the vocabulary cannot spell: ${[...unknown].map((word) => `“${word}”`).join(", ")}.`);
   if (data.isNext !== null) {
     const verdict = data.isNext >= 0.5 ? "follows" : "does not follow";
     $("next-sentence").hidden = false;

@@ -3,7 +3,7 @@
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
 const count = data.tokens.length;
-const names = data.tokens.map((token, index) => (token === "[UNK]" ? `[UNK] ${data.words[index]}` : token));
+const names = data.tokens.map((token, index) => (token === data.unknown ? `${token} ${data.words[index]}` : token));
 
 async function unpack(packed) {
   const text = atob(packed);

@@ -5,7 +5,6 @@ const HABITS = {
   "previous token": "the token before it",
   "same token": "itself",
   "same word": "the other pieces and the repeats of its word",
-  "[SEP]": "[SEP]",
 };
 
 for (const head of heads) {
@@ -26,7 +25,7 @@ function arrangeHeads() {
   overview.className = habit ? "sorted" : "";
   overview.style.setProperty("--heads", data.heads);
   $("order-hint").textContent = habit
-    ? `Layer·head, and the mean share of a token's attention that goes to ${HABITS[habit]}.`
+    ? `Layer·head, and the mean share of a token's attention that goes to ${HABITS[habit] ?? habit}.`
     : "Layers go down, heads across. Choose one, or use the arrow keys.";
   const order = [...heads.keys()];
   if (habit) order.sort((a, b) => shares[b] - shares[a]);
