@@ -135,6 +135,7 @@ def test_an_edit_to_the_layers_own_source_is_noticed_and_explained(mine, monkeyp
 @pytest.mark.parametrize("kind", [Described, Rewritten])
 def test_a_subclass_that_computes_the_same_keeps_every_value(bert, mine, kind):
     mine.network.encoder.layers[0].__class__ = kind
+    assert not missing(mine.trace(TEXT))
     torch.testing.assert_close(mine.trace(TEXT).values, bert.trace(TEXT).values)
 
 
