@@ -4,16 +4,15 @@ import csv
 import html
 import io
 import re
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from ..errors import MinibertError
 from .download import DatasetMissing, Download, folders
 from .files import read_lines
-from .lines import read_hedwig
-from .rows import Source
-from .tables import Split, read_labelled
+from .formats.lines import read_hedwig
+from .rows import Source, Split
+from .tables import read_labelled
 
 Splits = dict[str, Split]
 
@@ -74,6 +73,7 @@ REUTERS = Download(
     "reuters",
 )
 
+TREEBANK_ESCAPES = {"-LRB-": "(", "-RRB-": ")", "\\/": "/", "\\*": "*"}
 POLARITIES = {"neg": "negative", "pos": "positive"}
 SENTIMENTS = ("very negative", "negative", "neutral", "positive", "very positive")
 NEWS_TOPICS = ("World", "Sports", "Business", "Sci/Tech")
@@ -84,41 +84,63 @@ DBPEDIA_CLASSES = (
 
 
 def trec(quiet: bool) -> Splits:
-    files = {name: _lines(download.path(quiet).read_bytes(), "latin-1") for name, download in TREC_FILES.items()}
-    return {name: _split((line.split(" ", 1)[1], line.split(":")[0]) for line in files[name]) for name in files}
+    """Questions, in lines such as "LOC:city What is the capital of Peru ?". The label is the coarse class."""
+    splits = _empty_splits("train", "test")
+    for name, download in TREC_FILES.items():
+        for line in _lines(download.path(quiet).read_bytes(), "latin-1"):
+            classes, question = line.split(" ", 1)
+            _add(splits[name], question, classes.split(":")[0])
+    return splits
 
 
 def sst5(quiet: bool) -> Splits:
     """The paper's sizes add up to the distinct training sentences, so repeats and the official dev set go unused."""
-    trees = TREEBANK.members(r"trees/\w+\.txt", quiet)
-    train = dict(_sentence(tree) for tree in _lines(trees["trees/train.txt"]))
-    return {"train": _split(train.items()), "test": _split(map(_sentence, _lines(trees["trees/test.txt"])))}
+    files = TREEBANK.members(r"trees/\w+\.txt", quiet)
+    splits = _empty_splits("train", "test")
+    distinct = dict(_sentence_and_label(tree) for tree in _lines(files["trees/train.txt"]))
+    for sentence, label in distinct.items():
+        _add(splits["train"], sentence, label)
+    for tree in _lines(files["trees/test.txt"]):
+        _add(splits["test"], *_sentence_and_label(tree))
+    return splits
 
 
 def sst2(quiet: bool) -> Splits:
+    """GLUE's copy. It withholds its test labels, but the treebank has the same sentences."""
     files = GLUE.members(r"SST-2/\w+\.tsv", quiet)
-    rows = {Path(name).stem: [line.split("\t") for line in _lines(files[name])[1:]] for name in files}
-    splits = {
-        name: _split((text.strip(), ("negative", "positive")[int(label)]) for text, label in rows[name])
-        for name in ("train", "dev")
-    }
-    # GLUE withholds its test labels, but the treebank has the same sentences.
-    known = {_letters(text): label for text, label in zip(*sst5(quiet)["test"], strict=True) if label != "neutral"}
-    return {**splits, "test": _split((text, known[_letters(text)].removeprefix("very ")) for _, text in rows["test"])}
+
+    def rows(name: str) -> list[list[str]]:
+        _header, *lines = _lines(files[f"SST-2/{name}.tsv"])
+        return [line.split("\t") for line in lines]
+
+    splits = _empty_splits("train", "dev", "test")
+    for name in ("train", "dev"):
+        for text, digit in rows(name):
+            _add(splits[name], text.strip(), ("negative", "positive")[int(digit)])
+    treebank = zip(*sst5(quiet)["test"], strict=True)
+    test_labels = {_letters(text): label.removeprefix("very ") for text, label in treebank if label != "neutral"}
+    for _index, text in rows("test"):
+        _add(splits["test"], text, test_labels[_letters(text)])
+    return splits
 
 
 def rt(quiet: bool) -> Splits:
-    files = POLARITY.members(r"rt-polaritydata/rt-polarity\.(neg|pos)", quiet)
-    rows = ((line.strip(), POLARITIES[name[-3:]]) for name in files for line in _lines(files[name], "cp1252"))
-    return {"train": _split(rows)}
+    """Sentences from Rotten Tomatoes, in one file for each polarity."""
+    splits = _empty_splits("train")
+    for path, content in POLARITY.members(r"rt-polaritydata/rt-polarity\.(neg|pos)", quiet).items():
+        _, polarity = path.rsplit(".", 1)
+        for line in _lines(content, "cp1252"):
+            _add(splits["train"], line.strip(), POLARITIES[polarity])
+    return splits
 
 
 def imdb(quiet: bool) -> Splits:
-    rows: dict[str, list[tuple[str, str]]] = {"train": [], "test": []}
+    """Reviews, each in a file of its own, in one folder for each split and polarity."""
+    splits = _empty_splits("train", "test")
     for path, review in IMDB.members(r"aclImdb/(train|test)/(neg|pos)/\w+\.txt", quiet).items():
         _, name, polarity, _ = path.split("/")
-        rows[name].append((review.decode().replace("<br />", " "), POLARITIES[polarity]))
-    return {name: _split(rows[name]) for name in rows}
+        _add(splits[name], review.decode().replace("<br />", " "), POLARITIES[polarity])
+    return splits
 
 
 def agnews(quiet: bool) -> Splits:
@@ -127,89 +149,100 @@ def agnews(quiet: bool) -> Splits:
 
 def dbpedia(quiet: bool) -> Splits:
     files = DBPEDIA.members(r"dbpedia_csv/(train|test)\.csv", quiet)
-    return {Path(name).stem: _titled(files[name], DBPEDIA_CLASSES) for name in files}
+    return {Path(path).stem: _titled(content, DBPEDIA_CLASSES) for path, content in files.items()}
 
 
 def scaledata(quiet: bool) -> Splits:
+    """For each critic, a file of reviews and a parallel file of ratings from 0 to 2."""
     files = SCALEDATA.members(r"scaledata/[^/]+/(subj|label\.3class)\.[^/]+", quiet)
-    rows = [
-        (review, SENTIMENTS[1 + int(label)])
-        for name in files
-        if "/subj." in name
-        for review, label in zip(_lines(files[name]), _lines(files[name.replace("subj", "label.3class")]), strict=True)
-    ]
-    return {"train": _split(rows)}
-
-
-def reuters(quiet: bool) -> Splits:
-    files = REUTERS.members(r"reuters/(cats\.txt|(training|test)/\d+)", quiet)
-    rows: dict[str, list[tuple[str, list[str]]]] = {"training": [], "test": []}
-    for path, *labels in map(str.split, _lines(files["reuters/cats.txt"])):
-        text = " ".join(html.unescape(files[f"reuters/{path}"].decode("latin-1")).split())
-        rows[path.split("/")[0]].append((text, sorted(set(labels))))
-    return {"train": _split(rows["training"]), "test": _split(rows["test"])}
-
-
-def aapd(quiet: bool) -> Splits:
-    """The authors' parallel files, or else hedwig's."""
-    names = {"train": "train", "dev": "val", "test": "test"}
-    for folder in folders("aapd"):
-        if all((folder / f"{kind}_{name}").is_file() for kind in ("text", "label") for name in names.values()):
-            splits = {}
-            for ours, name in names.items():
-                texts, labels = (_lines((folder / f"{kind}_{name}").read_bytes()) for kind in ("text", "label"))
-                splits[ours] = _split(zip(texts, map(str.split, labels), strict=True))
-            return splits
-    return hedwig("aapd", 54, "AAPD in https://git.uwaterloo.ca/jimmylin/hedwig-data", multi_label=True)
-
-
-def imdb10(quiet: bool) -> Splits:
-    return hedwig("imdb10", 10, "IMDB in https://git.uwaterloo.ca/jimmylin/hedwig-data")
-
-
-def yelp2014(quiet: bool) -> Splits:
-    return hedwig("yelp2014", 5, "the data of Tang et al. (2015), in hedwig's format; no working address is known")
-
-
-def demo(quiet: bool) -> Splits:
-    return {"train": read_labelled(Source(str(Path(__file__).with_name("demo.csv"))))}
-
-
-def hedwig(dataset: str, classes: int, source: str, *, multi_label: bool = False) -> Splits:
-    splits = {}
-    for name in ("train", "dev", "test"):
-        paths = [path for folder in folders(dataset) for path in sorted(folder.rglob(f"{name}.tsv*"))]
-        if not paths:
-            raise DatasetMissing(f"put train.tsv, dev.tsv and test.tsv in {folders(dataset)[0]}; they are {source}")
-        path = str(paths[0])
-        digits = next((line.split("\t")[0] for line in read_lines(path, "utf-8") if "\t" in line), "")
-        if len(digits) != classes:
-            raise MinibertError(f"{path} has {len(digits)} classes, but {dataset} has {classes}")
-        splits[name] = split = Split([], [])
-        for row in read_hedwig(Source(path), read_lines(path, "utf-8")):
-            if not multi_label and len(row.label) != 1:
-                raise MinibertError(f"{path}, line {row.line}: {len(row.label)} labels, but {dataset} has one a row")
-            split.texts.append(row.text)
-            split.labels.append(row.label if multi_label else row.label[0])
+    splits = _empty_splits("train")
+    for path, reviews in files.items():
+        if "/subj." in path:
+            ratings = files[path.replace("subj", "label.3class")]
+            for review, rating in zip(_lines(reviews), _lines(ratings), strict=True):
+                _add(splits["train"], review, SENTIMENTS[1 + int(rating)])
     return splits
 
 
-def _lines(content: bytes, encoding: str = "utf-8") -> list[str]:
-    # Split as bytes: str.splitlines() would also break at U+0085, which these corpora hold.
-    return [line.decode(encoding) for line in content.splitlines() if line.strip()]
+def reuters(quiet: bool) -> Splits:
+    """Articles, each in a file of its own. A line of cats.txt gives an article's path, and then its topics."""
+    files = REUTERS.members(r"reuters/(cats\.txt|(training|test)/\d+)", quiet)
+    splits = _empty_splits("train", "test")
+    for line in _lines(files["reuters/cats.txt"]):
+        path, *topics = line.split()
+        article = html.unescape(files[f"reuters/{path}"].decode("latin-1"))
+        name = "train" if path.startswith("training/") else "test"
+        _add(splits[name], " ".join(article.split()), sorted(set(topics)))
+    return splits
 
 
-def _split(rows: Iterable[tuple[str, Any]]) -> Split:
-    pairs = list(rows)
-    return Split([text for text, _ in pairs], [label for _, label in pairs])
+def aapd(quiet: bool) -> Splits:
+    """The authors' parallel files of texts and labels, or else hedwig's."""
+    their_names = {"train": "train", "dev": "val", "test": "test"}
+    for folder in folders("aapd"):
+        paths = [folder / f"{kind}_{theirs}" for kind in ("text", "label") for theirs in their_names.values()]
+        if not all(path.is_file() for path in paths):
+            continue
+        splits = _empty_splits(*their_names)
+        for name, theirs in their_names.items():
+            texts = _lines((folder / f"text_{theirs}").read_bytes())
+            subjects = _lines((folder / f"label_{theirs}").read_bytes())
+            for text, labels in zip(texts, subjects, strict=True):
+                _add(splits[name], text, labels.split())
+        return splits
+    return _hedwig("aapd", 54, "AAPD in https://git.uwaterloo.ca/jimmylin/hedwig-data", multi_label=True)
 
 
-def _sentence(tree: str) -> tuple[str, str]:
+def imdb10(quiet: bool) -> Splits:
+    return _hedwig("imdb10", 10, "IMDB in https://git.uwaterloo.ca/jimmylin/hedwig-data")
+
+
+def yelp2014(quiet: bool) -> Splits:
+    return _hedwig("yelp2014", 5, "the data of Tang et al. (2015), in hedwig's format; no working address is known")
+
+
+def demo(quiet: bool) -> Splits:
+    path = Path(__file__).with_name("demo.csv")
+    return {"train": read_labelled(Source(str(path)))}
+
+
+def _hedwig(dataset: str, classes: int, origin: str, *, multi_label: bool = False) -> Splits:
+    """A dataset that the user has put in its folder, in the format of DocBERT's toolkit."""
+    splits = _empty_splits("train", "dev", "test")
+    for name, split in splits.items():
+        paths = [path for folder in folders(dataset) for path in sorted(folder.rglob(f"{name}.tsv*"))]
+        if not paths:
+            raise DatasetMissing(f"put train.tsv, dev.tsv and test.tsv in {folders(dataset)[0]}; they are {origin}")
+        path = str(paths[0])
+        first_row = next((line for line in read_lines(path, "utf-8") if "\t" in line), "")
+        digits, _, _ = first_row.partition("\t")
+        if len(digits) != classes:
+            raise MinibertError(f"{path} has {len(digits)} classes, but {dataset} has {classes}")
+        for row in read_hedwig(Source(path), read_lines(path, "utf-8")):
+            text, labels = cast(str, row.text), cast(list[str], row.label)
+            if not multi_label and len(labels) != 1:
+                raise MinibertError(f"{path}, line {row.line}: {len(labels)} labels, but {dataset} has one a row")
+            _add(split, text, labels if multi_label else labels[0])
+    return splits
+
+
+def _titled(content: bytes, classes: tuple[str, ...]) -> Split:
+    """Zhang et al.'s rows of class, title and body, in which a backslash stands for a line break."""
+    split = Split([], [])
+    for cells in csv.reader(io.StringIO(content.decode(), newline="")):
+        if cells:
+            number, title, body = cells
+            text = f"{title} {body}".replace("\\", " ")
+            _add(split, text.strip(), classes[int(number) - 1])
+    return split
+
+
+def _sentence_and_label(tree: str) -> tuple[str, str]:
     """The leaves and the root's label of a tree such as (3 (2 It) (4 works))."""
-    text = " ".join(re.findall(r"\(\d ([^()]+)\)", tree))
-    for escape, character in (("-LRB-", "("), ("-RRB-", ")"), ("\\/", "/"), ("\\*", "*")):
-        text = text.replace(escape, character)
-    return text, SENTIMENTS[int(tree[1])]
+    sentence = " ".join(re.findall(r"\(\d ([^()]+)\)", tree))
+    for escape, character in TREEBANK_ESCAPES.items():
+        sentence = sentence.replace(escape, character)
+    return sentence, SENTIMENTS[int(tree[1])]
 
 
 def _letters(sentence: str) -> str:
@@ -218,7 +251,15 @@ def _letters(sentence: str) -> str:
     return letters.replace("humour", "humor").replace("favour", "favor").replace("learnt", "learned")
 
 
-def _titled(content: bytes, classes: tuple[str, ...]) -> Split:
-    """Zhang et al.'s rows of class, title and body, in which a backslash stands for a line break."""
-    rows = filter(None, csv.reader(io.StringIO(content.decode(), newline="")))
-    return _split((f"{title} {body}".replace("\\", " ").strip(), classes[int(n) - 1]) for n, title, body in rows)
+def _lines(content: bytes, encoding: str = "utf-8") -> list[str]:
+    """The lines that hold anything. They are split as bytes, since a string would also break at U+0085."""
+    return [line.decode(encoding) for line in content.splitlines() if line.strip()]
+
+
+def _empty_splits(*names: str) -> Splits:
+    return {name: Split([], []) for name in names}
+
+
+def _add(split: Split, text: str, label: str | list[str]) -> None:
+    split.texts.append(text)
+    split.labels.append(label)

@@ -1,7 +1,9 @@
-"""The datasets that can be named in place of a file, split as the papers split them."""
+"""A dataset's train, dev and test splits: the papers' datasets as they split them, or a user's file cut in three."""
 
+import hashlib
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,13 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import MinibertError, check_switch, first_line
+from ..errors import MinibertError, check_choice, check_switch, first_line
 from . import corpora
-from .labels import labels_of
-from .own_files import cut_in_three, read_own
-from .tables import Split
+from .columns import Columns
+from .files import FlagError, check_encoding
+from .labels import Labels, labels_of
+from .rows import Source, Split
+from .tables import FORMATS, read_labelled
 
 SPLIT_SEED = 2019
+# The keywords of `load_dataset`: those that name columns, with their fields in `Columns`, and those of a `Source`.
+COLUMN_KEYWORDS = {"text_column": "text", "pair_column": "pair", "label_column": "label", "columns": "names"}
+SOURCE_KEYWORDS = ("format", "encoding", "separator", "quote")
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,9 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Entry:
-    read: Callable[[bool], corpora.Splits]
+    """A dataset that can be named in place of a file."""
+
+    read: Callable[[bool], corpora.Splits]  # It takes `quiet`.
     rows: int  # in the whole dataset
     classes: int
     # The shares of the official training rows that become a split which the dataset lacks.
@@ -77,38 +86,121 @@ def load_dataset(name: str | Path, *, quiet: bool = False, multi_label: bool = F
     a list of names; and `format`, `encoding`, `separator` and `quote`.
     """
     check_switch("multi_label", multi_label)
-    if isinstance(name, Path) or isinstance(name, str) and name not in DATASETS and os.path.exists(name):
-        rows, multi_label = read_own(str(name), multi_label, reading)
-        train, dev, test = cut_in_three(rows, multi_label)
-        return Dataset(str(name), train, dev, test, multi_label, {}, is_subset=False)
-    if not isinstance(name, str) or name not in DATASETS:
-        raise MinibertError(f"name must be one of {', '.join(DATASETS)}, or a file that exists, not {name!r}")
-    if reading or multi_label:
-        raise MinibertError(f"{min(reading, default='multi_label')} is for a file of your own, and not for {name}")
-    return _named(name, quiet)
+    if isinstance(name, str) and name in DATASETS:
+        if reading or multi_label:
+            keyword = min(reading, default="multi_label")
+            raise MinibertError(f"{keyword} is for a file of your own, and not for {name}")
+        return _named_dataset(name, quiet)
+    if isinstance(name, Path) or (isinstance(name, str) and os.path.exists(name)):
+        return _own_dataset(str(name), multi_label, reading)
+    raise MinibertError(f"name must be one of {', '.join(DATASETS)}, or a file that exists, not {name!r}")
 
 
-def _named(name: str, quiet: bool) -> Dataset:
+def _named_dataset(name: str, quiet: bool) -> Dataset:
     entry = DATASETS[name]
     try:
         splits = entry.read(quiet)
-        source = splits["train"]
-        order = np.random.RandomState(SPLIT_SEED).permutation(len(source.texts))  # a generator that NumPy has frozen
-        # Each label's last row moves to the end, so that a rare label keeps a training row.
-        last_rows = {label: row for row in order for label in labels_of(source.labels[row], entry.multi_label)}
-        order = order[np.argsort(np.isin(order, list(last_rows.values())), kind="stable")]
-        test, dev, train = np.split(order, np.cumsum([round(share * len(order)) for share in (entry.test, entry.dev)]))
-        for part, rows in (("train", train), ("dev", dev), ("test", test)):
-            if len(rows):
-                splits[part] = Split(*([column[row] for row in np.sort(rows)] for column in source))
-        parts = [splits["train"], splits["dev"], splits["test"]]
+        splits |= _hold_out(splits["train"], entry)
+        train, dev, test = splits["train"], splits["dev"], splits["test"]
     except MinibertError:
         raise
     except (LookupError, ValueError) as error:
         raise MinibertError(f"the files of {name} are not in its original format ({first_line(error)})") from error
 
-    classes = len({label for split in parts for row in split.labels for label in labels_of(row, entry.multi_label)})
-    is_subset = sum(len(split.texts) for split in parts) < entry.rows
-    if classes > entry.classes or classes < entry.classes and not is_subset:
+    rows = train.labels + dev.labels + test.labels
+    classes = len({label for row in rows for label in labels_of(row, entry.multi_label)})
+    is_subset = len(rows) < entry.rows
+    if classes > entry.classes or (classes < entry.classes and not is_subset):
         raise MinibertError(f"the files of {name} have {classes} classes, but the dataset has {entry.classes}")
-    return Dataset(name, parts[0], parts[1], parts[2], entry.multi_label, dict(entry.label_words), is_subset)
+    return Dataset(name, train, dev, test, entry.multi_label, dict(entry.label_words), is_subset)
+
+
+def _hold_out(official: Split, entry: Entry) -> corpora.Splits:
+    """Cut the splits that a dataset lacks from its official training rows."""
+    # NumPy has frozen this generator, so the splits are the same in every version.
+    shuffled = np.random.RandomState(SPLIT_SEED).permutation(len(official.texts)).tolist()
+    # Each label's last row moves to the end, so that a rare label keeps a training row.
+    last_rows = {label: row for row in shuffled for label in labels_of(official.labels[row], entry.multi_label)}
+    reserved = set(last_rows.values())
+    order = sorted(shuffled, key=lambda row: row in reserved)
+
+    test_end = round(entry.test * len(order))
+    dev_end = test_end + round(entry.dev * len(order))
+    parts = {"test": order[:test_end], "dev": order[test_end:dev_end], "train": order[dev_end:]}
+    return {name: _select(official, sorted(rows)) for name, rows in parts.items() if rows}
+
+
+def _own_dataset(path: str, multi_label: bool, reading: dict[str, Any]) -> Dataset:
+    source = _source(path, reading)
+    multi_label = multi_label or len(source.columns.label) > 1
+    try:
+        texts, given_labels = read_labelled(source, multi_label)
+    except FlagError as error:
+        raise MinibertError(f"{error} (load_dataset takes flags as keywords)") from None
+    # Encoding and decoding leaves each label in one spelling.
+    labels = Labels.discover(given_labels, multi_label)
+    encoded, _ = labels.encode(given_labels)
+    train, dev, test = _cut_in_three(Split(texts, labels.decode(encoded)), multi_label)
+    return Dataset(path, train, dev, test, multi_label, label_words={}, is_subset=False)
+
+
+def _source(path: str, reading: dict[str, Any]) -> Source:
+    """The file that the keywords of `load_dataset` describe."""
+    column_names: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+    for keyword, value in reading.items():
+        if value is None:
+            continue
+        check_choice("each keyword", keyword, [*COLUMN_KEYWORDS, *SOURCE_KEYWORDS])
+        if keyword in COLUMN_KEYWORDS:
+            names = tuple(value) if isinstance(value, list | tuple) else (value,)
+            if not all(isinstance(name, str) for name in names):
+                raise MinibertError(f"{keyword} must be a string, or a list of them, not {value!r}")
+            column_names[COLUMN_KEYWORDS[keyword]] = names
+        elif isinstance(value, str):
+            settings[keyword] = value
+        else:
+            raise MinibertError(f"{keyword} must be a string, not {value!r}")
+
+    source = Source(path, Columns(**column_names), **settings)
+    if source.format is not None:
+        check_choice("format", source.format, FORMATS)
+    check_encoding(source.encoding)
+    if len(source.quote) > 1 or source.separator == "":
+        raise MinibertError('quote must be one character, or "" for none, and separator one or more')
+    return source
+
+
+def _cut_in_three(whole: Split, multi_label: bool) -> tuple[Split, Split, Split]:
+    """Train, dev and test. A text's side follows from a hash of its words, so that a few more rows change little.
+
+    Copies of a text stay on one side, or test would score what training has learned by heart. Dev and test hold
+    each text once, so that their intervals are true. Every label keeps a training row.
+    """
+    rows_by_hash = defaultdict(list)
+    for row, text in enumerate(whole.texts):
+        words = " ".join(str(text).casefold().split())
+        digest = hashlib.sha256(words.encode(errors="replace")).digest()
+        rows_by_hash[digest].append(row)
+    groups = [rows_by_hash[digest] for digest in sorted(rows_by_hash)]  # each the rows of one text
+
+    last_groups = {}  # A group goes by its first row.
+    for group in groups:
+        for row in group:
+            for label in labels_of(whole.labels[row], multi_label):
+                last_groups[label] = group[0]
+    reserved = set(last_groups.values())
+    spare = [group[0] for group in groups if group[0] not in reserved]
+
+    tenth = len(groups) // 10
+    test = spare[: 2 * tenth]
+    dev = spare[2 * tenth : 3 * tenth]
+    if not dev:
+        raise MinibertError(f"{len(groups)} distinct texts with {len(last_groups)} labels are too few to cut in three")
+    held_out = {*test, *dev}
+    train = [row for group in groups if group[0] not in held_out for row in group]
+    return _select(whole, train), _select(whole, dev), _select(whole, test)
+
+
+def _select(split: Split, rows: list[int]) -> Split:
+    return Split([split.texts[row] for row in rows], [split.labels[row] for row in rows])

@@ -10,8 +10,9 @@ MAX_DOCUMENTS = 10_000_000
 
 
 def as_documents(texts: Any) -> list[str]:
-    """An iterator is read no further than the limits, so a corpus that is too large is refused and never held."""
-    documents, characters = [], 0
+    """A corpus as a list. An iterator is read no further than the limits, so one that is too large is never held."""
+    documents = []
+    characters = 0
     for index, document in enumerate(each_text(texts)):
         if not isinstance(document, str):
             raise MinibertError(f"text {index} is a pair, but a corpus is made of single texts: join the two")

@@ -8,57 +8,78 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
+
+from .rows import Text
 
 # The vowel signs of Indian scripts are no letters to `re`. In Chinese and Japanese, each character is a word.
 WORD = re.compile(r"(?:[^\W_\u2e80-\U0010ffff]|[\u0900-\u0963\u0966-\u0e7f])+|[^\W_]")
-# In letters. Shorter runs of words, such as "the film" within a text or "not very good" as one, are anyone's.
-MIN_PART, MIN_QUOTED = 12, 24
+# Short runs of words, such as "the film" or "not very good", are anyone's. Both limits count letters.
+MIN_PART = 12  # for a corpus's text that lies within an excluded one
+MIN_QUOTED = 24  # for an excluded text that lies within a corpus's
 
 
-def without(texts: list[str], excluded: Iterable[Any]) -> list[str]:
+def without(texts: list[str], excluded: Iterable[Text]) -> list[str]:
     """The texts that are not excluded, nor a part of an excluded text, nor quote one whole."""
-    sides = [side for text in excluded for side in ((text,) if isinstance(text, str) else (*text, " ".join(text)))]
-    if not sides:
+    excluded_texts = []
+    for text in excluded:
+        if isinstance(text, str):
+            excluded_texts.append(text)
+        else:
+            excluded_texts += [*text, " ".join(text)]
+    if not excluded_texts:
         return texts
-    letters, unwanted = list(map(_letters, texts)), set(map(_letters, sides))
-    documents, quotable = Phrases(letters, MIN_PART), Phrases(unwanted, MIN_QUOTED)
-    for words in map(_words, sides):
-        unwanted.update(documents.within(words), _halves(words))
-    return [
-        text
-        for text, key in zip(texts, letters, strict=True)
-        if key not in unwanted and not any(quotable.within(_words(text)))
-    ]
+
+    keys = [_letters(text) for text in texts]
+    unwanted = {_letters(text) for text in excluded_texts}
+    corpus_phrases = Phrases(keys, MIN_PART)
+    excluded_phrases = Phrases(unwanted, MIN_QUOTED)
+    for text in excluded_texts:
+        words = _words(text)
+        unwanted.update(corpus_phrases.within(words))
+        unwanted.update(_short_halves(words))
+
+    def quotes_excluded(text: str) -> bool:
+        return any(excluded_phrases.within(_words(text)))
+
+    return [text for text, key in zip(texts, keys, strict=True) if key not in unwanted and not quotes_excluded(text)]
 
 
 class Phrases:
-    """Finds many phrases in one pass over a text. Each is known by how it starts, and by its length."""
+    """Finds many phrases in one pass over a text. Each is looked up by its first letters, and then by its length."""
 
     def __init__(self, phrases: Iterable[str], shortest: int) -> None:
-        self.phrases, self.shortest = {phrase for phrase in phrases if len(phrase) >= shortest}, shortest
-        self.lengths: dict[str, set[int]] = defaultdict(set)
+        self.shortest = shortest
+        self.phrases = {phrase for phrase in phrases if len(phrase) >= shortest}
+        self.lengths_by_prefix: dict[str, set[int]] = defaultdict(set)
         for phrase in self.phrases:
-            self.lengths[phrase[:shortest]].add(len(phrase))
+            self.lengths_by_prefix[phrase[:shortest]].add(len(phrase))
 
     def within(self, words: list[str]) -> Iterator[str]:
-        """Those that are a run of these words."""
-        letters, bounds = "".join(words), set(itertools.accumulate(map(len, words), initial=0))
-        for start in bounds:
-            for length in self.lengths.get(letters[start : start + self.shortest], ()):
-                if start + length in bounds and (run := letters[start : start + length]) in self.phrases:
-                    yield run
+        """The phrases that are a run of these words."""
+        letters = "".join(words)
+        boundaries = set(itertools.accumulate(map(len, words), initial=0))
+        for start in boundaries:
+            prefix = letters[start : start + self.shortest]
+            for length in self.lengths_by_prefix.get(prefix, ()):
+                end = start + length
+                if end in boundaries and letters[start:end] in self.phrases:
+                    yield letters[start:end]
 
 
-def _halves(words: list[str]) -> list[str]:
-    """Of a short text, the runs of at least half its words that are below `MIN_PART`. They count all the same."""
-    ends = range(len(words) + 1) if len(words) < 2 * MIN_PART else ()
-    spans = [(a, b) for a, b in itertools.combinations(ends, 2) if 2 * (b - a) >= len(words) and b - a < MIN_PART]
-    return [run for a, b in spans if len(run := "".join(words[a:b])) < MIN_PART]
+def _short_halves(words: list[str]) -> Iterator[str]:
+    """The runs of at least half a text's words that are below `MIN_PART`. They give it away all the same."""
+    if len(words) >= 2 * MIN_PART:  # Every word has a letter, so no half of this text is that short.
+        return
+    for start, end in itertools.combinations(range(len(words) + 1), 2):
+        if 2 * (end - start) >= len(words):
+            run = "".join(words[start:end])
+            if len(run) < MIN_PART:
+                yield run
 
 
 def _words(text: str) -> list[str]:
-    return WORD.findall(unicodedata.normalize("NFKC", text).casefold()) or text.split()  # it may be all signs
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return WORD.findall(folded) or text.split()  # A text may have no letters at all.
 
 
 def _letters(text: str) -> str:

@@ -9,63 +9,85 @@ from typing import Any, TextIO
 
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 PLAIN_NUMBER = re.compile(r"[+-]?[.,]?\d+([.,]\d+)*([eE][+-]?\d+)?%?")
+RESERVED_NAMES = ("id", "entities")  # These are ours even in a row that lacks them.
+
+# A row's number as "row", perhaps its "id", the model's answer under the task's own keys, its "text" and its "cells".
+Prediction = dict[str, Any]
+Record = dict[str, object]  # one row of the output
 
 
-def as_cell(value: object) -> str:
-    """A spreadsheet runs a cell that starts like a formula. An apostrophe keeps it text."""
-    if isinstance(value, float):
-        return str(value)
-    text = (
-        "" if value is None else json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
-    )
-    return f"'{text}" if FORMULA.match(text) and not PLAIN_NUMBER.fullmatch(text) else text
-
-
-def write_jsonl(file: TextIO, predictions: Iterable[dict[str, Any]]) -> None:
+def write_jsonl(file: TextIO, predictions: Iterable[Prediction]) -> None:
     for prediction in predictions:
         ours = {key: value for key, value in prediction.items() if key not in ("text", "cells")}
-        print(json.dumps(_with_cells(ours, prediction), default=str), file=file)
+        record = _with_input_cells(ours, prediction)
+        print(json.dumps(record, default=str), file=file)
 
 
-def write_table(file: TextIO, predictions: Iterable[dict[str, Any]], separator: str) -> None:
-    """The rows wait on disk until the header is known, since a late row of JSON may bring a new column."""
-    header: dict[str, None] = {}
+def write_table(file: TextIO, predictions: Iterable[Prediction], separator: str) -> None:
+    """The rows wait on disk until the header is known, since a late row of JSON input may bring a new column."""
+    header: dict[str, None] = {}  # an ordered set
     with tempfile.TemporaryFile("w+", encoding="utf-8") as waiting:
         for prediction in predictions:
-            for answer in _table_rows(prediction):
-                cells = _with_cells({"row": prediction["row"], "id": prediction.get("id"), **answer}, prediction)
-                header |= dict.fromkeys(cells)
-                print(json.dumps(cells, default=str), file=waiting)
-        waiting.seek(0)
+            answers = _word_answers(prediction) if "tags" in prediction else [_text_answer(prediction)]
+            for answer in answers:
+                ours = {"row": prediction["row"], "id": prediction.get("id"), **answer}
+                record = _with_input_cells(ours, prediction)
+                header |= dict.fromkeys(record)
+                print(json.dumps(record, default=str), file=waiting)
+        if not header:
+            return
         writer = csv.writer(file, delimiter=separator)
-        writer.writerows([list(map(as_cell, header))] if header else [])
-        writer.writerows([as_cell(cells.get(name)) for name in header] for cells in map(json.loads, waiting))
+        writer.writerow([_as_cell(name) for name in header])
+        waiting.seek(0)
+        for line in waiting:
+            record = json.loads(line)
+            writer.writerow([_as_cell(record.get(name)) for name in header])
 
 
-def _with_cells(ours: dict[str, Any], prediction: dict[str, Any]) -> dict[str, Any]:
-    """The input's own columns follow ours. One whose name is taken, such as label, becomes input_label."""
-    merged, cells = dict(ours), prediction.get("cells") or {}
-    for name, cell in cells.items():
-        if name in ("text", "pair") and name in ours and (cell or "") == ours[name]:
-            continue
-        is_ours = name in ours or name in ("id", "entities")
-        while is_ours:
-            name = f"input_{name}"
-            is_ours = name in cells or name in merged
-        merged[name] = cell
-    return merged
-
-
-def _table_rows(prediction: dict[str, Any]) -> list[dict[str, Any]]:
-    """One for a text; from a tagger, one for each word."""
-    if "tags" in prediction:
-        words = zip(prediction["words"], prediction["tags"], prediction["scores"], strict=True)
-        return [{"word": word, "tag": tag, "score": score} for word, tag, score in list(words) or [(None, None, None)]]
-    text = prediction["text"]
-    answer: dict[str, Any] = {
-        key: prediction[key] for key in ("label", "labels", "value", "answered") if key in prediction
-    }
-    if "labels" in prediction:
+def _text_answer(prediction: Prediction) -> Record:
+    """A classifier's or a regressor's cells: the answer, a score for each label, and the text."""
+    answer: Record = {key: prediction[key] for key in ("label", "labels", "value", "answered") if key in prediction}
+    if "labels" in answer:
         answer["labels"] = ", ".join(map(str, prediction["labels"] or ()))
-    scores = {f"score_{name}": score for name, score in prediction.get("scores", {}).items()}
-    return [answer | scores | ({"text": text} if isinstance(text, str) else {"text": text[0], "pair": text[1]})]
+    for name, score in prediction.get("scores", {}).items():
+        answer[f"score_{name}"] = score
+    if isinstance(prediction["text"], str):
+        answer["text"] = prediction["text"]
+    else:
+        answer["text"], answer["pair"] = prediction["text"]
+    return answer
+
+
+def _word_answers(prediction: Prediction) -> list[Record]:
+    """A tagger's cells, with a row for each word. A text with no words still has one row."""
+    if not prediction["words"]:
+        return [{"word": None, "tag": None, "score": None}]
+    tagged = zip(prediction["words"], prediction["tags"], prediction["scores"], strict=True)
+    return [{"word": word, "tag": tag, "score": score} for word, tag, score in tagged]
+
+
+def _with_input_cells(ours: Record, prediction: Prediction) -> Record:
+    """The input's own columns follow ours. One whose name is taken, such as label, becomes input_label."""
+    record = dict(ours)
+    cells = prediction.get("cells") or {}
+    for name, cell in cells.items():
+        if name in ("text", "pair") and ours.get(name) == (cell or ""):
+            continue
+        if name in ours or name in RESERVED_NAMES:
+            name = f"input_{name}"
+            while name in cells or name in record:
+                name = f"input_{name}"
+        record[name] = cell
+    return record
+
+
+def _as_cell(value: object) -> str:
+    """A value as the text of a cell. A spreadsheet would run one that starts like a formula, so that gets a '."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return str(value)
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else str(value)
+    if FORMULA.match(text) and not PLAIN_NUMBER.fullmatch(text):
+        return f"'{text}"
+    return text

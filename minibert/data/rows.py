@@ -1,4 +1,4 @@
-"""What every reader takes and gives: a `Source`, and a `Row` made from cells of any type."""
+"""What a reader takes and gives: a `Source`, a `Row` made from cells of any type, and a `Split` of many rows."""
 
 import datetime
 import math
@@ -6,18 +6,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .columns import Columns, Found, Names
-from .files import problem, wrong_encoding
+from ..errors import MinibertError
+from .columns import Columns, Layout, Names, yes_or_no
+from .files import FlagError, display_name, place, placed, suffix_of, wrong_encoding
 
-MARKS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y", "x"], True)
-MARKS |= dict.fromkeys(["0", "0.0", "false", "f", "no", "n", ""], False)
+Text = str | tuple[str, str]  # one text, or a pair
+Words = list[str]  # a tagger's text
+Json = str | int | float | list | dict | None
+Cells = Sequence[object] | Mapping[int, object]  # a row as its format's library gives it, by position
 
 
 @dataclass(frozen=True)
 class Source:
     """A file, and what the user said about it."""
 
-    path: str
+    path: str  # "-" for standard input
     columns: Columns = Columns()
     format: str | None = None
     encoding: str = "utf-8"
@@ -25,97 +28,126 @@ class Source:
     quote: str = '"'  # "" if cells are never quoted
     keeps_cells: bool = False  # for an output that copies them
 
+    @property
+    def name(self) -> str:
+        return display_name(self.path)
+
+    @property
+    def format_or_suffix(self) -> str:
+        return self.format or suffix_of(self.path)
+
+    def at(self, line: int, unit: str = "line") -> str:
+        return place(self.path, line, unit)
+
 
 class Row(NamedTuple):
+    """One example, and where in its file it was."""
+
     line: int
-    text: str | tuple[str, str] | list[str]  # a text, a pair, or a tagger's words
-    label: Any = None
-    id: Any = None
+    text: Text | Words
+    label: Json = None  # a label, a number, or a list of labels or of tags
+    id: Json = None
     columns: Names | None = None  # None in a format that has no columns
     unit: str = "line"  # what `line` counts
-    cells: dict[str, Any] | None = None  # all of them by their column's name, if the source keeps them
+    cells: dict[str, Json] | None = None  # all of them by their column's name, if the source keeps them
 
 
-class CellError(Exception):
-    pass
+class Split(NamedTuple):
+    """Texts, and the label of each."""
+
+    # These hold what users hand in. Their items' types depend on the task, and a NamedTuple cannot be generic in 3.10.
+    texts: list[Any]
+    labels: list[Any]
 
 
-def make_row(source: Source, line: int, cells: Sequence | Mapping, found: Found, unit: str = "line") -> Row:
-    values: dict[str, Any] = {}
+def make_row(source: Source, line: int, cells: Cells, layout: Layout, unit: str = "line") -> Row:
+    """Pick a row's text, label and id out of its cells."""
+    positions, encoding = layout.positions, source.encoding
     try:
-        for role, positions in found.positions.items():
-            first = cells[positions[0]]
-            if isinstance(first, str) and len(positions) == 1:  # nearly always, and a file may have millions of rows
-                values[role] = str(first)
-            elif role == "id":
-                values[role] = _copied(first, source.encoding)
-            else:
-                picked = [_value(cells[position], source.encoding) for position in positions]
-                values[role] = (_label if role == "label" else _text)(picked, found.names[role])
-    except CellError as error:
-        raise problem(source.path, line, str(error), unit) from None
+        first = _text(cells, layout, "text", encoding)
+        text = (first, _text(cells, layout, "pair", encoding)) if "pair" in positions else first
+        label = _label(cells, layout, encoding) if "label" in positions else None
+        row_id = _copied(cells[positions["id"][0]], encoding) if "id" in positions else None
+    except MinibertError as error:
+        raise placed(error, source.at(line, unit)) from None
     except UnicodeError:
-        raise problem(source.path, line, wrong_encoding(source.encoding), unit) from None
-    text = (values["text"], values["pair"]) if "pair" in values else values["text"]
-    kept = _kept(source, cells, found) if source.keeps_cells else None
-    return Row(line, text, values.get("label"), values.get("id"), found.names, unit, kept)
+        raise FlagError(f"{source.at(line, unit)}: {wrong_encoding(encoding)}") from None
+    kept = _kept_cells(cells, layout, encoding) if source.keeps_cells else None
+    return Row(line, text, label, row_id, layout.names, unit, kept)
 
 
-def _kept(source: Source, cells: Any, found: Found) -> dict[str, Any]:
-    """But for the id under that name, which every output has."""
-    kept: dict[str, Any] = {}
-    for at, name in enumerate(found.header):
-        if [at] != found.positions.get("id") or name != "id":
-            while not name or name in kept:
-                name = f"{name or 'column'}_{at + 1}"
-            kept[name] = _copied(cells[at], source.encoding) if at < len(cells) else None
+def _text(cells: Cells, layout: Layout, role: str, encoding: str) -> str:
+    """The cells of a text's columns, joined by spaces."""
+    positions = layout.positions[role]
+    first = cells[positions[0]]
+    if len(positions) == 1 and isinstance(first, str):  # This is nearly every row, and a file may have millions.
+        return str(first)
+    parts = [_as_json(cells[position], encoding) for position in positions]
+    for name, part in zip(layout.names[role], parts, strict=True):
+        if isinstance(part, list | dict):
+            cause = f"the text in {name!r} is a list or an object"
+            raise MinibertError(f"{cause}: make it a string, or name another column")
+    return " ".join(str(part) for part in parts if part not in (None, ""))
+
+
+def _label(cells: Cells, layout: Layout, encoding: str) -> Json:
+    """The label's cell; or with a column for each label, the names of the columns that say yes."""
+    positions, names = layout.positions["label"], layout.names["label"]
+    if len(positions) > 1:
+        answers = [_as_json(cells[position], encoding) for position in positions]
+        return [name for name, answer in zip(names, answers, strict=True) if _says_yes(name, answer)]
+    cell = cells[positions[0]]
+    if isinstance(cell, str):
+        return str(cell)
+    label = _as_json(cell, encoding)
+    is_nested = isinstance(label, list) and any(isinstance(item, list | dict) for item in label)
+    if is_nested or isinstance(label, dict):
+        cause = f"the label is an object or a nested list: make {names[0]!r} a name or a list of names"
+        raise FlagError(f"{cause}, or name another column with --label-column")
+    return label
+
+
+def _says_yes(name: str, cell: Json) -> bool:
+    answer = yes_or_no(cell)
+    if answer is None:
+        cause = f"{name!r} is {cell!r:.60}, but with several --label-column each is one label, and holds 0 or 1"
+        raise FlagError(f"{cause}: mend the cell, or give just one --label-column")
+    return answer
+
+
+def _kept_cells(cells: Cells, layout: Layout, encoding: str) -> dict[str, Json]:
+    """Every cell, under a name of its own. The column "id" is left out if it is the id, which every output has."""
+    kept: dict[str, Json] = {}
+    for position, name in enumerate(layout.header):
+        if name == "id" and layout.positions.get("id") == [position]:
+            continue
+        while not name or name in kept:
+            name = f"{name or 'column'}_{position + 1}"
+        kept[name] = _copied(cells[position], encoding) if position < len(cells) else None
     return kept
 
 
-def mark(cell: object) -> bool | None:
-    """Whether a cell in a label's own column says yes. None if it says neither yes nor no."""
-    return MARKS.get("" if cell is None else str(cell).strip().casefold())
+def _copied(cell: object, encoding: str) -> Json:
+    """A cell that is only copied to the output. It may be a binary key, so bytes need not decode."""
+    if isinstance(cell, bytes):
+        return cell.decode(encoding, "backslashreplace")
+    return _as_json(cell, encoding)
 
 
-def _value(cell: Any, encoding: str) -> Any:
-    """A cell as JSON could hold it."""
-    if isinstance(cell, str | int | dict | None):
+def _as_json(cell: object, encoding: str) -> Json:
+    """A cell of any type, as JSON could hold it."""
+    if isinstance(cell, str):
+        return str(cell)  # A workbook's reader marks some cells with subclasses of `str`.
+    if isinstance(cell, int | dict | None):
         return cell
     if isinstance(cell, float):
-        return cell if math.isfinite(cell) else None if math.isnan(cell) else str(cell)
+        if math.isnan(cell):
+            return None
+        return cell if math.isfinite(cell) else str(cell)
     if isinstance(cell, bytes):
         return cell.decode(encoding)
     if isinstance(cell, list | tuple):
-        return [_value(item, encoding) for item in cell]
+        return [_as_json(item, encoding) for item in cell]
     if isinstance(cell, datetime.datetime):
-        return str(cell).removesuffix(" 00:00:00")  # a spreadsheet's dates are all midnights
+        return str(cell).removesuffix(" 00:00:00")  # A spreadsheet's dates are all midnights.
     return str(cell)
-
-
-def _copied(cell: Any, encoding: str) -> Any:
-    # It is only copied, and may be a binary key.
-    return cell.decode(encoding, "backslashreplace") if isinstance(cell, bytes) else _value(cell, encoding)
-
-
-def _text(cells: list[Any], names: list[str]) -> str:
-    for name, cell in zip(names, cells, strict=True):
-        if isinstance(cell, list | dict):
-            raise CellError(f"the text in {name!r} is a list or an object: make it a string, or name another column")
-    return " ".join([str(cell) for cell in cells if cell not in (None, "")])
-
-
-def _label(cells: list[Any], names: list[str]) -> Any:
-    if len(cells) > 1:
-        return [name for name, cell in zip(names, cells, strict=True) if _has_label(name, cell)]
-    for label in cells[0] if isinstance(cells[0], list) else cells:
-        if isinstance(label, list | dict):
-            cause = f"the label is an object or a nested list: make {names[0]!r} a name or a list of names"
-            raise CellError(f"{cause}, or name another column with --label-column")
-    return cells[0]
-
-
-def _has_label(name: str, cell: Any) -> bool:
-    if (is_marked := mark(cell)) is None:
-        cause = f"{name!r} is {cell!r:.60}, but with several --label-column each is one label, and holds 0 or 1"
-        raise CellError(f"{cause}: mend the cell, or give just one --label-column")
-    return is_marked

@@ -1,147 +1,127 @@
-"""Files with a word and its tag on each line, and an empty line after each sentence: CoNLL-U, and CoNLL's columns."""
+"""A user's file of tagged words: CoNLL's columns, or JSON objects with a list of words and a list of as many tags."""
 
 import itertools
-import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from ..errors import MinibertError, check_choice
-from .files import display_name, peek, problem, read_lines, suffix_of
-from .rows import Row, Source
-from .tagged_json import read_tagged_json
+from ..errors import MinibertError
+from .columns import name_key, quoted
+from .files import FlagError, placed, suffix_of
+from .formats import conll
+from .formats.json_files import Values, file_values, line_values
+from .rows import Json, Row, Source, Words
 
-SUFFIXES = ("conllu", "conll", "iob", "iob2", "bio")
-TABLES = ("csv", "parquet", "xlsx")
-CONLLU_COLUMNS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "deprel": 7}
-CONLLU_ROW = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
-HEADER = re.compile(r"(text|words?|tokens?|form)\s(.*[\s_])?(tags?|labels?|u?pos|ner|entity)", re.IGNORECASE)
-ENTITY_TAG = re.compile(r"O|[BIELSU]-.+")
-QUOTED = re.compile(r'"(?=.*(,|""))((?:[^"]|"")+)"')  # as a spreadsheet saves a word with a comma or a quote
-LINES_TO_JUDGE_BY = 1000
-Sentence = tuple[int, list[list[str]]]  # its first line, and each word's fields
+TABLE_FORMATS = ("csv", "parquet", "xlsx")
+USUAL_KEYS = {
+    "text": ("tokens", "words", "text", "sentence"),
+    "label": ("tags", "labels", "ner tags", "ner", "upos", "pos tags", "pos", "label"),
+}
 
 
 def is_json(source: Source) -> bool:
-    return (source.format or suffix_of(source.path)) in ("json", "jsonl", "ndjson")
+    return source.format_or_suffix in ("json", "jsonl", "ndjson")
 
 
 def is_tagged(source: Source, known_tags: Collection[str] = ()) -> bool:
-    """By its name, or by its first lines. Lines of two words are plain text unless they end in `known_tags`, if any."""
-    columns, suffix = source.columns, suffix_of(source.path)
-    if (source.format or suffix) in SUFFIXES:
+    """Whether a file holds tagged words, by its name or by its first lines. `known_tags` are a trained tagger's."""
+    if source.format_or_suffix in conll.SUFFIXES:
         return True
-    if not Path(source.path).is_file() or suffix in TABLES or source.separator or columns.names:
+    is_table = source.separator or source.columns.names or suffix_of(source.path) in TABLE_FORMATS
+    if is_table or not Path(source.path).is_file():
         return False
     if is_json(source):
-        with suppress(MinibertError):
-            return bool(list(itertools.islice(read_tagged_json(source), 20)))
+        try:
+            first_rows = list(itertools.islice(_read_json(source), 20))
+        except MinibertError:
+            return False
+        return bool(first_rows)
+    if source.format or source.columns.text:
         return False
-    if source.format or columns.text:
-        return False
-    top = [line.strip() for line in itertools.islice(read_lines(source.path, source.encoding), LINES_TO_JUDGE_BY)]
-    if _is_conllu(top) or any(line.startswith("-DOCSTART-") for line in top):
-        return True
-    runs = [[line.split() for line in run] for is_full, run in itertools.groupby(top, bool) if is_full]
-    rows = [row for run in runs for row in run]
-    if not all(len(row) == 2 for row in rows) or sum(len(run) > 1 for run in runs) < 2 or rows[0][0].lower() == "text":
-        return False
-    return not known_tags or 2 * sum(tag in known_tags for _, tag in rows) > len(rows)
+    return conll.is_conll(source, known_tags)
 
 
 def read_tagged(source: Source) -> Iterator[Row]:
     """Each sentence's words, and their tags. A tag is None where the file gives none."""
     if is_json(source):
-        return read_tagged_json(source)
-    name, suffix = display_name(source.path), suffix_of(source.path)
-    is_table = source.separator or source.columns.names or (source.format or suffix) in TABLES
+        return _read_json(source)
+    is_table = source.separator or source.columns.names or source.format_or_suffix in TABLE_FORMATS
     if is_table or Path(source.path).is_dir():
         kinds = "CoNLL-U, JSON Lines, or a word and its tag on each line with a tab or a space between"
-        raise MinibertError(f"{name} cannot be read as tagged words, which come as {kinds}")
-    lines: Iterator[str] = (line.removesuffix("\n") for line in read_lines(source.path, source.encoding))
-    top, lines = peek(lines, LINES_TO_JUDGE_BY)
-    is_conllu = (
-        _is_conllu(top) or suffix == "conllu" and any(len(line.split()) == 10 for line in top if line[:1] != "#")
-    )
-    first, sentences = peek(_sentences(source, lines, is_conllu, any("\t" in line for line in top)), LINES_TO_JUDGE_BY)
-    if not first:
-        return iter(())
-    if source.columns.labelled and all(len(rows) == 1 for _, rows in first):
-        raise MinibertError(f"{name} has no sentence of two words or more: only a sentence's end has an empty line")
-
-    kind = _conllu_column(source) if is_conllu else None
-    word, tag = (1, CONLLU_COLUMNS[kind]) if kind else _plain_columns(source, [rows for _, rows in first])
-    missing = None if kind == "feats" else "_"  # to have no features is a tag too
-    if source.columns.labelled and all(row[tag] == missing for _, rows in first for row in rows):
-        raise MinibertError(f"every tag in {name} is _: tag its words, or name another column with --label-column")
-    remembered = {"label": [kind]} if kind and source.columns.labelled else None
-    return (
-        Row(
-            line,
-            [row[word] for row in rows],
-            [None if row[tag] == missing else row[tag] for row in rows],
-            None,
-            remembered,
-        )
-        for line, rows in sentences
-    )
+        raise MinibertError(f"{source.name} cannot be read as tagged words, which come as {kinds}")
+    return conll.read_conll(source)
 
 
-def _is_conllu(top: list[str]) -> bool:
-    """A table may have ten columns too, and numbers in the first. But it has no sentences."""
-    rows = [line for line in top if line.strip() and not line.startswith("#")]
-    return 0 < len(rows) < len(top) and rows[0][0] in "01" and CONLLU_ROW.fullmatch(rows[0].strip()) is not None
+def _read_json(source: Source) -> Iterator[Row]:
+    values, unit = _json_values(source)
+    for number, value in values:
+        try:
+            row = _json_row(source, number, unit, value)
+        except MinibertError as error:
+            raise placed(error, source.at(number, unit)) from None
+        yield row
 
 
-def _conllu_column(source: Source) -> str:
-    """By the flag, or else as in training."""
-    trained = [name for name in getattr(source.columns.remembered, "label", ()) if name in CONLLU_COLUMNS]
-    column = (source.columns.label or trained or ["upos"])[-1].lower()
-    check_choice("label_column", column, CONLLU_COLUMNS)
-    return column
+def _json_values(source: Source) -> tuple[Values, str]:
+    """The values of JSON Lines, or the items of one list; and what their numbers count."""
+    if source.format_or_suffix != "json":
+        return line_values(source), "line"
+    values = file_values(source)
+    if len(values) == 1:
+        _, whole = values[0]
+        if isinstance(whole, list):
+            return enumerate(whole, 1), "item"
+    return iter(values), "line"
 
 
-def _plain_columns(source: Source, sentences: list[list[list[str]]]) -> tuple[int, int]:
-    """The places of the word and of the tag. The tag is the last field that marks entities, or else the last."""
-    columns, places = source.columns, list(range(len(sentences[0][0])))
-    for name in (*columns.text, *columns.label):
-        if not name.isdecimal() or int(name) - 1 not in places:
-            raise MinibertError(
-                f"{display_name(source.path)} has no column {name!r}: give its number, 1 to {len(places)}"
-            )
-    is_numbered = all(row[0].isdecimal() for rows in sentences for row in rows)
-    if is_numbered and len(places) > 1 + columns.labelled:
-        del places[0]
-    marking = [at for at in places if all(ENTITY_TAG.fullmatch(row[at]) for rows in sentences for row in rows)]
-    tag = int(columns.label[-1]) - 1 if columns.label else (marking or places)[-1]
-    word = int(columns.text[-1]) - 1 if columns.text else next((at for at in places if at != tag), tag)
-    return word, tag
+def _json_row(source: Source, number: int, unit: str, value: Json) -> Row:
+    is_labelled = source.columns.labelled
+    if not isinstance(value, dict):
+        if is_labelled:
+            raise MinibertError('expected an object such as {"words": ["Ada", "left"], "tags": ["B-PER", "O"]}')
+        return Row(number, _words(value, "the row", may_be_string=True), unit=unit)
+
+    keys = {"text": _key(source, "text", value)}
+    if is_labelled:
+        keys["label"] = _key(source, "label", value)
+    words = _words(value[keys["text"]], repr(keys["text"]), may_be_string=not is_labelled)
+    tags = _tags(value[keys["label"]], repr(keys["label"]), len(words)) if is_labelled else None
+
+    id_key = source.columns.id[0] if source.columns.id else "id"
+    cells = None
+    if source.keeps_cells:
+        cells = dict(value)
+        if id_key == "id":
+            cells.pop("id", None)  # Every output has it already.
+    names = {role: [key] for role, key in keys.items()}
+    return Row(number, words, tags, value.get(id_key), names, unit, cells)
 
 
-def _sentences(source: Source, lines: Iterator[str], is_conllu: bool, has_tabs: bool) -> Iterator[Sentence]:
-    width, reason = (10, "CoNLL-U has 10, with tabs between") if is_conllu else (0, "")
-    comment = re.compile("#" if is_conllu else "# [^\t]|-DOCSTART-" if has_tabs else "# .+ = |-DOCSTART-")
-    for has_words, run in itertools.groupby(enumerate(lines, 1), lambda numbered: bool(numbered[1].strip())):
-        sentence, start = [], 0
-        for number, line in run if has_words else ():
-            if comment.match(line) or number == 1 and HEADER.fullmatch(line.strip()):
-                continue
-            # Only a tab or a space parts fields: a word may be a no-break space.
-            between = "\t" if is_conllu else r" *\t[\t ]*" if "\t" in line else " +"
-            fields = re.split(between, line.strip("\t "))
-            if not width:
-                width = max(len(fields), 2 if source.columns.labelled else 1)
-                reason = f"line {number} has {width}" if len(fields) == width else "a word and its tag are needed"
-            if len(fields) != width:
-                raise problem(source.path, number, f"found {len(fields)} field(s), but {reason}")
-            if is_conllu and not CONLLU_ROW.fullmatch(line.strip("\t ")):
-                raise problem(source.path, number, f"{fields[0]!r:.60} is no word's number, such as 3, 3-4 or 3.1")
-            if not is_conllu or fields[0].isdecimal():  # 1-2 is a span of the next words, and 8.1 a word left unsaid
-                sentence.append(fields if is_conllu else list(map(_unquoted, fields)))
-                start = start or number
-        if sentence:
-            yield start, sentence
+def _key(source: Source, role: str, record: dict[str, Json]) -> str:
+    """The key of a role: the one that the user named, or else the model's, or else a usual one."""
+    given = source.columns.given(role)
+    wanted = [given[-1]] if given else [*source.columns.in_training(role), *USUAL_KEYS[role]]
+    keys = {name_key(key): key for key in record}
+    found = [keys[name] for name in map(name_key, wanted) if name in keys]
+    if not found:
+        usual = "list of words" if role == "text" else "list of tags"
+        missing = quoted(wanted) if given else usual
+        raise FlagError(f"no {missing} among {quoted(list(record))}: name it with --{role}-column")
+    # A row may have its text both as a string and as a list of words.
+    lists = [key for key in found if isinstance(record[key], list)]
+    return lists[0] if lists else found[0]
 
 
-def _unquoted(field: str) -> str:
-    return quoted[2].replace('""', '"') if (quoted := QUOTED.fullmatch(field)) else field
+def _words(value: Json, name: str, may_be_string: bool) -> Words | str:
+    if isinstance(value, list) and all(isinstance(word, str) for word in value):
+        return value
+    if may_be_string and isinstance(value, str | None):
+        return value or ""
+    raise MinibertError(f"{name} must be a list of words, each a string")
+
+
+def _tags(value: Json, name: str, word_count: int) -> list[str | int | None]:
+    if not isinstance(value, list) or not all(isinstance(tag, str | int | None) for tag in value):
+        raise MinibertError(f"{name} must be a list of tags, each a string, a whole number or null")
+    if len(value) != word_count:
+        raise MinibertError(f"there are {word_count:,} words and {len(value):,} tags")
+    return value

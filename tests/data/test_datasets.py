@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from minibert import MinibertError, load_dataset
+from minibert import MinibertError, MinibertWarning, load_dataset
 from minibert.data.download import Download
 from tests.support import needs_data
 
@@ -121,3 +121,46 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_do(server, data_folde
     with pytest.raises(MinibertError, match=f"{cause}.*put it at {data_folder / 'set' / name}"):
         download(server, name).path(quiet=True)
     assert not any(path.is_file() for path in tmp_path.rglob("*"))
+
+
+def test_a_file_is_cut_with_copies_on_one_side_and_a_row_more_changes_little(tmp_path):
+    path, reading = tmp_path / "rows.tsv", {"text_column": "body", "label_column": "topics", "multi_label": True}
+    rows = "".join(f"{text} {n}\ta, b{n % 25}\n" for n in range(50) for text in ("Text", "text "))
+    path.write_text(f"body\ttopics\n{rows}")
+    data = load_dataset(path, **reading)
+    numbers = [{text.split()[1] for text in split.texts} for split in (data.train, data.dev, data.test)]
+    assert list(map(len, numbers)) == [35, 5, 10] and (len(data.train.texts), len(data.test.texts)) == (70, 10)
+    assert len({label for row in data.train.labels for label in row}) == 26
+    path.write_text(f"body\ttopics\nOne more\ta\n{rows}")
+    assert len(set(load_dataset(str(path), **reading).test.texts) & set(data.test.texts)) >= 9
+
+
+def test_a_files_labels_come_in_one_spelling(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(
+        "text,label\n" + "".join(f"t{n},{n % 2}{'.0' * (n % 3 == 0)}\n" for n in range(30))
+    )
+    with pytest.warns(MinibertWarning, match="merged"):
+        data = load_dataset(path)
+    assert {*data.train.labels, *data.dev.labels, *data.test.labels} == {"0", "1"}
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"encoding": "nope"}, {"text_col": "a"}, {"text_column": 0}, {"separator": 5}, {"multi_label": "no"}]
+)
+def test_a_wrong_keyword_is_named(keywords, tmp_path):
+    (path := tmp_path / "rows.csv").write_text("text,label\n")
+    for name in (path, "demo"):
+        with pytest.raises(MinibertError, match=next(iter(keywords))):
+            load_dataset(name, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("content", "names_a_flag"),
+    [("dish,label\nsoup,no\n", True), ("text,label\nsoup,cold,no\n", True), ("text,text,label\na,b,no\n", False)],
+)
+def test_an_error_that_names_a_flag_says_that_flags_are_keywords(tmp_path, content, names_a_flag):
+    path = tmp_path / "rows --old.csv"
+    path.write_text(content)
+    with pytest.raises(MinibertError) as error:
+        load_dataset(path)
+    assert ("takes flags as keywords" in str(error.value)) == names_a_flag

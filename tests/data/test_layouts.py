@@ -176,3 +176,13 @@ def test_the_csv_modules_limit_is_neither_changed_nor_obeyed(tmp_path):
             assert (len(row.text), csv.field_size_limit()) == (140_000, 1000)
     finally:
         csv.field_size_limit(before)
+
+
+def test_the_csv_modules_limit_is_put_back_after_an_error(read):
+    before = csv.field_size_limit(1000)
+    try:
+        with pytest.raises(MinibertError, match="a quote opens"):
+            read("open.csv", 'text,label\n"never closed,yes\n')
+        assert csv.field_size_limit() == 1000
+    finally:
+        csv.field_size_limit(before)

@@ -18,9 +18,9 @@ from hypothesis import strategies as st
 from minibert import MinibertError, MinibertWarning
 from minibert.data.columns import Columns
 from minibert.data.files import MAX_ROW_CHARACTERS
-from minibert.data.labels import MAX_LABELS, Labels
+from minibert.data.labels import Labels
 from minibert.data.rows import Source
-from minibert.data.tables import read_labelled, read_rows
+from minibert.data.tables import NoLabelColumn, SeveralLabels, read_labelled, read_rows
 
 TEXTS, LABELS = ["crème brûlée, twice", "cold soup"], ["yes", "no"]
 RECORDS = [{"text": text, "label": label} for text, label in zip(TEXTS, LABELS, strict=True)]
@@ -84,6 +84,10 @@ BROKEN = {
     "text.parquet": (CLEAN, "as Parquet"),
     "unknown.dat": (CLEAN, "--format"),
     "huge.csv": ("text,label\n" + "a" * MAX_ROW_CHARACTERS + "aa,no\n", "line 2: .*limit"),
+    "huge-cell.csv": (
+        'text,note,label\na,"' + ("a" * (MAX_ROW_CHARACTERS // 2) + "\n") * 3 + '",no\n',
+        "line 2: .*limit",
+    ),
 }
 
 
@@ -227,19 +231,20 @@ def test_several_labels_in_a_cell_a_list_or_digits(read):
         assert labels.names == ["0", "3"] and labels.encode(rows) == ([(0, 1), (), (1,)], [])
 
 
-def test_spellings_of_a_label_are_merged_with_a_warning():
-    with pytest.warns(MinibertWarning, match="merged"):
-        labels = Labels.discover(["Café", "Café", "cafe\u0301 ", "tea\xa0room", "Tea  Room"], multi_label=False)
-    assert labels.encode(["CAFÉ", "tea room"]) == ([(0,), (1,)], []) and labels.classes[0] == "Café"
+def test_several_labels_are_refused_with_a_cause_that_has_no_remedy(read):
+    with pytest.raises(SeveralLabels, match="several labels: train with --multi-label$") as error:
+        read("several.jsonl", '{"text": "a", "label": [1, 2]}')
+    assert error.value.cause.endswith("several.jsonl, line 1: the row has several labels")
 
 
-def test_numbers_are_labels_in_numeric_order():
-    with pytest.warns(MinibertWarning, match="merged"):
-        assert Labels.discover(["10", "2.0", "1", "2"], multi_label=False).names == ["1", "2", "10"]
-
-
-def test_too_many_labels_are_refused_at_once():
-    endless = iter(range(10**12))
-    with pytest.raises(MinibertError, match="more than 10,000 labels"):
-        Labels.discover(endless, multi_label=False)
-    assert next(endless) == MAX_LABELS + 1
+@pytest.mark.parametrize(
+    ("suffix", "writer"), [("csv", "to_csv"), ("json", "to_json"), ("parquet", "to_parquet"), ("xlsx", "to_excel")]
+)
+def test_a_missing_label_column_has_its_own_class(tmp_path, suffix, writer):
+    path = tmp_path / f"rows.{suffix}"
+    getattr(pd.DataFrame({"text": TEXTS}), writer)(path)
+    with pytest.raises(NoLabelColumn):
+        read_labelled(Source(str(path)))
+    with pytest.raises(MinibertError, match="no column 'topic'") as error:
+        read_labelled(Source(str(path), Columns(label=("topic",))))
+    assert not isinstance(error.value, NoLabelColumn)

@@ -1,0 +1,181 @@
+"""Files with a word and its tag on each line, and an empty line after each sentence: CoNLL-U, and CoNLL's columns."""
+
+import itertools
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from ...errors import MinibertError, check_choice
+from ..files import FlagError, peek, read_lines, suffix_of
+from ..rows import Row, Source
+
+SUFFIXES = ("conllu", "conll", "iob", "iob2", "bio")
+SAMPLE_SIZE = 1000  # A file's layout is told from this many lines, and its columns from this many sentences.
+
+CONLLU_WIDTH = 10
+CONLLU_WORD = 1
+CONLLU_TAGS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "deprel": 7}
+CONLLU_ROW = re.compile(r"\d+([-.]\d+)?(\t[^\t]*){9}")
+
+HEADER = re.compile(r"(text|words?|tokens?|form)\s(.*[\s_])?(tags?|labels?|u?pos|ner|entity)", re.IGNORECASE)
+# A word may be "#", so a comment is known by what follows that sign.
+COMMENT_AMONG_TABS = re.compile("# [^\t]|-DOCSTART-")
+COMMENT_AMONG_SPACES = re.compile("# .+ = |-DOCSTART-")
+ENTITY_TAG = re.compile(r"O|[BIELSU]-.+")
+QUOTED = re.compile(r'"(?=.*(,|""))((?:[^"]|"")+)"')  # as a spreadsheet saves a word with a comma or a quote
+
+Fields = list[str]  # one word's line
+WordLines = Iterator[tuple[int, Fields | None]]  # each line's number, and its fields; None for an empty line
+
+
+class Sentence(NamedTuple):
+    line: int
+    words: list[Fields]
+
+
+def is_conll(source: Source, known_tags: Collection[str]) -> bool:
+    """Whether a file starts like one. Lines of two words are plain text unless they end in `known_tags`, if any."""
+    lines = read_lines(source.path, source.encoding)
+    top = [line.strip() for line in itertools.islice(lines, SAMPLE_SIZE)]
+    if _is_conllu(top) or any(line.startswith("-DOCSTART-") for line in top):
+        return True
+    rows = [line.split() for line in top if line]
+    sentence_lengths = [len(list(run)) for is_filled, run in itertools.groupby(top, bool) if is_filled]
+    has_sentences = sum(length > 1 for length in sentence_lengths) >= 2
+    if not has_sentences or any(len(row) != 2 for row in rows) or rows[0][0].lower() == "text":
+        return False
+    return not known_tags or 2 * sum(tag in known_tags for _, tag in rows) > len(rows)
+
+
+def read_conll(source: Source) -> Iterator[Row]:
+    """Each sentence's words, and their tags. A tag is None where the file gives none."""
+    is_labelled = source.columns.labelled
+    top, lines = peek((line.removesuffix("\n") for line in read_lines(source.path, source.encoding)), SAMPLE_SIZE)
+    has_ten_fields = any(len(line.split()) == CONLLU_WIDTH for line in top if not line.startswith("#"))
+    is_conllu = _is_conllu(top) or (suffix_of(source.path) == "conllu" and has_ten_fields)
+    if is_conllu:
+        word_lines = _conllu_lines(source, lines)
+    else:
+        word_lines = _plain_lines(source, lines, has_tabs=any("\t" in line for line in top))
+
+    first_sentences, sentences = peek(_sentences(word_lines), SAMPLE_SIZE)
+    if not first_sentences:
+        return
+    if is_labelled and all(len(sentence.words) == 1 for sentence in first_sentences):
+        cause = f"{source.name} has no sentence of two words or more"
+        raise MinibertError(f"{cause}: only a sentence's end has an empty line")
+
+    sample = [fields for sentence in first_sentences for fields in sentence.words]
+    column = _conllu_column(source) if is_conllu else None
+    word_at, tag_at = (CONLLU_WORD, CONLLU_TAGS[column]) if column else _plain_columns(source, sample)
+    no_tag = None if column == "feats" else "_"  # To have no features is a tag too.
+    if is_labelled and all(fields[tag_at] == no_tag for fields in sample):
+        raise FlagError(f"every tag in {source.name} is _: tag its words, or name another column with --label-column")
+
+    names = {"label": [column]} if column and is_labelled else None
+    for sentence in sentences:
+        words = [fields[word_at] for fields in sentence.words]
+        tags = [None if fields[tag_at] == no_tag else fields[tag_at] for fields in sentence.words]
+        yield Row(sentence.line, words, tags, columns=names)
+
+
+def _sentences(word_lines: WordLines) -> Iterator[Sentence]:
+    sentence = None
+    for number, fields in word_lines:
+        if fields is not None:
+            sentence = sentence or Sentence(number, [])
+            sentence.words.append(fields)
+        elif sentence:
+            yield sentence
+            sentence = None
+    if sentence:
+        yield sentence
+
+
+def _is_header(number: int, line: str) -> bool:
+    return number == 1 and HEADER.fullmatch(line.strip()) is not None
+
+
+def _is_conllu(top: list[str]) -> bool:
+    """A table may have ten columns too, and numbers in the first. But it has no comments or empty lines."""
+    rows = [line for line in top if line.strip() and not line.startswith("#")]
+    if not rows or len(rows) == len(top):
+        return False
+    return rows[0].startswith(("0", "1")) and CONLLU_ROW.fullmatch(rows[0].strip()) is not None
+
+
+def _conllu_lines(source: Source, lines: Iterator[str]) -> WordLines:
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            yield number, None
+        elif not line.startswith("#") and not _is_header(number, line):
+            row = line.strip("\t ")
+            fields = row.split("\t")
+            if len(fields) != CONLLU_WIDTH:
+                cause = f"found {len(fields)} field(s), but CoNLL-U has {CONLLU_WIDTH}, with tabs between"
+                raise MinibertError(f"{source.at(number)}: {cause}")
+            if not CONLLU_ROW.fullmatch(row):
+                cause = f"{fields[0]!r:.60} is no word's number, such as 3, 3-4 or 3.1"
+                raise MinibertError(f"{source.at(number)}: {cause}")
+            if fields[0].isdecimal():  # 1-2 is a span of the next words, and 8.1 is a word that is left unsaid.
+                yield number, fields
+
+
+def _conllu_column(source: Source) -> str:
+    """The name of the tags' column: by the flag, or else as in training."""
+    trained_on = [name for name in source.columns.in_training("label") if name in CONLLU_TAGS]
+    names = source.columns.label or trained_on or ["upos"]
+    column = names[-1].lower()
+    check_choice("label_column", column, CONLLU_TAGS)
+    return column
+
+
+def _plain_lines(source: Source, lines: Iterator[str], has_tabs: bool) -> WordLines:
+    """Every word's line must have as many fields as the first."""
+    comment = COMMENT_AMONG_TABS if has_tabs else COMMENT_AMONG_SPACES
+    first_number = width = 0
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            yield number, None
+        elif not comment.match(line) and not _is_header(number, line):
+            # Only a tab or a space parts fields, since a word may be a no-break space.
+            gap = r" *\t[\t ]*" if "\t" in line else " +"
+            fields = re.split(gap, line.strip("\t "))
+            if not width:
+                first_number = number
+                width = len(fields)
+            if width == 1 and source.columns.labelled:
+                raise MinibertError(f"{source.at(number)}: found 1 field(s), but a word and its tag are needed")
+            if len(fields) != width:
+                cause = f"found {len(fields)} field(s), but line {first_number} has {width}"
+                raise MinibertError(f"{source.at(number)}: {cause}")
+            yield number, list(map(_unquoted, fields))
+
+
+def _plain_columns(source: Source, sample: list[Fields]) -> tuple[int, int]:
+    """The positions of the word and of the tag. The tag is the last field that marks entities, or else the last."""
+    columns = source.columns
+    width = len(sample[0])
+    for name in (*columns.text, *columns.label):
+        if not name.isdecimal() or not 1 <= int(name) <= width:
+            raise MinibertError(f"{source.name} has no column {name!r}: give its number, 1 to {width}")
+
+    positions = list(range(width))
+    needed_width = 2 if columns.labelled else 1
+    is_numbered = all(fields[0].isdecimal() for fields in sample)
+    if is_numbered and width > needed_width:
+        positions.remove(0)
+
+    if columns.label:
+        tag_at = int(columns.label[-1]) - 1
+    else:
+        marking = [at for at in positions if all(ENTITY_TAG.fullmatch(fields[at]) for fields in sample)]
+        tag_at = max(marking or positions)
+    first_other = min(set(positions) - {tag_at}, default=tag_at)
+    word_at = int(columns.text[-1]) - 1 if columns.text else first_other
+    return word_at, tag_at
+
+
+def _unquoted(field: str) -> str:
+    quoted = QUOTED.fullmatch(field)
+    return quoted[2].replace('""', '"') if quoted else field
