@@ -41,8 +41,8 @@ lint: $(VENV)/.has-test ## ruff on all the code, mypy on the source
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-parity: $(VENV)/.has-test ## compare with the reference values; MODELS=all adds cased and large
-	MINIBERT_PARITY_MODELS="$(MODELS)" $(BIN)/python -m pytest -s tests/test_parity.py
+parity: $(VENV)/.has-test ## compare with transformers; MODELS= takes folders, hub ids, short names or all
+	MINIBERT_PARITY_MODELS="$(MODELS)" $(BIN)/python -m pytest -s -x --tb=short tests/test_parity.py
 
 weights: $(VENV)/.has-all ## copy checkpoints into weights/; MODELS= names others, or all
 	$(BIN)/python weights/fetch.py $(or $(MODELS),bert-base-uncased bert-tiny)

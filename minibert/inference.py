@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -16,80 +16,96 @@ from .runtime import Runtime, advice_on_memory, evaluating
 from .text.sequences import Tokens
 
 SORT_WINDOW = 4096  # documents sorted at a time, which bounds memory
+BATCH_SIZE = 512  # the most documents in a batch, however short they are
+
+AnyModel = TypeVar("AnyModel", bound=Model)
 Document = Sequence[Tokens]  # one sequence, or a long text's windows
-Forward = Callable[[Any, Batch, Tensor], Tensor]  # (model, batch, window table) to [documents, width]
+Forward = Callable[[AnyModel, Batch, Tensor], Tensor]  # (model, batch, window table) to [documents, width]
 
 
 def pack(documents: Sequence[Document], device: torch.device) -> tuple[Batch, Tensor]:
     """The documents as one batch, and a table [documents, windows] of each one's sequences."""
-    counts = np.array([len(document) for document in documents])[:, None]
-    firsts = counts.cumsum(axis=0) - counts
-    windows = firsts + np.minimum(np.arange(counts.max()), counts - 1)  # the last is repeated, which no maximum sees
     batch = Batch.pack([tokens for document in documents for tokens in document])
+    counts = np.array([len(document) for document in documents])[:, None]  # [documents, 1]
+    firsts = counts.cumsum(axis=0) - counts
+    # A document with fewer windows than another repeats its last, which changes no maximum over them.
+    windows = firsts + np.minimum(np.arange(counts.max()), counts - 1)
     return batch.to(device), send(torch.from_numpy(windows), device)
 
 
 @contextmanager
-def predicting(model: Model, runtime: Runtime, hints: Hints | None = None) -> Iterator[Any]:
+def predicting(model: AnyModel, runtime: Runtime, hints: Hints | None = None) -> Iterator[AnyModel]:
     """Yields the model, sped up, with no dropout and no gradients, whatever the caller has set."""
     with (
         evaluating(model, gradients=False),
         advice_on_memory(),
-        runtime.running(training=False),
+        runtime.running(),
         accelerated(model, runtime, training=False, hints=hints) as fast,
     ):
         yield fast
 
 
 def run_batched(
-    model: Model, runtime: Runtime, hints: Hints | None, documents: Iterable[Document], forward: Forward
+    model: AnyModel, runtime: Runtime, hints: Hints | None, documents: Iterable[Document], forward: Forward[AnyModel]
 ) -> np.ndarray:
     """[documents, width], or an empty array if there are none."""
-    windows = _sorted_runs(model, runtime, hints, documents, forward)
-    results = [outputs[np.argsort(order)] for outputs, order, _ in windows]
-    return np.concatenate(results) if results else np.zeros(0, dtype=np.float32)
+    chunks = _run_sorted(model, runtime, hints, documents, forward)
+    if not chunks:
+        return np.zeros(0, dtype=np.float32)
+    return np.concatenate([chunk.outputs[chunk.places] for chunk in chunks])
 
 
 def run_by_token(model: Model, runtime: Runtime, hints: Hints | None, sequences: Iterable[Tokens]) -> list[np.ndarray]:
     """For each sequence, the model's outputs [length, width]."""
-    documents, results = ([tokens] for tokens in sequences), []
-    for outputs, order, lengths in _sorted_runs(model, runtime, hints, documents, lambda fast, batch, _: fast(batch)):
-        parts = np.split(outputs, np.cumsum(lengths)[:-1])
-        results += [parts[place] for place in np.argsort(order)]
+    documents = ([tokens] for tokens in sequences)
+    results = []
+    for chunk in _run_sorted(model, runtime, hints, documents, lambda fast, batch, _: fast(batch)):
+        by_sequence = np.split(chunk.outputs, np.cumsum(chunk.lengths)[:-1])
+        results += [by_sequence[place] for place in chunk.places]
     return results
 
 
-def _sorted_runs(
-    model: Model, runtime: Runtime, hints: Hints | None, documents: Iterable[Document], forward: Forward
-) -> list[tuple[np.ndarray, list[int], list[int]]]:
-    """For each few thousand documents, shortest first: their outputs, their places and their lengths."""
-    is_studied = model.encoder in under_study.get()  # an intervention expects one text's values at a time
-    batch_size, results = 1 if is_studied else 512, []
+class _SortedChunk(NamedTuple):
+    """A few thousand documents that were run shortest first."""
+
+    outputs: np.ndarray  # in the order in which they were run
+    lengths: list[int]  # in that order too
+    places: np.ndarray  # for each document as it was given, its place in that order
+
+
+def _run_sorted(
+    model: AnyModel, runtime: Runtime, hints: Hints | None, documents: Iterable[Document], forward: Forward[AnyModel]
+) -> list[_SortedChunk]:
+    # An intervention expects one text's values at a time.
+    batch_size = 1 if model.encoder in under_study.get() else BATCH_SIZE
+    chunks = []
     with predicting(model, runtime, hints) as fast:
-        for window in _runs(documents, SORT_WINDOW, SORT_WINDOW * 512):
-            lengths = list(map(_length, window))
-            order = sorted(range(len(window)), key=lengths.__getitem__)
-            batches = _runs((window[index] for index in order), batch_size, runtime.tokens_per_pass)
+        for chunk in _groups(documents, SORT_WINDOW, SORT_WINDOW * 512):
+            lengths = [_length(document) for document in chunk]
+            order = np.argsort(lengths, kind="stable")
+            batches = _groups([chunk[index] for index in order], batch_size, runtime.tokens_per_pass)
             outputs = torch.cat([forward(fast, *pack(batch, runtime.device)) for batch in batches])
-            results.append((outputs.float().cpu().numpy(), order, sorted(lengths)))
-    return results
+            chunks.append(_SortedChunk(outputs.float().cpu().numpy(), sorted(lengths), np.argsort(order)))
+    return chunks
 
 
 def _length(document: Document) -> int:
     return sum(len(tokens.ids) for tokens in document)
 
 
-def _runs(documents: Iterable[Document], count: int, tokens: int) -> Iterator[list[Document]]:
-    """Consecutive documents: at most `count`, and at most `tokens` tokens unless one alone has more."""
-    run: list[Document] = []
-    total = 0
+def _groups(documents: Iterable[Document], max_documents: int, max_tokens: int) -> Iterator[list[Document]]:
+    """Consecutive documents in groups within both limits. One that has too many tokens by itself is a group."""
+    group: list[Document] = []
+    tokens = 0
     for document in documents:
         length = _length(document)
-        is_lopsided = len(run) * length > 8 * tokens  # a kernel that pads would make them all this long
-        if run and (len(run) == count or total + length > tokens or is_lopsided):
-            yield run
-            run, total = [], 0
-        run.append(document)
-        total += length
-    if run:
-        yield run
+        is_full = len(group) == max_documents or tokens + length > max_tokens
+        is_lopsided = len(group) * length > 8 * max_tokens  # A kernel that pads would make them all this long.
+        if group and (is_full or is_lopsided):
+            yield group
+            group = []
+            tokens = 0
+        group.append(document)
+        tokens += length
+    if group:
+        yield group

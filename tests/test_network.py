@@ -1,5 +1,6 @@
 """What a user does to `network` shows in training, prediction, traces and saves."""
 
+import contextlib
 import copy
 import pickle
 
@@ -11,9 +12,9 @@ import transformers
 from torch import nn
 
 from minibert import Bert, Classifier, MinibertError, MinibertWarning, post_train, train_steps
-from minibert.fast.cpu_layers import has_onednn
 from minibert.model import FeedForward, Layer
 from minibert.model.attention import explicit
+from minibert.runtime import has_onednn
 from tests.support import examples, flat_weights, tiny
 
 TEXTS, LABELS = examples()
@@ -84,8 +85,11 @@ def test_an_edit_shows_in_prediction_and_in_a_trace(model, bert, edit):
     assert abs(expected - before).max() > 1e-4
     np.testing.assert_allclose(model.predict_proba(SOME), expected, atol=2e-6)
     np.testing.assert_allclose(model.trace(SOME[0]).class_logits.softmax(dim=0), expected[0], atol=2e-6)
-    for precision in ("bf16", "int8")[: 1 + has_onednn()]:
-        np.testing.assert_allclose(model.set_params(precision=precision).predict_proba(SOME), expected, atol=0.05)
+    np.testing.assert_allclose(model.set_params(precision="bf16").predict_proba(SOME), expected, atol=0.05)
+    if has_onednn():
+        is_known = edit in EXPRESSIBLE or edit.endswith("is GELU")
+        with contextlib.nullcontext() if is_known else pytest.warns(MinibertWarning, match="int8 is left out of [12] "):
+            np.testing.assert_allclose(model.set_params(precision="int8").predict_proba(SOME), expected, atol=0.05)
 
 
 @pytest.mark.parametrize("edit", EDITS)
@@ -180,17 +184,15 @@ def test_copies_are_their_own(model):
 
 def test_the_main_job_gives_the_same_with_every_trick_off(monkeypatch):
     def job():
-        model, kernels = tiny(dropout=0.0, epochs=2).fit(TEXTS, LABELS), []
+        model = tiny(dropout=0.0, epochs=2).fit(TEXTS, LABELS)
         with torch.profiler.profile() as profiler:
             scores = model.predict_proba(SOME)
-        kernels += [event.name for event in profiler.events() if "mkldnn" in event.name]
-        return flat_weights(model), scores, bool(kernels)
+        return flat_weights(model), scores, any("mkldnn" in event.name for event in profiler.events())
 
     fast_weights, fast_scores, is_packed = job()
     monkeypatch.setenv("MINIBERT_PLAIN", "1")
-    for name in ("_speed_up_training", "_twin"):
+    for name in ("_speed_up_training", "_kept_twin", "fast_attention"):
         monkeypatch.delattr(f"minibert.fast.acceleration.{name}")
-    monkeypatch.delattr("minibert.runtime.keeping_freed_memory")
     weights, scores, is_still_packed = job()
     assert is_packed == has_onednn() and not is_still_packed
     np.testing.assert_allclose(fast_scores, scores, atol=1e-3)

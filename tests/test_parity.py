@@ -1,4 +1,7 @@
-"""Google's checkpoints give here what they give in transformers. `make parity` prints the errors."""
+"""A checkpoint gives here what it gives in transformers. `make parity` prints the errors.
+
+Any checkpoint is compared with transformers as the test runs. Google's are also held to stored values.
+"""
 
 import copy
 import os
@@ -10,7 +13,7 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
-from minibert import train_steps
+from minibert import MinibertError, train_steps
 from minibert.checkpoint.names import stored_names
 from minibert.checkpoint.reading import Checkpoint
 from minibert.fast.acceleration import Hints, accelerated
@@ -19,16 +22,32 @@ from minibert.model.batch import Batch
 from minibert.model.heads import ClassifierModel, PretrainingModel
 from minibert.runtime import Runtime
 from minibert.study.taps import tapped
-from minibert.text.inputs import InputFormat, Inputs
 from tests.reference import cases, regenerate
+from tests.reference.comparison import compare, tokenize
 
 HIDDEN_TOLERANCE, LOGIT_TOLERANCE = 1e-4, 2e-4
-WANTED = os.environ.get("MINIBERT_PARITY_MODELS", "").replace(",", " ").split()
-MODELS = cases.MODELS if WANTED == ["all"] else WANTED or cases.TRAINED_MODELS
 FP32 = Runtime.choose("cpu", "fp32")
 
 
-@pytest.fixture(scope="module", params=MODELS)
+def wanted_models():
+    names = os.environ.get("MINIBERT_PARITY_MODELS", "").replace(",", " ").split()
+    if "all" in names:
+        names = [*cases.MODELS, *(name for name in names if name != "all")]
+    return list(dict.fromkeys(names or cases.TRAINED_MODELS))
+
+
+@pytest.mark.parametrize("name", wanted_models())
+def test_every_value_beside_transformers(name):
+    try:
+        for difference in compare(name):
+            print(f"\n{difference}", end=" ")
+            if not difference.is_rounding:
+                pytest.fail(str(difference), pytrace=False)
+    except MinibertError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+
+
+@pytest.fixture(scope="module", params=[name for name in wanted_models() if name in cases.MODELS])
 def setup(request):
     checkpoint = Checkpoint(request.param)
     model, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
@@ -40,8 +59,7 @@ def setup(request):
     classifier.classifier.load_state_dict({"weight": weight, "bias": bias}, assign=True)
 
     def sequences(case):
-        rows = [(text if pair is None else (text, pair), pair is not None) for text, pair in cases.CASES[case]]
-        return [Inputs([row], InputFormat(pairs=pair), checkpoint.tokenizer, []).sequences(0)[0] for row, pair in rows]
+        return [tokenize(checkpoint, row, 512) for row in cases.CASES[case]]
 
     reference = load_file(cases.path(request.param))
     return SimpleNamespace(

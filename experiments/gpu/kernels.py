@@ -2,23 +2,28 @@
 
 import torch
 
-from minibert.fast.kernels import check_kernel, flash
-from minibert.model.attention import fused
+from minibert.fast.kernels import Job, Runtime, check_kernel, flash
+from minibert.model.attention import Kernel, fused
 
 from ..benchmark.workloads import DTYPES
 from .route import Route, require
 
-HEAD_SIZE = 64
+HEADS, HEAD_SIZE = 12, 64  # BERT-base's
+
+
+def _error(kernel: Kernel, route: Route) -> float:
+    runtime = Runtime(torch.device(route.device), DTYPES[route.precision])
+    return check_kernel(kernel, Job(runtime, HEADS, HEAD_SIZE, gradients=True, dropout=True))
 
 
 def sdpa_kernel(route: Route) -> str:
-    error = check_kernel(fused, torch.device(route.device), DTYPES[route.precision], HEAD_SIZE)
+    error = _error(fused, route)
     return f"within {error:.1e} of the explicit kernel"
 
 
 def flash_kernel(route: Route) -> str:
-    error = check_kernel(flash, torch.device(route.device), DTYPES[route.precision], HEAD_SIZE)
-    route.fit(2)  # or the profile would show the kernel's check of itself
+    error = _error(flash, route)
+    route.fit(2)  # Without this, the profile would show the kernel's trial.
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         route.fit(2)
     called = {event.key for event in profile.key_averages()}

@@ -13,11 +13,15 @@ import huggingface_hub.utils
 from tqdm import tqdm
 
 from ..errors import MinibertError, MinibertWarning, first_line, in_command, printable
+from ..fast.allocator import keep_freed_memory
 from .arguments import build_parser
 from .streams import Expendable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command in `argv`, and return its exit status. With none given, this process is the command's own."""
+    if argv is None:
+        keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     args = build_parser().parse_args(argv)
@@ -25,8 +29,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         huggingface_hub.utils.disable_progress_bars()
     with redirect_stderr(Expendable(sys.stderr)), warnings.catch_warnings():  # type: ignore[type-var]
         warnings.simplefilter("always", MinibertWarning)
-        warnings.showwarning = lambda message, *_, **__: tqdm.write(f"warning: {message}", file=sys.stderr)
-        return contextvars.copy_context().run(_run, args)
+        warnings.showwarning = _show_warning
+        return contextvars.copy_context().run(_run, args)  # In a copy, `in_command` ends with the command.
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    """One line, which does not break a progress bar."""
+    tqdm.write(f"warning: {message}", file=sys.stderr)
 
 
 def _run(args: Namespace) -> int:
@@ -36,7 +45,8 @@ def _run(args: Namespace) -> int:
     except KeyboardInterrupt as interrupt:
         advice = ": run the same command with --resume to go on" if hasattr(args, "resume") else ""
         print(f"minibert: stopped{advice}", file=sys.stderr)
-        return 128 + (interrupt.args[0] if interrupt.args else signal.SIGINT)
+        received = interrupt.args[0] if interrupt.args else signal.SIGINT
+        return 128 + received  # as a shell reports a process that a signal has ended
     except (MinibertError, OSError, MemoryError) as error:
         cause = error if isinstance(error, MinibertError) else first_line(error)
         print(f"minibert: error: {printable(cause)}", file=sys.stderr)

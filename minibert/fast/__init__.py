@@ -1,1 +1,1 @@
-"""Devices, and every speed trick. A trick changes how a module computes, never what. `room.py` is the way in."""
+"""Speed tricks. A trick changes how a module computes, never what. `acceleration.py` is the way in."""

@@ -2,25 +2,33 @@
 
 import copy
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
-from ..model import Encoder, Layer
+from ..errors import warn
+from ..model import Encoder, FeedForward, Layer, attention
 from ..runtime import Runtime
 from . import linears
 from .compiling import compiled
-from .cpu_layers import cheap_dropout
+from .dropout import cheap_dropout
 from .filler import filled
-from .kernels import choose_kernel
-from .known import Inert, is_as_written, is_known, is_off, replaced
+from .kernels import choose_kernel, fast_attention, version_of
+from .known import Inert, has_global_hooks, is_as_written, is_known, is_plain, replaced, under_study
 from .used_rows import used_rows
 
 AnyModel = TypeVar("AnyModel", bound=nn.Module)
+
+
+class Twin(NamedTuple):
+    """New modules around a model's own parameters, with packed weights and faster kernels."""
+
+    model: nn.Module
+    users_parts: list[nn.Module]  # the modules that are not copied, because they are not known
 
 
 @dataclass(frozen=True)
@@ -29,66 +37,116 @@ class Hints:
 
     used_ids: np.ndarray | None = None  # in training: the only word embeddings that get a gradient
     compile: bool = False  # in training: the user has asked for torch.compile
-    packed: dict[Runtime, Any] = field(default_factory=dict)  # keeps the packed weights, if no one can edit the model
+    packed: dict[Hashable, Twin] = field(default_factory=dict)  # keeps the twin, if no one can edit the model
 
 
 @contextmanager
 def accelerated(model: AnyModel, runtime: Runtime, *, training: bool, hints: Hints | None = None) -> Iterator[AnyModel]:
-    """Yields what to call in place of `model`. Only parts that are just as `model/` wrote them are sped up.
+    """Yields what to call in place of `model`.
 
     For training, that is the model itself, with faster functions behind its modules until the block ends.
     For prediction it is a twin with packed weights, so that threads can share the model.
+    A layer that is not just as `model/` wrote it gets a faster attention kernel, and nothing else.
     """
     hints = hints or Hints()
     encoders = [module for module in model.modules() if isinstance(module, Encoder)]
-    if any(map(is_off, encoders)):
-        yield model
-    elif training:
-        with ExitStack() as undo:
+    is_studied = any(encoder in under_study.get() for encoder in encoders)
+    with ExitStack() as undo:
+        if is_plain() or is_studied:
+            yield model
+        elif has_global_hooks():
+            _warn_of_layers_in_fp32(runtime, [model])
+            undo.enter_context(fast_attention(model))
+            yield model
+        elif training:
             for encoder in encoders:
                 _speed_up_training(encoder, runtime, hints, undo)
+            undo.enter_context(fast_attention(model))
             yield model
-    else:
-        if (twin := hints.packed.get(runtime)) is None:
-            hints.packed.clear()
-            hints.packed[runtime] = twin = _twin(model, runtime)
-        yield twin
+        else:
+            twin = _kept_twin(model, runtime, hints)
+            for part in twin.users_parts:
+                undo.enter_context(fast_attention(part))
+            yield cast(AnyModel, twin.model)
 
 
 def _speed_up_training(encoder: Encoder, runtime: Runtime, hints: Hints, undo: ExitStack) -> None:
-    if vars(encoder).get("is_accelerated"):  # by a block around this one
+    if "is_accelerated" in vars(encoder):  # A block around this one has done it.
         return
-
-    def stand_in(module: nn.Module, name: str, *function: Any) -> None:
-        undo.enter_context(replaced(module, name, Inert(*function)))
-
     undo.enter_context(replaced(encoder, "is_accelerated", True))
-    product = linears.for_training(runtime)
-    for layer in (module for module in encoder.modules() if type(module) is Layer and is_as_written(module)):
-        stand_in(layer.attention, "kernel", choose_kernel(layer.attention, runtime, training=True))
-        if runtime.is_cpu:
-            stand_in(layer.dropout, "forward", cheap_dropout, layer.dropout)
-        for linear in (module for module in layer.modules() if product and type(module) is nn.Linear):
-            stand_in(linear, "forward", product, linear)
-        if hints.compile and runtime.is_cuda_like and (forward := compiled(layer, runtime)):
-            stand_in(layer, "forward", forward, layer)
+
+    def replace_forward(module: nn.Module, function: Callable[..., Tensor], *arguments: object) -> None:
+        undo.enter_context(replaced(module, "forward", Inert(function, module, *arguments)))
+
+    def speed_up_parts(parent: nn.Module) -> None:
+        product = linears.for_training(runtime)
+        for module in parent.modules():
+            if type(module) is nn.Dropout and runtime.is_cpu:
+                replace_forward(module, cheap_dropout)
+            if type(module) is nn.Linear and product:
+                replace_forward(module, product)
+
+    for layer in encoder.modules():
+        if type(layer) is not Layer or not is_as_written(layer):
+            continue
+        kernel = choose_kernel(layer.attention, runtime, training=True)
+        undo.enter_context(replaced(layer.attention, "kernel", kernel))
+        speed_up_parts(layer)
+        if hints.compile and runtime.is_cuda_like:
+            forward = compiled(runtime, Layer.forward)
+            if forward.works_for(layer):
+                replace_forward(layer, forward)
+
     if runtime.is_cpu and is_as_written(encoder):
-        stand_in(encoder.embeddings.dropout, "forward", cheap_dropout, encoder.embeddings.dropout)
-        stand_in(encoder, "forward", filled, encoder, 16)  # on every CPU, so that a seed draws the same masks on each
+        speed_up_parts(encoder.embeddings)
+        replace_forward(
+            encoder, filled, 16
+        )  # Every CPU fills its batches, so that a seed draws the same masks on each.
         if hints.used_ids is not None and encoder.embeddings.word.weight.requires_grad:
             undo.enter_context(used_rows(encoder.embeddings, hints.used_ids))
 
 
-def _twin(module: Any, runtime: Runtime) -> Any:
-    """New modules around the same parameters. One that we do not know, or that has a hook, stays the user's own."""
-    if not is_known(module) or type(module) is Layer and not is_as_written(module):
-        return module
-    twin = copy.copy(module)
-    vars(twin).pop("forward", None)
-    twin._modules = {name: _twin(child, runtime) for name, child in module._modules.items()}
-    if type(module) is Layer:
-        twin.attention.kernel = Inert(choose_kernel(module.attention, runtime, training=False))
-        linears.pack(twin, runtime)
-    if type(module) is Encoder and linears.builds_kernels(runtime) and is_as_written(module):
-        twin.forward = functools.partial(filled, copy.copy(twin), 8)  # a copy, or the twin would keep itself alive
+def _kept_twin(model: nn.Module, runtime: Runtime, hints: Hints) -> Twin:
+    # A twin may bypass these two functions, having judged them by what they computed when it was made.
+    key = (runtime, version_of(attention.explicit), version_of(FeedForward.forward))
+    twin = hints.packed.get(key)
+    if twin is None:
+        hints.packed.clear()
+        users_parts: list[nn.Module] = []
+        twin = Twin(_copy_known(model, runtime, users_parts), users_parts)
+        _warn_of_layers_in_fp32(runtime, users_parts)
+        hints.packed[key] = twin
     return twin
+
+
+def _copy_known(module: nn.Module, runtime: Runtime, users_parts: list[nn.Module]) -> nn.Module:
+    """The twin of a module. One that is not known stays the user's own, and is added to `users_parts`."""
+    can_copy = is_as_written(module) if type(module) is Layer else is_known(module)
+    if not can_copy:
+        users_parts.append(module)
+        return module
+
+    twin = copy.copy(module)
+    vars(twin).pop("forward", None)  # A run that is scoring its dev split has put its own there.
+    twin._modules = {
+        name: None if child is None else _copy_known(child, runtime, users_parts)
+        for name, child in module._modules.items()
+    }
+    if type(twin) is Layer:
+        twin.attention.kernel = choose_kernel(twin.attention, runtime, training=False)
+        linears.pack(twin, runtime)
+    if type(twin) is Encoder and linears.builds_kernels(runtime) and is_as_written(module):
+        # It gets a copy of the twin, which would otherwise keep itself and its packed weights alive.
+        vars(twin)["forward"] = functools.partial(filled, copy.copy(twin), 8)
+    return twin
+
+
+def _warn_of_layers_in_fp32(runtime: Runtime, users_parts: list[nn.Module]) -> None:
+    if not runtime.int8:
+        return
+    count = sum(isinstance(module, Layer) for part in users_parts for module in part.modules())
+    if count:
+        warn(
+            f"int8 is left out of {count} of the layers, which run in fp32: they have a module or a hook of your own "
+            "in or around them"
+        )

@@ -6,26 +6,33 @@ from torch import Tensor
 
 from ..model import Batch, Encoder
 
+ROW_STEP = 8
+
 
 def filled(encoder: Encoder, step: int, batch: Batch, rows: Tensor | None = None) -> Tensor:
     """`encoder(batch, rows)`. The filler is one more sequence, which attention keeps apart and nothing reads."""
-    count = len(batch.ids)
-    spare = -count % max(step, 2 ** (count.bit_length() - 6))  # coarser for large batches, which stay within 3%
-    longer = _lengthened(batch, spare) if spare else batch
+    tokens = len(batch.ids)
+    step = max(step, 2 ** (tokens.bit_length() - 6))  # A large batch takes coarser steps, and grows by 3% at most.
+    spare = -tokens % step
+    if spare:
+        batch = _with_filler(batch, spare)
     if rows is None:
-        return Encoder.forward(encoder, longer)[:count]
-    rows = torch.arange(count)[rows]  # it may be a mask, or count from the end
-    return Encoder.forward(encoder, longer, F.pad(rows, (0, -len(rows) % 8)))[: len(rows)]
+        return Encoder.forward(encoder, batch)[:tokens]
+
+    indices = torch.arange(tokens)[rows]  # `rows` may be a mask, or count from the end.
+    spare_rows = -len(indices) % ROW_STEP
+    x = Encoder.forward(encoder, batch, F.pad(indices, (0, spare_rows)))
+    return x[: len(indices)]
 
 
-def _lengthened(batch: Batch, spare: int) -> Batch:
-    zeros = batch.ids.new_zeros(spare)
-    return Batch(
+def _with_filler(batch: Batch, length: int) -> Batch:
+    zeros = batch.ids.new_zeros(length)
+    return batch._replace(
         ids=torch.cat([batch.ids, zeros]),
         segments=torch.cat([batch.segments, zeros]),
         positions=torch.cat([batch.positions, zeros]),
         owners=torch.cat([batch.owners, zeros + len(batch.lengths)]),
-        offsets=torch.cat([batch.offsets, batch.offsets[-1:] + spare]),
-        lengths=(*batch.lengths, spare),
-        longest=max(batch.longest, spare),
+        offsets=torch.cat([batch.offsets, batch.offsets[-1:] + length]),
+        lengths=(*batch.lengths, length),
+        longest=max(batch.longest, length),
     )

@@ -1,93 +1,270 @@
-"""The choice of attention kernel. On a GPU, a kernel must first agree there with the explicit one."""
+"""Faster attention kernels, and the choice among them.
+
+`explicit`, in `model/attention.py`, says what attention is. A kernel stands in for it only after passing `trial.py`,
+once per process. If none passes, as after an edit to `explicit`, then `explicit` itself runs, and one line says so.
+"""
 
 import functools
+import inspect
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
+from typing import NamedTuple
 
-import numpy as np
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
-from ..errors import first_line, warn
-from ..model import Attention, Batch
-from ..model.attention import Kernel, explicit, fused
-from ..runtime import Runtime
-from .cpu_attention import by_length, grouped, unfused_if_long
-from .cpu_layers import is_amd
+from ..errors import is_speaking, warn
+from ..model import Attention, Batch, attention
+from ..model.attention import Kernel
+from ..runtime import Runtime, shared
+from .dropout import dropout_mask
+from .known import Inert, is_our_kernel, is_plain, replaced
+from .linears import is_amd
+from .trial import Job, KernelFailure, check_kernel
 
-TRIAL_BATCHES = ((5, 150, 1, 44), (3, 7, 2), (8,))  # GPUs have other code for very short sequences
+SPARE_SCORES = 8192  # per head: the padding that costs about as much as starting another group
+LONG = 96  # tokens, from which oneDNN's kernels for a new length repay their building within one text
+
+# Standing in.
+
+
+def choose_kernel(module: Attention, runtime: Runtime, *, training: bool) -> Kernel:
+    """The kernel to put in place of `module.kernel`, for a module whose parts are all known."""
+    head_size = module.output.in_features // module.heads
+    job = Job(runtime, module.heads, head_size, gradients=training, dropout=training)
+    return Inert(_stand_in, proven_kernel(job))
+
+
+@contextmanager
+def fast_attention(model: nn.Module) -> Iterator[None]:
+    """Inside the block, each `Attention` that still has our kernel gets a faster one, whatever is in or around it."""
+    with ExitStack() as undo:
+        for module in model.modules():
+            if isinstance(module, Attention) and not is_plain():
+                undo.enter_context(shared(_choosing_at_each_call, module))
+        yield
+
+
+def _choosing_at_each_call(module: Attention) -> AbstractContextManager:
+    if not is_our_kernel(vars(module).get("kernel")):
+        return nullcontext()
+    return replaced(module, "kernel", Inert(_stand_in, _choose_and_run))
+
+
+def _choose_and_run(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+    """Among a user's own modules, only the input tells the dtype and the sizes."""
+    _, _, heads, head_size = qkv.shape
+    job = Job(Runtime(qkv.device, qkv.dtype), heads, head_size, gradients=qkv.requires_grad, dropout=dropout > 0)
+    return proven_kernel(job)(qkv, batch, dropout)
+
+
+def _stand_in(kernel: Kernel, qkv: Tensor, batch: Batch, dropout: float, *more: object, **named: object) -> Tensor:
+    """An edited `Attention.forward` may hand `explicit` more arguments, such as a bias, which no other kernel takes."""
+    if more or named:
+        edited: Callable[..., Tensor] = attention.explicit
+        return edited(qkv, batch, dropout, *more, **named)
+    return kernel(qkv, batch, dropout)
+
+
+# Choosing.
+
+
+class Verdict(NamedTuple):
+    kernel: Kernel
+    complaint: str | None = None  # why it is not the fastest kernel
+
+
+_complained: set[tuple[Hashable, bool]] = set()
+
+
+def version_of(function: Callable) -> Hashable:
+    """Changes when a function is patched, and when a notebook reloads it, which swaps its code in place."""
+    return function, getattr(function, "__code__", None)
+
+
+def proven_kernel(job: Job) -> Kernel:
+    """The fastest kernel for a job that agrees with `explicit`."""
+    version = version_of(attention.explicit)
+    kernel, complaint = _verdict(job, version)
+    subject = (version, kernel is _explicit_in_fp32)  # Training and prediction would each say the same.
+    if complaint and subject not in _complained and is_speaking():
+        warn(complaint)
+        _complained.add(subject)
+    return kernel
+
+
+@functools.cache
+def _verdict(job: Job, _version_of_explicit: Hashable) -> Verdict:
+    usual = _usual_kernel(job)
+    # Half precision would hide a small edit in its rounding, so the usual kernel is always tried in fp32 first.
+    in_fp32 = job._replace(runtime=replace(job.runtime, dtype=torch.float32))
+    failure = _failure(usual, in_fp32)
+    special_failure = None
+    if not failure and job != in_fp32:
+        if special := _half_precision_kernel(job):
+            special_failure = _failure(special, job)
+            if not special_failure:
+                return Verdict(special)
+        failure = _failure(usual, job)
+
+    if failure:
+        return Verdict(_explicit_in_fp32, f"{failure}; `explicit` in model/attention.py is used, and is slower")
+    if special_failure:
+        return Verdict(usual, f"{special_failure}; a slower kernel is used")
+    return Verdict(usual)
+
+
+def _failure(kernel: Kernel, job: Job) -> str | None:
+    try:
+        _check_arguments_of_explicit()
+        check_kernel(kernel, job)
+    except KernelFailure as failure:
+        return f"{kernel.__name__} attention does not work as a stand-in on {job.runtime.device} ({failure})"
+    return None
+
+
+def _check_arguments_of_explicit() -> None:
+    try:
+        inspect.signature(attention.explicit).bind("qkv", "batch", "dropout")
+    except TypeError:
+        raise KernelFailure("the explicit kernel takes other arguments") from None
+
+
+def _usual_kernel(job: Job) -> Kernel:
+    if job.runtime.is_cpu:
+        return grouped if job.dropout else by_length
+    if job.dropout and not job.runtime.is_cuda_like:
+        return fused_unless_frozen
+    return attention.fused
+
+
+def _half_precision_kernel(job: Job) -> Kernel | None:
+    runtime = job.runtime
+    if runtime.is_ampere_or_newer and job.head_size % 8 == 0:
+        return flash
+    is_prediction = not job.gradients and not job.dropout
+    has_bf16 = runtime.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
+    if runtime.is_cpu and is_amd() and is_prediction and has_bf16:
+        return unfused
+    return None
+
+
+def _explicit_in_fp32(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+    """An edit that adds an fp32 tensor could not go on in half precision. In training, autocast sees to that."""
+    return attention.explicit(qkv.float(), batch, dropout).to(qkv.dtype)
+
+
+# Kernels for a GPU, besides `fused`.
 
 
 def flash(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
     """Reads the unpadded batch as it is. A private operator, because the public `varlen_attn` has no dropout."""
-    query, key, value = qkv.unbind(1)
-    return torch.ops.aten._flash_attention_forward(
-        query, key, value, batch.offsets, batch.offsets, batch.longest, batch.longest, dropout, False, False
-    )[0]
-
-
-def flash_if_half(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
-    """Flash attention has no fp32, and a user's loss may turn autocast off."""
-    return (fused if qkv.dtype == torch.float32 else flash)(qkv, batch, dropout)
+    if qkv.dtype == torch.float32:  # Flash attention has no fp32, and a user's loss may turn autocast off.
+        return attention.fused(qkv, batch, dropout)
+    query, key, value = qkv.unbind(1)  # each [tokens, heads, head_size]
+    offsets, longest = batch.offsets, batch.longest
+    heads, *_ = torch.ops.aten._flash_attention_forward(
+        query, key, value, offsets, offsets, longest, longest, dropout, is_causal=False, return_debug_mask=False
+    )
+    return heads
 
 
 def fused_unless_frozen(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
-    """Where no gradient is wanted, Apple's fused kernel refuses dropout."""
-    return (explicit if dropout and not qkv.requires_grad else fused)(qkv, batch, dropout)
+    """For Apple's GPUs, whose fused kernel refuses dropout where no gradient is wanted."""
+    if dropout and not qkv.requires_grad:
+        return attention.explicit(qkv, batch, dropout)
+    return attention.fused(qkv, batch, dropout)
 
 
-def choose_kernel(attention: Attention, runtime: Runtime, *, training: bool) -> Kernel:
-    if runtime.is_cpu:
-        return grouped if training else for_cpu_prediction(runtime)
-    kernel = proven_kernel(runtime, attention.output.in_features // attention.heads)
-    if training and kernel is flash:
-        return flash_if_half
-    if training and kernel is fused and not runtime.is_cuda_like:
-        return fused_unless_frozen
-    return kernel
+# Kernels for the CPU, where padding every sequence to the longest costs real time.
 
 
-def for_cpu_prediction(runtime: Runtime) -> Kernel:
-    if is_amd() and runtime.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported():
-        return functools.partial(by_length, attend=unfused_if_long)
-    return by_length
+def by_length(
+    qkv: Tensor, batch: Batch, dropout: float, attend: Callable[..., Tensor] = F.scaled_dot_product_attention
+) -> Tensor:
+    """For prediction. Neighbours of equal length are a rectangle already: no copy, no padding, no mask."""
+    shapes = [(len(list(run)), length) for length, run in itertools.groupby(batch.lengths)]
+    rectangles = qkv.split([count * length for count, length in shapes])
+    outputs = []
+    for rectangle, shape in zip(rectangles, shapes, strict=True):
+        query, key, value = rectangle.unflatten(0, shape).permute(2, 0, 3, 1, 4)  # each [count, heads, length, size]
+        heads = attend(query, key, value, dropout_p=dropout)
+        outputs.append(heads.transpose(1, 2).flatten(0, 1))
+    return torch.cat(outputs)
 
 
-@functools.cache
-def proven_kernel(runtime: Runtime, head_size: int) -> Kernel:
-    can_flash = runtime.is_ampere_or_newer and runtime.dtype != torch.float32 and head_size % 8 == 0
-    for kernel in (flash, fused) if can_flash else (fused,):
-        try:
-            with runtime.own_randomness():
-                check_kernel(kernel, runtime.device, runtime.dtype, head_size)
-            return kernel
-        except (RuntimeError, AttributeError, TypeError) as error:
-            cause = first_line(error)[:100]
-            warn(f"{kernel.__name__} attention does not work on {runtime.device} ({cause}); a slower kernel is used")
-    return explicit
+def unfused(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+    """For bf16 on AMD processors. SDPA multiplies with MKL, which is no faster there than in fp32; `@` uses oneDNN."""
+    return by_length(qkv, batch, dropout, _attend_unfused_if_long)
 
 
-@torch.inference_mode(False)
-@torch.enable_grad()
-def check_kernel(kernel: Kernel, device: torch.device, dtype: torch.dtype, head_size: int) -> float:
-    """The largest relative error of a kernel's output and gradient. Raises if that is more than rounding."""
-    generator, errors = torch.Generator().manual_seed(0), []
-    for lengths in TRIAL_BATCHES:
-        on_cpu = Batch.pack([(np.zeros(length), np.zeros(length)) for length in lengths])
-        exact = torch.randn(sum(lengths), 3, 2, head_size, generator=generator).to(dtype).float().requires_grad_()
-        direction = torch.randn(sum(lengths), 2, head_size, generator=generator)
-        expected = explicit(exact, on_cpu, 0.0)
+def _attend_unfused_if_long(queries: Tensor, keys: Tensor, values: Tensor, dropout_p: float) -> Tensor:
+    _, _, length, head_size = queries.shape
+    if length < LONG:
+        return F.scaled_dot_product_attention(queries, keys, values, dropout_p=dropout_p)
+    outputs = []
+    for sequence in zip(queries / math.sqrt(head_size), keys, values, strict=True):  # One at a time makes few shapes.
+        query, key, value = (part.bfloat16().contiguous() for part in sequence)  # each [heads, length, head_size]
+        weights = (query @ key.mT).softmax(dim=-1)
+        outputs.append(F.dropout(weights, dropout_p) @ value)
+    return torch.stack(outputs).to(queries.dtype)  # int8's layers give and take fp32.
 
-        batch, qkv = on_cpu.to(device), exact.detach().to(device, dtype).requires_grad_()
-        output = kernel(qkv, batch, 0.0)
-        compared = [
-            (output, expected),
-            (kernel(qkv.detach(), batch, 0.0), expected),  # with no gradient wanted, other code may run
-            (*torch.autograd.grad(output, qkv, direction.to(output)), *torch.autograd.grad(expected, exact, direction)),
-        ]
-        errors += [(ours.detach().cpu() - plain.detach()).norm() / plain.detach().norm() for ours, plain in compared]
-        if torch.equal(kernel(qkv, batch, 0.5), kernel(qkv, batch, 0.5)):
-            raise RuntimeError("it ignores dropout")
-    error = float(torch.stack(errors).max())
-    is_tf32 = torch.backends.cuda.matmul.fp32_precision == "tf32"  # the user's choice, with the digits of fp16
-    if not error < max(2 * torch.finfo(dtype).eps, 2e-3 if is_tf32 else 1e-5):
-        raise RuntimeError(f"it differs from the explicit kernel by {error:.1e}")
-    return error
+
+def grouped(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+    """For training, where dropout would send SDPA to a slow fp32 path. Neighbours of similar length share a group."""
+    if dropout == 1:
+        return qkv[:, 2] * 0
+    plan = _plan(batch.lengths, qkv.dtype)
+    padded = qkv.index_select(0, plan.token_of_slot)  # [slots, 3, heads, head_size]
+    groups = padded.split([mask.numel() for mask in plan.masks])
+    outputs = []
+    for group, mask in zip(groups, plan.masks, strict=True):
+        rectangle = group.unflatten(0, (len(mask), -1))
+        query, key, value = rectangle.permute(2, 0, 3, 1, 4).contiguous()  # each [count, heads, width, head_size]
+        scores = query / math.sqrt(query.shape[-1]) @ key.mT
+        weights = scores.add_(mask).softmax(dim=-1)
+        del scores  # It is as large as the weights, and the backward pass does not need it.
+        if dropout:
+            # This is weights × mask, since no weight is over 1; but the backward pass need not keep the mask.
+            weights = dropout_mask(weights, dropout).sub_(1).add_(weights).relu_()
+        outputs.append((weights @ value).transpose(1, 2).flatten(0, 1))
+    heads = torch.cat(outputs).index_select(0, plan.slot_of_token)
+    return heads / (1 - dropout)  # Dropout's scaling comes here, where there are fewest numbers.
+
+
+class _Plan(NamedTuple):
+    """How `grouped` pads a batch. A slot is a place in a padded sequence."""
+
+    token_of_slot: Tensor  # [slots]; padding repeats the token before it
+    slot_of_token: Tensor  # [tokens]
+    masks: list[Tensor]  # for each group, [count, 1, 1, width]: 0 at a token and −∞ at padding
+
+
+@functools.lru_cache(maxsize=1)  # Every layer asks for the same plan.
+def _plan(lengths: tuple[int, ...], dtype: torch.dtype) -> _Plan:
+    groups: list[list[int]] = [[]]
+    for length in lengths:
+        if _wasted_scores([*groups[-1], length]) > SPARE_SCORES:
+            groups.append([])
+        groups[-1].append(length)
+
+    masks, flags = [], []
+    for group in groups:
+        is_token = torch.arange(_width(max(group))) < torch.tensor(group)[:, None]  # [count, width]
+        masks.append(torch.where(is_token, 0.0, -math.inf).to(dtype)[:, None, None, :])
+        flags.append(is_token.flatten())
+    holds_token = torch.cat(flags)  # [slots]
+    return _Plan(holds_token.cumsum(0) - 1, holds_token.nonzero().flatten(), masks)
+
+
+def _wasted_scores(lengths: list[int]) -> int:
+    """How many more scores a head computes for these sequences as one group than for each alone."""
+    return len(lengths) * _width(max(lengths)) ** 2 - sum(_width(length) ** 2 for length in lengths)
+
+
+def _width(length: int) -> int:
+    return 16 * math.ceil(length / 16)  # With few shapes, oneDNN reuses its kernels.

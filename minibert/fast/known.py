@@ -1,33 +1,35 @@
-"""Which modules a trick may touch: those whose exact types we know, and that nobody has hooked or changed."""
+"""Which modules a trick may touch, and how it touches them without leaving a trace.
+
+A module is known if it has one of the exact types that `model/` uses, and nobody has hooked or changed it.
+"""
 
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
 
 import torch
 from torch import nn
 
 from .. import model
-from ..model.attention import fused
+from ..model import attention
+from ..runtime import shared as shared
 from .used_rows import UsedRows
 
-KNOWN = {
-    *(model.PretrainingModel, model.ClassifierModel, model.TaggerModel, model.MaskedLanguageHead, model.Pooler),
-    *(model.Encoder, model.Embeddings, model.Layer, model.Attention, model.FeedForward, UsedRows),
-    *(nn.ModuleList, nn.Embedding, nn.Linear, nn.LayerNorm, nn.Dropout, nn.GELU, nn.ReLU, nn.SiLU),
-}
-HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+NETWORKS = (model.PretrainingModel, model.ClassifierModel, model.TaggerModel, model.Encoder)
+PARTS = (model.Embeddings, model.Layer, model.Attention, model.FeedForward, model.MaskedLanguageHead, model.Pooler)
+PYTORCHS = (nn.ModuleList, nn.Embedding, nn.Linear, nn.LayerNorm, nn.Dropout, nn.GELU, nn.ReLU, nn.SiLU)
+KNOWN_TYPES = {*NETWORKS, *PARTS, *PYTORCHS, UsedRows}
+HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
+
+# The encoders whose inner values this thread is reading or changing. Their modules must run as they are written.
 under_study: ContextVar[tuple[model.Encoder, ...]] = ContextVar("under_study", default=())
-_entered: dict[tuple, tuple[int, ExitStack]] = {}  # the number of open blocks, and what undoes their change
-_lock = threading.RLock()
 
 
 class Inert(functools.partial):
-    """A hook, kernel or `forward` of our own, which changes no result outside a block that studies the model."""
+    """Marks a hook, kernel or `forward` as minibert's own, so that it is not taken for a user's."""
 
 
 def is_plain() -> bool:
@@ -35,24 +37,31 @@ def is_plain() -> bool:
     return os.environ.get("MINIBERT_PLAIN", "") not in ("", "0")
 
 
-def is_off(encoder: model.Encoder) -> bool:
-    has_global_hooks = any(getattr(nn.modules.module, f"_global{name}") for name in HOOKS)
-    return is_plain() or has_global_hooks or encoder in under_study.get()
+def has_global_hooks() -> bool:
+    """Whether a hook is registered for all of the process's modules at once."""
+    return any(getattr(nn.modules.module, f"_global{table}") for table in HOOK_TABLES)
+
+
+def is_our_kernel(kernel: object) -> bool:
+    """Whether it is a kernel of `model/attention.py`. They are looked up now, since one may have been patched."""
+    return kernel is attention.explicit or kernel is attention.fused
 
 
 def addition(module: nn.Module) -> str | None:
     """What a user has attached to this one module, if anything."""
-    own = vars(module)
-    if any(not isinstance(hook, Inert) for name in HOOKS for hook in list(own[name].values())):
+    own = vars(module).copy()  # Another thread may be changing it.
+    hooks = [hook for table in HOOK_TABLES for hook in list(own[table].values())]
+    if not all(isinstance(hook, Inert) for hook in hooks):
         return "a hook"
-    for name, usual in (("forward", None), ("kernel", fused)):
-        if (given := own.get(name, usual)) is not usual and not isinstance(given, Inert):
-            return f"a {name} of its own"
+    if "forward" in own and not isinstance(own["forward"], Inert):
+        return "a forward of its own"
+    if "kernel" in own and not isinstance(own["kernel"], Inert) and not is_our_kernel(own["kernel"]):
+        return "a kernel of its own"
     return None
 
 
 def is_known(module: nn.Module) -> bool:
-    if type(module) not in KNOWN or addition(module):
+    if type(module) not in KNOWN_TYPES or addition(module):
         return False
     if type(module) is nn.Linear:
         return module.bias is not None and module.weight.dtype == torch.float32
@@ -60,37 +69,33 @@ def is_known(module: nn.Module) -> bool:
 
 
 def is_as_written(module: nn.Module) -> bool:
-    return all(map(is_known, module.modules()))
+    """Whether a module and everything in it are known."""
+    return all(is_known(part) for part in module.modules())
+
+
+# For each attribute that is replaced now: its own value, and then each open block's. The last one is in force.
+_replacements: dict[tuple[nn.Module, str], dict[object, object]] = {}
+_replacements_lock = threading.RLock()
+_ABSENT = object()
 
 
 @contextmanager
-def shared(change: Callable[[Any], AbstractContextManager], module: nn.Module) -> Iterator[None]:
-    """`with change(module)`, for blocks that overlap on several threads: the first enters, and the last leaves."""
-    key = change, module
-    with _lock:
-        blocks, undo = _entered.get(key) or (0, ExitStack())
-        if not blocks:
-            undo.enter_context(change(module))
-        _entered[key] = blocks + 1, undo
+def replaced(module: nn.Module, name: str, value: object) -> Iterator[None]:
+    """Give one module another attribute, or method, for the length of a block. Blocks may end in any order."""
+    own = vars(module)
+    block = object()
+    with _replacements_lock:
+        values = _replacements.setdefault((module, name), {"own": own.get(name, _ABSENT)})
+        values[block] = own[name] = value
     try:
         yield
     finally:
-        with _lock:
-            if blocks := _entered.pop(key)[0] - 1:
-                _entered[key] = blocks, undo
+        with _replacements_lock:
+            del values[block]
+            *earlier, latest = values.values()
+            if latest is _ABSENT:
+                del own[name]
             else:
-                undo.close()
-
-
-@contextmanager
-def replaced(module: nn.Module, name: str, value: Any) -> Iterator[None]:
-    """Give one module another attribute, or method, for the length of a block."""
-    own, missing = vars(module), object()
-    before, own[name] = own.get(name, missing), value
-    try:
-        yield
-    finally:
-        if before is missing:
-            del own[name]
-        else:
-            own[name] = before
+                own[name] = latest
+            if not earlier:
+                del _replacements[module, name]

@@ -1,4 +1,7 @@
-"""The choice of what does a layer's matrix products. Each rests on a private operator, so each is tried first."""
+"""Faster matrix products for a layer's `nn.Linear` modules, and the choice among them.
+
+Most rest on private operators of oneDNN, so each of those is first compared with PyTorch's own product.
+"""
 
 import functools
 from collections import OrderedDict
@@ -10,30 +13,22 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import first_line, warn
-from ..model import Layer
-from ..runtime import Runtime
-from .cpu_layers import PackedForFewRows, PackedLinear, has_avx512, has_onednn, is_amd, onednn_linear
-from .int8 import int8_linear
+from ..model import FeedForward, Layer
+from ..runtime import Runtime, has_onednn
 
-Product = Callable[[nn.Linear, Tensor], Tensor]
+FEW_ROWS = 256
+Product = Callable[[Tensor, Tensor, Tensor], Tensor]  # called as `F.linear` is: (x, weight, bias)
+Packer = Callable[[Tensor, Tensor], nn.Module]  # makes a module for prediction from (weight, bias)
 
-
-class HalfLinear(nn.Module):
-    """Keeps its weights in half precision, where autocast would convert them at every call."""
-
-    def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.weight, self.bias = linear.weight.detach().to(dtype), linear.bias.detach().to(dtype)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x.to(self.weight.dtype), self.weight, self.bias)
+# Choosing.
 
 
-@functools.cache
-def for_training(runtime: Runtime) -> Product | None:
-    """PyTorch multiplies fp32 matrices with Intel's MKL, which uses AVX-512 only on Intel's processors."""
-    is_wanted = runtime.is_cpu and runtime.dtype == torch.float32 and has_onednn() and is_amd() and has_avx512()
-    return onednn_linear if is_wanted and _agrees("oneDNN's product", onednn_linear, 1e-5) else None
+def has_avx512() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_f"))
+
+
+def is_amd() -> bool:
+    return bool(torch.cpu.get_capabilities().get("sse4a"))  # No other maker has SSE4a.
 
 
 def builds_kernels(runtime: Runtime) -> bool:
@@ -41,63 +36,223 @@ def builds_kernels(runtime: Runtime) -> bool:
     return runtime.is_cpu and (runtime.dtype != torch.float32 or has_avx512())
 
 
+@functools.cache
+def for_training(runtime: Runtime) -> Callable[[nn.Linear, Tensor], Tensor] | None:
+    """PyTorch multiplies fp32 matrices with Intel's MKL, which uses AVX-512 only on Intel's processors."""
+    is_wanted = runtime.is_cpu and runtime.dtype == torch.float32 and has_onednn() and is_amd() and has_avx512()
+    if is_wanted and _agrees("oneDNN's product", _onednn_product, F.linear, 1e-5):
+        return onednn_linear
+    return None
+
+
 def pack(layer: Layer, runtime: Runtime) -> None:
-    """Replace the linear layers of a twin, for prediction."""
-    if not (make := _for_prediction(runtime)):
+    """Give the linear modules of a twin layer faster products. They keep their weights, which an edit may read."""
+    packer = _for_prediction(runtime)
+    if packer is None:
         return
     step = layer.feed_forward
-    if builds_kernels(runtime) and _can_pack(runtime) and _is_gelu(step):  # otherwise a fused GELU is the slower
-        parts = OrderedDict(activation=PackedLinear(step.expand, runtime.dtype, "gelu"), contract=step.contract)
-        layer.add_module("feed_forward", nn.Sequential(parts))  # each still gives the value that its name says
-    for name, module in list(layer.named_modules()):
+    if builds_kernels(runtime) and _can_pack(runtime) and _is_usual(step):  # With AVX2, a fused GELU is the slower.
+        with_gelu = PackedLinear(step.expand.weight, step.expand.bias, runtime.dtype, "gelu")
+        # Each part still gives the value that its name says, for those who study the twin.
+        layer.add_module("feed_forward", nn.Sequential(OrderedDict(activation=with_gelu, contract=step.contract)))
+    for module in layer.modules():
         if type(module) is nn.Linear:
-            layer.set_submodule(name, make(module))
+            vars(module)["forward"] = packer(module.weight, module.bias).forward
 
 
 @functools.cache
-def _for_prediction(runtime: Runtime) -> Callable[[nn.Linear], nn.Module] | None:
+def _for_prediction(runtime: Runtime) -> Packer | None:
+    def in_int8(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return int8_linear(weight, bias)(x)
+
     if runtime.int8:
-        return int8_linear if _agrees("int8", lambda linear, x: int8_linear(linear)(x), 0.03) else None
+        return int8_linear if _agrees("int8", in_int8, F.linear, 0.03) else None
+    if _can_pack(runtime) and builds_kernels(runtime):
+        return functools.partial(PackedLinear, dtype=runtime.dtype)
     if _can_pack(runtime):
-        return functools.partial(PackedLinear, dtype=runtime.dtype) if builds_kernels(runtime) else PackedForFewRows
-    return None if runtime.dtype == torch.float32 else functools.partial(HalfLinear, dtype=runtime.dtype)
+        return PackedForFewRows
+    if runtime.dtype != torch.float32:
+        return functools.partial(HalfLinear, dtype=runtime.dtype)
+    return None
 
 
 @functools.cache
 def _can_pack(runtime: Runtime) -> bool:
-    def packed(linear: nn.Linear, x: Tensor) -> Tensor:
-        return PackedLinear(linear, runtime.dtype, "gelu")(x)
+    def packed(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return PackedLinear(weight, bias, runtime.dtype, "gelu")(x)
+
+    def plain(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return F.gelu(F.linear(x, weight, bias))
 
     if runtime.int8 or not runtime.is_cpu or not has_onednn():
         return False
-    is_full = runtime.dtype == torch.float32
-    is_supported = is_full or torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return is_supported and _agrees("oneDNN's packed product", packed, 1e-5 if is_full else 0.02, F.gelu)
+    is_half = runtime.dtype != torch.float32
+    if is_half and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        return False
+    return _agrees("oneDNN's packed product", packed, plain, 0.02 if is_half else 1e-5)
 
 
 @torch.no_grad()
-def _is_gelu(step: Any) -> bool:
-    """Judged by what the step computes, so that an edit to `FeedForward.forward` itself is honoured too."""
-    parts = dict(step.named_children())
-    if parts.keys() != {"expand", "activation", "contract"} or type(parts["activation"]) is not nn.GELU:
+def _is_usual(step: FeedForward) -> bool:
+    """Whether the step is expand, GELU, contract. It is judged by what it computes, so an edit to it is honoured."""
+    names = {name for name, _ in step.named_children()}
+    if names != {"expand", "activation", "contract"} or type(step.activation) is not nn.GELU:
         return False
-    x = torch.linspace(-2, 2, parts["expand"].in_features, dtype=torch.float32)[None]
-    return torch.equal(step(x), parts["contract"](F.gelu(parts["expand"](x))))
+    # The second token is large enough to show a clamp, and with two, an edit that mixes tokens shows.
+    token = torch.linspace(-2, 2, step.expand.in_features, dtype=torch.float32)
+    x = torch.stack([token, -100 * token])
+    return torch.equal(step(x), step.contract(F.gelu(step.expand(x))))
 
 
-def _agrees(name: str, product: Product, tolerance: float, then: Callable[[Tensor], Tensor] = torch.clone) -> bool:
-    generator = torch.Generator().manual_seed(0)
-    linear = nn.Linear(64, 48, device="meta")
-    shapes = {"weight": (48, 64), "bias": (48,), "x": (16, 64)}
-    values = {key: torch.randn(shape, generator=generator, dtype=torch.float32) for key, shape in shapes.items()}
-    x = values.pop("x") / 8
-    linear.load_state_dict(values, assign=True)
+@torch.no_grad()
+def _agrees(name: str, product: Product, plain: Product, tolerance: float) -> bool:
+    draw = functools.partial(torch.randn, generator=torch.Generator().manual_seed(0), dtype=torch.float32)
+    weight, bias = draw(48, 64), draw(48)
+    x = draw(16, 64) / 8
+    expected = plain(x, weight, bias)
     try:
-        with torch.no_grad():
-            plain = then(linear(x))
-            if not (error := (product(linear, x) - plain).norm() / plain.norm()) < tolerance:
-                raise RuntimeError(f"it differs from the plain product by {error:.1e}")
+        error = (product(x, weight, bias) - expected).norm() / expected.norm()
+        if error < tolerance:
+            return True
+        cause = f"it differs from the plain product by {error:.1e}"
     except (RuntimeError, AttributeError, TypeError) as failure:
-        warn(f"{name} does not work here ({first_line(failure)[:100]}); PyTorch's own product is used, and is slower")
-        return False
-    return True
+        cause = first_line(failure)[:100]
+    warn(f"{name} does not work here ({cause}); PyTorch's own product is used, and is slower")
+    return False
+
+
+# For training in fp32.
+
+
+def _onednn_product(x: Tensor, weight: Tensor, bias: Tensor | None = None, then: str = "none") -> Tensor:
+    """`F.linear` through oneDNN. `then` names an activation to apply as each result is written."""
+    approximation = "none" if then == "gelu" else ""
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, then, [], approximation)
+
+
+class _DifferentiableProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _onednn_product(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
+        [gradient] = gradients  # [tokens, outputs]
+        x, weight = context.saved_tensors
+        # A loss that holds a gradient is differentiated twice, and oneDNN's product has no derivative.
+        product: Callable[[Tensor, Tensor], Tensor] = F.linear if torch.is_grad_enabled() else _onednn_product
+        x_gradient = product(gradient, weight.T)
+        weight_gradient = product(gradient.T, x.T) if weight.requires_grad else None
+        return x_gradient, weight_gradient, gradient.sum(0)
+
+
+def onednn_linear(linear: nn.Linear, x: Tensor) -> Tensor:
+    """Stands in for `linear.forward`."""
+    return _DifferentiableProduct.apply(x, linear.weight, linear.bias)
+
+
+# For prediction in floating point.
+
+
+class PackedLinear(nn.Module):
+    """The weights are laid out for oneDNN once, and not at each call."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype, then: str = "none") -> None:
+        super().__init__()
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(dtype), 512)
+        self.bias = bias.detach().to(dtype)
+        self.then = then
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _onednn_product(x.to(self.bias.dtype), self.weight, self.bias, self.then)
+
+
+class PackedForFewRows(nn.Module):
+    """Without AVX-512, oneDNN is slower than MKL, unless reading the weights is most of the work."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        super().__init__()
+        self.weight = weight.detach()
+        self.bias = bias.detach()
+
+    @functools.cached_property
+    def packed(self) -> Callable[[Tensor], Tensor]:
+        return PackedLinear(self.weight, self.bias, torch.float32).forward
+
+    def forward(self, x: Tensor) -> Tensor:  # x: [tokens, inputs]
+        if len(x) <= FEW_ROWS:
+            return self.packed(x)
+        return F.linear(x, self.weight, self.bias)
+
+
+class HalfLinear(nn.Module):
+    """Keeps its weights in half precision, where autocast would convert them at every call."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.weight = weight.detach().to(dtype)
+        self.bias = bias.detach().to(dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x.to(self.weight.dtype), self.weight, self.bias)
+
+
+# For prediction in 8-bit integers.
+
+POINTWISE = ((1, 1), (0, 0), (1, 1), 1)  # a convolution's stride, padding, dilation and groups
+TO_FLOAT = (1.0, 0, torch.float32, "none", (), "")  # an output's scale, zero and type, and no activation
+
+
+def quantize(x: Tensor, largest: int = 127) -> tuple[Tensor, Tensor]:
+    """Integers [rows, width] and a scale per row [rows, 1]. Per row, so that no text affects another's score."""
+    x = x.float()
+    magnitude = torch.maximum(x.amax(dim=1, keepdim=True), -x.amin(dim=1, keepdim=True))
+    scale = magnitude.clamp_(min=1e-12) / largest
+    return (x * scale.reciprocal()).round_().to(torch.int8), scale
+
+
+def int8_linear(weight: Tensor, bias: Tensor) -> nn.Module:
+    """The form of int8 that suits this processor."""
+    if torch.cpu._is_vnni_supported():  # AVX-512 VNNI adds in 32 bits, so the weights may use all eight.
+        return Int8Linear(weight, bias, largest=127)
+    if torch.cpu.get_capabilities().get("avx_vnni"):  # Its convolution may want a layout for each number of tokens.
+        return Int8Linear(weight, bias)
+    return Int8Convolution(weight, bias)
+
+
+class Int8Linear(nn.Module):
+    """AVX2 adds each two products of an unsigned and a signed byte in 16 bits. Weights within ±64 cannot overflow."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, largest: int = 64) -> None:
+        super().__init__()
+        integers, scales = quantize(weight.detach(), largest)
+        scales = scales.flatten()  # [outputs]
+        zero_points = torch.zeros(len(integers), dtype=torch.long)
+        offsets = -128 * integers.sum(dim=1) * scales  # They take back the 128 that makes the inputs unsigned.
+        self.weights = (self.pack(integers, scales), scales, zero_points, offsets)
+        self.bias = bias.detach()
+
+    def forward(self, x: Tensor) -> Tensor:  # x: [tokens, inputs]
+        integers, scale = quantize(x)
+        unsigned = integers.view(torch.uint8).add_(128)  # The sum wraps round, so that −127 becomes 1.
+        y = self.multiply(unsigned)
+        return torch.addcmul(self.bias, y, scale, out=y)
+
+    def pack(self, weight: Tensor, scales: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_prepack(weight, None)
+
+    def multiply(self, x: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_pointwise(x, 1.0, 0, *self.weights, *TO_FLOAT)
+
+
+class Int8Convolution(Int8Linear):
+    """The same sums as a 1×1 convolution over a row of tokens, whose kernel does not copy the weights at every call."""
+
+    def pack(self, weight: Tensor, scales: Tensor) -> Tensor:
+        return torch.ops.onednn.qconv_prepack(weight[:, :, None, None], scales, 1.0, 0, *POINTWISE, None)
+
+    def multiply(self, x: Tensor) -> Tensor:
+        image = x[None, None].permute(0, 3, 1, 2)  # [1, inputs, 1, tokens]
+        result = torch.ops.onednn.qconv_pointwise(image, 1.0, 0, *self.weights, *POINTWISE, *TO_FLOAT)
+        return result[0, :, 0].T  # [tokens, outputs]

@@ -1,7 +1,7 @@
 """Multi-head self-attention: the only part of BERT that knows where a sequence ends.
 
 A kernel turns queries, keys and values [tokens, 3, heads, head_size] into each head's output
-[tokens, heads, head_size]. All kernels compute what `explicit` does.
+[tokens, heads, head_size]. `explicit` is the definition: edit it, and training and prediction follow.
 """
 
 import math
@@ -34,12 +34,13 @@ def explicit(qkv: Tensor, batch: Batch, dropout: float, tap: Tap = lambda name, 
 
 def fused(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
     """PyTorch's fused kernel. It wants a rectangle, so it pads, and then takes the padding out again."""
+    places = torch.arange(len(qkv), device=qkv.device) - batch.offsets[batch.owners]  # [tokens] within the sequence
     padded = qkv.new_zeros(len(batch.offsets) - 1, batch.longest, *qkv.shape[1:])
-    padded[batch.owners, batch.positions] = qkv
+    padded[batch.owners, places] = qkv
     query, key, value = padded.permute(2, 0, 3, 1, 4)  # each [sequences, heads, longest, head_size]
     is_token = torch.arange(batch.longest, device=qkv.device) < batch.offsets.diff()[:, None]  # [sequences, longest]
     heads = F.scaled_dot_product_attention(query, key, value, is_token[:, None, None, :], dropout)
-    return heads.transpose(1, 2)[batch.owners, batch.positions]
+    return heads.transpose(1, 2)[batch.owners, places]
 
 
 class Attention(nn.Module):
@@ -49,7 +50,9 @@ class Attention(nn.Module):
         super().__init__()
         self.heads = config.heads
         self.dropout = config.attention_dropout
-        self.kernel: Kernel = fused
+        # In training and prediction, fast/kernels.py may put a faster kernel here, such as `fused`, but only one
+        # that has agreed with `explicit` as it is written now. With MINIBERT_PLAIN=1, none stands in.
+        self.kernel: Kernel = explicit
         self.qkv = nn.Linear(config.hidden_size, 3 * config.hidden_size)  # one product is faster than three
         self.output = nn.Linear(config.hidden_size, config.hidden_size)
 

@@ -10,19 +10,25 @@ from hypothesis import strategies as st
 from torch.nn import Linear
 
 from minibert import MinibertWarning, inference
-from minibert.fast import compiling, kernels, linears
+from minibert.fast import compiling, linears
 from minibert.fast.acceleration import Hints, accelerated
-from minibert.fast.cpu_attention import LONG, by_length, grouped, unfused_if_long
-from minibert.fast.cpu_layers import PackedForFewRows, PackedLinear, cheap_dropout, has_onednn, onednn_linear
+from minibert.fast.dropout import cheap_dropout
 from minibert.fast.filler import filled
-from minibert.fast.int8 import Int8Convolution, Int8Linear, int8_linear
+from minibert.fast.kernels import LONG, by_length, grouped, unfused
+from minibert.fast.linears import (
+    Int8Convolution,
+    Int8Linear,
+    PackedForFewRows,
+    PackedLinear,
+    int8_linear,
+    onednn_linear,
+)
 from minibert.model.attention import explicit, fused
 from minibert.model.batch import Batch
 from minibert.model.heads import POOLINGS, pool
-from minibert.runtime import Runtime
+from minibert.runtime import Runtime, has_onednn
 from tests.support import random_sequences, small_model
 
-CPU = torch.device("cpu")
 needs_x86 = pytest.mark.skipif(not has_onednn(), reason="needs an x86 processor")
 KERNELS = [fused, by_length, grouped]
 LENGTHS = st.lists(st.integers(1, 8) | st.integers(1, 200), min_size=1, max_size=8)
@@ -45,11 +51,11 @@ def test_unfused_attention_rounds_as_bf16_does_and_ignores_the_other_texts(dtype
     torch.manual_seed(0)
     lengths = [5, LONG - 1, LONG, LONG, 200]
     batch, qkv = Batch.pack(random_sequences(lengths)), torch.randn(sum(lengths), 3, 2, 8).to(dtype)
-    ours, plain = by_length(qkv, batch, 0.0, unfused_if_long), explicit(qkv.float(), batch, 0.0)
+    ours, plain = unfused(qkv, batch, 0.0), explicit(qkv.float(), batch, 0.0)
     assert ours.dtype == dtype
     for alone, output, expected in zip(*(each.split(lengths) for each in (qkv, ours, plain)), strict=True):
         assert (output - expected).norm() < torch.finfo(torch.bfloat16).eps * expected.norm()
-        assert torch.equal(output, by_length(alone, Batch.pack(random_sequences([len(alone)])), 0.0, unfused_if_long))
+        assert torch.equal(output, unfused(alone, Batch.pack(random_sequences([len(alone)])), 0.0))
 
 
 @pytest.mark.parametrize("kernel", [explicit, *KERNELS])
@@ -69,7 +75,7 @@ def test_every_kernel_applies_attention_dropout_at_its_rate(kernel):
 def test_attention_dropout_has_the_gradient_of_a_product_with_its_mask(monkeypatch):
     torch.manual_seed(0)
     mask, qkv = (torch.rand(2, 16, 16) > 0.25).float(), torch.randn(16, 3, 2, 4, requires_grad=True)
-    monkeypatch.setattr("minibert.fast.cpu_attention.dropout_mask", lambda like, rate: mask[None].clone())
+    monkeypatch.setattr("minibert.fast.kernels.dropout_mask", lambda like, rate: mask[None].clone())
     batch = Batch.pack(random_sequences([16]))
     ours = grouped(qkv, batch, 0.25)
     plain = explicit(qkv, batch, 0.0, lambda name, value: value * mask / 0.75 if name == "weights" else value)
@@ -81,23 +87,6 @@ def test_cheap_dropout_has_the_rate_and_the_mean():
     torch.manual_seed(0)
     kept = cheap_dropout(torch.nn.Dropout(0.1), torch.ones(1001, 999))
     assert (kept == 0).float().mean() == pytest.approx(0.1, abs=0.001) and kept.mean() == pytest.approx(1, abs=0.002)
-
-
-def test_a_kernel_that_fails_its_check_is_replaced_with_a_warning(monkeypatch):
-    monkeypatch.setattr(Runtime, "is_ampere_or_newer", True)
-    with pytest.warns(MinibertWarning, match="flash attention does not work"):  # a CPU has no such operator
-        assert kernels.proven_kernel.__wrapped__(Runtime(CPU, torch.bfloat16), 64) is fused
-
-    def wrong_on_short_texts_in_prediction(qkv, batch, dropout):
-        return fused(qkv, batch, dropout) * (1.1 if batch.longest <= 8 and not qkv.requires_grad else 1)
-
-    monkeypatch.setattr(kernels, "fused", wrong_on_short_texts_in_prediction)
-    with pytest.warns(MinibertWarning, match="differs"):
-        assert kernels.proven_kernel.__wrapped__(Runtime(CPU, torch.float32), 64) is explicit
-    with pytest.raises(RuntimeError, match="differs"):
-        kernels.check_kernel(lambda *inputs: fused(*inputs) * 1.05, CPU, torch.bfloat16, 64)
-    with pytest.raises(RuntimeError, match="ignores dropout"):
-        kernels.check_kernel(lambda qkv, batch, _: fused(qkv, batch, 0.0), CPU, torch.bfloat16, 64)
 
 
 @pytest.mark.parametrize("pooling", POOLINGS)
@@ -129,7 +118,7 @@ def test_the_tricks_give_the_plain_models_gradients(precision, tolerance):
         return torch.cat([part.flatten() for part in parts])
 
     with accelerated(model, runtime, training=True):
-        assert model.encoder.layers[0].attention.kernel.func is grouped
+        assert model.encoder.layers[0].attention.kernel.args == (grouped,)
         with runtime.autocast():
             logits = model(batch)
         ours = gradient(logits)
@@ -170,7 +159,8 @@ def test_each_kind_of_processor_predicts_as_the_plain_model(avx512, lengths, mon
     monkeypatch.setattr(linears, "_for_prediction", linears._for_prediction.__wrapped__)
     model, batch = small_model(), Batch.pack(random_sequences(lengths))
     with inference.predicting(model, Runtime.choose("cpu", "fp32")) as fast:
-        assert type(fast.encoder.layers[0].attention.qkv) is (PackedLinear if avx512 else PackedForFewRows)
+        product = fast.encoder.layers[0].attention.qkv.forward.__self__
+        assert type(product) is (PackedLinear if avx512 else PackedForFewRows)
         first = fast(batch)
         torch.testing.assert_close(first, model(batch))
         assert torch.equal(first, fast(batch))  # packed by now
@@ -178,7 +168,7 @@ def test_each_kind_of_processor_predicts_as_the_plain_model(avx512, lengths, mon
 
 @needs_x86
 @pytest.mark.parametrize(("precision", "name"), [("fp32", "PackedLinear"), ("int8", "int8_linear")])
-@pytest.mark.parametrize("broken", [lambda *_: torch.ops.mkldnn.gone, lambda linear, *_: lambda x: 1.1 * linear(x)])
+@pytest.mark.parametrize("broken", [lambda *_: torch.ops.mkldnn.gone, lambda weight, *_: lambda x: x @ weight.T])
 def test_a_private_operator_that_fails_gives_way_with_a_warning(precision, name, broken, monkeypatch):
     monkeypatch.setattr(linears, name, broken)
     monkeypatch.setattr(linears, "_can_pack", functools.cache(linears._can_pack.__wrapped__))
@@ -197,10 +187,10 @@ def test_a_private_operator_that_fails_gives_way_with_a_warning(precision, name,
 def test_an_int8_layer_rounds_little_and_cannot_overflow(layer):
     torch.manual_seed(0)
     linear, x = Linear(256, 20), torch.randn(16, 256)
-    assert (layer(linear)(x) - linear(x)).norm() < 0.02 * linear(x).norm()
+    assert (layer(linear.weight, linear.bias)(x) - linear(x)).norm() < 0.02 * linear(x).norm()
     linear.weight.copy_(torch.tensor([1.0, -1.0] * 10)[:, None])
     extremes = torch.tensor([1.0, -1.0, 0.0])[:, None].repeat(1, 256)
-    torch.testing.assert_close(layer(linear)(extremes), linear(extremes))
+    torch.testing.assert_close(layer(linear.weight, linear.bias)(extremes), linear(extremes))
 
 
 @needs_x86
@@ -250,8 +240,8 @@ def test_one_long_text_does_not_pad_hundreds_of_short_ones():
 def compile_with(monkeypatch):
     """Has the CPU pass for a GPU that compiles with the given backend."""
     torch.compiler.reset()
-    monkeypatch.setattr(compiling, "_shared", functools.cache(compiling._shared.__wrapped__))
-    monkeypatch.setattr("minibert.fast.acceleration.choose_kernel", lambda *_, **__: fused)
+    compiling.compiled.cache_clear()
+    monkeypatch.setattr("minibert.fast.kernels.proven_kernel", lambda job: fused)
     monkeypatch.setattr(linears, "for_training", lambda runtime: None)
 
     def train(model, backend, batches):
@@ -268,7 +258,8 @@ def compile_with(monkeypatch):
                     logits.sum().backward()
         return model.encoder.layers[0].attention.qkv.weight.grad
 
-    return train
+    yield train
+    compiling.compiled.cache_clear()
 
 
 def test_layers_compile_once_for_any_token_count_with_no_graph_break(compile_with):

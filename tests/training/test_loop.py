@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from minibert import Bert, MinibertError, Passes, train_steps
-from minibert.model.attention import fused
+from minibert.model.attention import explicit
 from minibert.runtime import Runtime
 
 CPU = {"device": "cpu", "precision": "fp32"}
@@ -95,7 +95,7 @@ def test_at_each_yield_the_model_is_plain_whole_and_in_its_own_mode(precision):
         next(steps), next(steps)
     assert modes == [True, True] and list(encoder.modules()) == modules
     assert not any(module.training or "forward" in vars(module) for module in modules)
-    assert all(layer.attention.kernel is fused for layer in encoder.layers)
+    assert all(layer.attention.kernel is explicit for layer in encoder.layers)
     assert {weight.dtype for weight in encoder.parameters()} == {torch.float32}
     assert torch.equal(weights(encoder.embeddings), frozen) and abs(bert.embed(["a dog"]) - before).max() > 0.01
 

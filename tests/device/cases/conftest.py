@@ -18,8 +18,9 @@ def stand_in(monkeypatch):
     register()
     gpu.reset()
     monkeypatch.setattr(runtime, "GPUS", (NAME,))
-    for remembered in (runtime._best_device, runtime._failure, kernels.proven_kernel):
+    for remembered in (runtime._best_device, runtime._failure, kernels._verdict):
         remembered.cache_clear()
+    kernels._complained.clear()
 
 
 @pytest.fixture(scope="session")
