@@ -42,7 +42,8 @@ lint: $(VENV)/.has-test ## ruff on all the code, mypy on the source
 	$(BIN)/mypy
 
 parity: $(VENV)/.has-test ## compare with transformers; MODELS= takes folders, hub ids, short names or all
-	MINIBERT_PARITY_MODELS="$(MODELS)" $(BIN)/python -m pytest -s -x --tb=short tests/test_parity.py
+	MINIBERT_PARITY_MODELS="$(MODELS)" TRANSFORMERS_VERBOSITY=error HF_HUB_DISABLE_PROGRESS_BARS=1 \
+		$(BIN)/python -m pytest -s -x --tb=short tests/test_parity.py
 
 weights: $(VENV)/.has-all ## copy checkpoints into weights/; MODELS= names others, or all
 	$(BIN)/python weights/fetch.py $(or $(MODELS),bert-base-uncased bert-tiny)

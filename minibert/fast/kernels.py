@@ -89,7 +89,7 @@ def version_of(function: Callable) -> Hashable:
 def proven_kernel(job: Job) -> Kernel:
     """The fastest kernel for a job that agrees with `explicit`."""
     version = version_of(attention.explicit)
-    kernel, complaint = _verdict(job, version)
+    kernel, complaint = _verdict(job, _usual_kernel(job), _half_precision_kernel(job), version)
     subject = (version, kernel is _explicit_in_fp32)  # Training and prediction would each say the same.
     if complaint and subject not in _complained and is_speaking():
         warn(complaint)
@@ -98,24 +98,26 @@ def proven_kernel(job: Job) -> Kernel:
 
 
 @functools.cache
-def _verdict(job: Job, _version_of_explicit: Hashable) -> Verdict:
-    usual = _usual_kernel(job)
+def _verdict(job: Job, usual: Kernel, faster: Kernel | None, _version_of_explicit: Hashable) -> Verdict:
     # Half precision would hide a small edit in its rounding, so the usual kernel is always tried in fp32 first.
     in_fp32 = job._replace(runtime=replace(job.runtime, dtype=torch.float32))
-    failure = _failure(usual, in_fp32)
-    special_failure = None
-    if not failure and job != in_fp32:
-        if special := _half_precision_kernel(job):
-            special_failure = _failure(special, job)
-            if not special_failure:
-                return Verdict(special)
-        failure = _failure(usual, job)
+    if failure := _failure(usual, in_fp32):
+        return _back_to_explicit(failure)
 
-    if failure:
-        return Verdict(_explicit_in_fp32, f"{failure}; `explicit` in model/attention.py is used, and is slower")
-    if special_failure:
-        return Verdict(usual, f"{special_failure}; a slower kernel is used")
-    return Verdict(usual)
+    complaint = None
+    if faster:
+        failure = _failure(faster, job)
+        if not failure:
+            return Verdict(faster)
+        complaint = f"{failure}; a slower kernel is used"
+
+    if job != in_fp32 and (failure := _failure(usual, job)):
+        return _back_to_explicit(failure)
+    return Verdict(usual, complaint)
+
+
+def _back_to_explicit(failure: str) -> Verdict:
+    return Verdict(_explicit_in_fp32, f"{failure}; `explicit` in model/attention.py is used, and is slower")
 
 
 def _failure(kernel: Kernel, job: Job) -> str | None:
@@ -143,14 +145,17 @@ def _usual_kernel(job: Job) -> Kernel:
 
 
 def _half_precision_kernel(job: Job) -> Kernel | None:
-    runtime = job.runtime
-    if runtime.is_ampere_or_newer and job.head_size % 8 == 0:
+    is_half = job.runtime.dtype in (torch.bfloat16, torch.float16)
+    if is_half and job.runtime.is_ampere_or_newer and job.head_size % 8 == 0:
         return flash
     is_prediction = not job.gradients and not job.dropout
-    has_bf16 = runtime.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported()
-    if runtime.is_cpu and is_amd() and is_prediction and has_bf16:
+    if is_prediction and wants_unfused(job.runtime):
         return unfused
     return None
+
+
+def wants_unfused(runtime: Runtime) -> bool:
+    return runtime.is_cpu and runtime.dtype == torch.bfloat16 and is_amd() and torch.cpu._is_avx512_bf16_supported()
 
 
 def _explicit_in_fp32(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:

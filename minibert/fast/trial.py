@@ -84,7 +84,7 @@ def _largest_error(kernel: Kernel, job: Job) -> float:
     generator = torch.Generator().manual_seed(0)
     errors = []
     for lengths, size in trials:
-        batch = _batch(lengths).to(job.runtime.device)
+        batch = _batch(lengths, job.runtime.device)
         shape = (sum(lengths), 3, job.heads, job.head_size)
         qkv = size * torch.randn(shape, generator=generator, dtype=torch.float32)
         qkv = qkv.to(job.runtime.device, job.runtime.dtype)
@@ -95,10 +95,11 @@ def _largest_error(kernel: Kernel, job: Job) -> float:
     return float(torch.stack(errors).max())
 
 
-def _batch(lengths: tuple[int, ...]) -> Batch:
+def _batch(lengths: tuple[int, ...], device: torch.device) -> Batch:
     """Sequences with two segments and many ids, those of the special tokens among them. An edit may read either."""
     places = [np.arange(length) for length in lengths]
-    return Batch.pack([(ids, ids > len(ids) // 2) for ids in places])
+    batch = Batch.pack([(ids, ids > len(ids) // 2) for ids in places])
+    return Batch._make(field.to(device) if isinstance(field, Tensor) else field for field in batch)
 
 
 def _results(kernel: Kernel, qkv: Tensor, batch: Batch, job: Job) -> list[Tensor]:
@@ -117,7 +118,7 @@ def _results(kernel: Kernel, qkv: Tensor, batch: Batch, job: Job) -> list[Tensor
 def _check_dropout(kernel: Kernel, job: Job) -> None:
     """Each kernel draws its own masks, so only the pattern that they leave can be compared."""
     sequences, length = 8, 128
-    batch = _batch((length,) * sequences).to(job.runtime.device)
+    batch = _batch((length,) * sequences, job.runtime.device)
     # All scores are equal, and two tokens of each sequence have a value. So an output counts their kept weights.
     qkv = torch.zeros(sequences, length, 3, job.heads, job.head_size, dtype=torch.float32)
     qkv[:, :2, 2] = length

@@ -15,6 +15,8 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
+import torch.nn.functional as F
+
 ROOT = Path(__file__).parents[2]
 TEXTS = ["the dog barked at a cat", "paris", "bread and butter", "a letter from london"]
 
@@ -74,8 +76,9 @@ def train(job, model):
         return [epoch["loss"] for epoch in minibert.Tagger(model, quiet=True, **options).fit(words, tags).history_]
 
     def loss(network, batch):
-        mlm_logits, nsp_logits = network.eval()(batch, batch.last_rows - 1)
-        return mlm_logits.logsumexp(dim=1).mean() + nsp_logits[:, 0].mean()
+        rows = batch.last_rows - 1
+        mlm_logits, nsp_logits = network.eval()(batch, rows)
+        return F.cross_entropy(mlm_logits, batch.ids[rows]) + nsp_logits[:, 0].mean()
 
     bert = minibert.Bert.load(model, device="cpu")
     steps = minibert.train_steps(bert.network, loss, [bert.batch(TEXTS)] * 2, device="cpu", precision="fp32")

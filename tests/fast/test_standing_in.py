@@ -193,7 +193,6 @@ def test_a_kernel_that_fails_gives_way_to_the_next_with_one_warning(monkeypatch)
     def wrong_in_half_precision(qkv, batch, dropout):
         return attention.fused(qkv, batch, dropout) * (1 if qkv.dtype == torch.float32 else 1.05)
 
-    kernels._verdict.cache_clear()
     monkeypatch.setattr(kernels, "by_length", wrong_in_half_precision)
     assert kernels.proven_kernel(job(training=False)) is wrong_in_half_precision
     with pytest.warns(MinibertWarning, match="differs") as caught:
