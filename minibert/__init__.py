@@ -9,8 +9,7 @@ model for study. To train with a head or a loss of your own, give `Bert.network`
 from .api.bert import Bert
 from .api.classifier import Classifier
 from .api.distillation import distill
-from .api.post_training import post_train
-from .api.pretraining import pretrain
+from .api.pretraining import post_train, pretrain
 from .api.regressor import Regressor
 from .api.tagger import Tagger
 from .data.datasets import load_dataset

@@ -11,9 +11,11 @@ import pytest
 import torch
 
 from minibert import Classifier
+from minibert.finetuning.validation import Validation
 from minibert.model.config import Config
 from minibert.model.heads import ClassifierModel
 from minibert.text.sequences import Tokens
+from minibert.training.trainer import DevScore
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("MINIBERT_DATA", "no such folder"))
@@ -91,3 +93,17 @@ def random_sequences(lengths):
 
 def flat_weights(classifier):
     return torch.cat([tensor.flatten() for tensor in classifier.network.state_dict().values()])
+
+
+def script_dev_scores(monkeypatch, scores, losses=(0.0,) * 9):
+    """Gives each epoch its dev accuracy and loss. Returns the list that receives the head's weights after each."""
+    heads, validate = [], Validation.validate
+
+    def scripted(self, model):
+        score = DevScore(scores[len(heads)], losses[len(heads)])
+        heads.append(model.network.classifier.weight.clone())
+        real = validate(self, model)
+        return real._replace(scores=real.scores | {"accuracy": score.score}, score=score)
+
+    monkeypatch.setattr(Validation, "validate", scripted)
+    return heads

@@ -11,11 +11,13 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from minibert import Classifier, MinibertError, MinibertWarning, load_dataset
 from minibert.checkpoint.reading import Checkpoint
 from minibert.data.labels import Labels
+from minibert.finetuning.splits import stratified_dev
 from minibert.model.heads import POOLINGS
-from minibert.tasks.examples import LabelledExamples
+from minibert.tasks.classification import ClassifierOptions
 from minibert.tasks.multi_label import MultiLabel
 from minibert.tasks.per_pair import SingleLabelPerPair
-from minibert.tasks.splits import TokenizedSplit, cut_dev
+from minibert.tasks.task import Objective
+from minibert.tasks.tokenized import TokenizedSplit
 from tests.support import THINGS, examples, needs_data, tiny
 
 TEXTS, LABELS = examples()
@@ -75,22 +77,23 @@ def test_other_label_words_at_prediction(classifier):
 
 
 def test_negatives_are_wrong_labels_drawn_afresh():
-    task, truth = SingleLabelPerPair(Labels(list("abcdefgh")), negatives=2), [(row % 8,) for row in range(40)]
+    task, truth = SingleLabelPerPair.of(Labels(list("abcdefgh"))), [(row % 8,) for row in range(40)]
     split = TokenizedSplit(None, task.encode(list("abcdefgh") * 5, "train"), np.ones(40), np.arange(40))
-    first, second = (set(task.keys(split, np.random.default_rng(seed)).tolist()) for seed in (0, 1))
+    objective = task.objective(split).for_training(ClassifierOptions(negatives=2))
+    first, second = (set(objective.epoch(np.random.default_rng(seed)).tolist()) for seed in (0, 1))
     assert first != second and np.bincount([key // 8 for key in first]).tolist() == [3] * 40
-    assert sum(task.target(truth[key // 8], key % 8)[0] for key in first) == 40
+    assert sum(objective.target((truth[key // 8], key % 8))[0] for key in first) == 40
 
 
 @pytest.mark.parametrize(("classes", "negatives"), [(2, None), (2, 1), (2, 3), (5, 1)])
 def test_with_two_classes_a_texts_yes_and_no_share_an_update(classes, negatives, monkeypatch):
-    updates, loss = [], LabelledExamples.loss
+    updates, loss = [], Objective.loss
 
     def watched(self, model, batch):
         updates.append({(tuple(each.sequences[0].ids[:3]), each.target[0]) for each in batch})
         return loss(self, model, batch)
 
-    monkeypatch.setattr(LabelledExamples, "loss", watched)
+    monkeypatch.setattr(Objective, "loss", watched)
     texts, labels = [f"number {row}" for row in range(20)], [f"class {row % classes}" for row in range(20)]
     tiny(aux="aa", negatives=negatives, batch_size=4, epochs=2, dev_share=0).fit(texts, labels)
     is_together = all((text, 1 - answer) in update for update in updates for text, answer in update)
@@ -137,7 +140,7 @@ def test_labels_are_matched_by_name(saved):
 
 def test_the_dev_split_is_stratified_and_leaves_every_label_in_training():
     truth = [(0,)] * 80 + [(1,)] * 19 + [(2,)]
-    dev = np.flatnonzero(cut_dev(truth, np.arange(100), 0.1, seed=0))
+    dev = np.flatnonzero(stratified_dev(truth, np.arange(100), 0.1, seed=0))
     assert 99 not in dev
     assert np.bincount([truth[row][0] for row in dev]).tolist() == [8, 1]
 
@@ -181,8 +184,8 @@ def test_a_matrix_of_lists_is_not_taken_for_the_labels_0_and_1():
 
 
 def test_balancing_never_weighs_a_label_below_its_absence():
-    task = MultiLabel(Labels(list("abc"), multi_label=True))
-    assert task.balanced(np.array([900, 100, 9]), 1009).tolist() == [1, 3, 10]
+    task = MultiLabel.of(Labels(list("abc"), multi_label=True))
+    assert task.balanced_weights(np.array([900, 100, 9]), 1009).tolist() == [1, 3, 10]
 
 
 def test_the_multi_label_head_starts_at_each_labels_share():

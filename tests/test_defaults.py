@@ -10,10 +10,10 @@ from experiments.defaults.__main__ import main as study
 from minibert import Classifier, MinibertError
 from minibert.data.labels import Labels
 from minibert.finetuning import recipe
-from minibert.finetuning.fine_tuning import FineTuning
-from minibert.tasks.options import ClassifierOptions
+from minibert.tasks.classification import ClassifierOptions
 from minibert.tasks.single_label import SingleLabel
-from tests.support import examples, needs_data
+from minibert.tasks.tokenized import TokenizedSplit
+from tests.support import examples, needs_data, script_dev_scores
 
 TEXTS, LABELS = examples()
 ON_CPU = {"device": "cpu", "precision": "fp32", "quiet": True}
@@ -21,7 +21,7 @@ BRIEF = {"epochs": 1, "dev_share": 0, **ON_CPU}
 
 
 def task(labels):
-    return SingleLabel(Labels(list(range(labels))))
+    return SingleLabel.of(Labels(list(range(labels))))
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,8 @@ def task(labels):
     ],
 )
 def test_the_rule_is_the_manuals(width, labels, rows, given, kept, expected):
-    found = recipe.with_rates(ClassifierOptions(**given), width, task(labels), rows, kept and task(kept))
+    objective = task(labels).objective(TokenizedSplit(None, None, None, range(rows)))
+    found = recipe.choose_recipe(ClassifierOptions(**given), width, objective, kept and task(kept))
     assert (found.epochs, found.batch_size, found.lr, found.head_lr) == expected
 
 
@@ -60,9 +61,7 @@ def test_no_flags_learn_and_the_printed_recipe_is_the_one_used(cli, table, tmp_p
 )
 @pytest.mark.filterwarnings("ignore:the model")
 def test_a_few_rows_cut_off_as_dev_do_not_choose_the_epoch(options, given_dev, enough, kept, monkeypatch, capsys):
-    falling = iter([0.9, 0.5, 0.1])
-    rate = FineTuning._rate
-    monkeypatch.setattr(FineTuning, "_rate", lambda run: rate(run) | {"dev_score": next(falling)})
+    script_dev_scores(monkeypatch, [0.9, 0.5, 0.1])
     monkeypatch.setattr(recipe, "MAX_EPOCHS", 3)
     monkeypatch.setattr(recipe, "MIN_DEV_ROWS", enough)
     model = Classifier("bert-tiny", quiet=False, device="cpu", **options)
@@ -81,7 +80,7 @@ def test_a_stopped_run_keeps_its_recipe_when_the_rule_changes(monkeypatch, tmp_p
     with pytest.raises(InterruptedError):
         model.fit(TEXTS, LABELS, out=tmp_path, on_step=stop)
     monkeypatch.setattr(recipe, "MAX_EPOCHS", 5)
-    monkeypatch.setattr(recipe, "LR", 1e-6)
+    monkeypatch.setattr(recipe, "BASE_LR", 1e-6)
     with pytest.raises(MinibertError, match="started with epochs 4, not 5"):
         Classifier("bert-tiny", epochs=5, **ON_CPU).fit(TEXTS, LABELS, out=tmp_path, resume=True)
     assert np.array_equal(model.fit(TEXTS, LABELS, out=tmp_path, resume=True).predict_proba(TEXTS), whole)

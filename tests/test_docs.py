@@ -11,7 +11,7 @@ import torch
 from experiments.report import pages
 from minibert import Classifier
 from minibert.checkpoint.hub import DEFAULT_MODEL, SHORT_NAMES
-from minibert.study.taps import value_names
+from minibert.study.values import value_names
 from tests.support import ROOT
 
 PAGES = {path.name: path for path in pages.pages()}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from minibert import MinibertError, MinibertWarning
 from minibert.data.labels import MAX_LABELS
-from minibert.tasks.splits import cut_dev
+from minibert.finetuning.splits import stratified_dev
 from tests.support import THINGS, examples, flat_weights, tiny, write_csv
 
 TEXTS, LABELS = examples()
@@ -21,7 +21,7 @@ TINY = ("--model", "bert-tiny", "--lr", 1e-3, "--batch-size", 8)
 @given(st.lists(st.tuples(st.integers(0, 20), st.sets(st.integers(0, 4), max_size=2)), min_size=1), st.integers(0, 9))
 def test_copies_stay_on_one_side_and_every_label_is_trained(rows, seed):
     texts, truth = [text for text, _ in rows], [tuple(sorted(labels)) for _, labels in rows]
-    is_dev = cut_dev(truth, np.array([texts.index(text) for text in texts]), 0.4, seed)
+    is_dev = stratified_dev(truth, np.array([texts.index(text) for text in texts]), 0.4, seed)
     assert not set(np.array(texts)[is_dev]) & set(np.array(texts)[~is_dev]) and not is_dev.all()
     assert {label for row in np.flatnonzero(~is_dev) for label in truth[row]} == set().union(*truth)
 
@@ -128,7 +128,7 @@ def test_few_different_answers_are_pointed_out(classifier):
 def test_cost_follows_the_rows_at_the_limit_of_labels(monkeypatch):
     texts = [f"text {number}" for number in range(MAX_LABELS + 1)]
     with pytest.raises(MinibertError, match="more than 10,000 labels"), monkeypatch.context() as patch:
-        patch.setattr("minibert.finetuning.fine_tuning.FineTuning.__init__", None)  # before any text is tokenized
+        patch.setattr("minibert.finetuning.fit.tokenize", None)  # before any text is tokenized
         tiny().fit(texts, texts)
     weights = np.arange(MAX_LABELS) < 8  # so that training is one step
     model = tiny(epochs=1, dev_share=0).fit(texts[:-1], texts[:-1], sample_weight=weights)

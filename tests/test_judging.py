@@ -13,10 +13,10 @@ from sklearn.svm import LinearSVC
 
 from minibert import Classifier, MinibertError
 from minibert.data.labels import Labels
-from minibert.finetuning.calibration import temperature
-from minibert.tasks.metrics import Truth
+from minibert.finetuning.calibration import best_temperature
 from minibert.tasks.multi_label import MultiLabel
 from minibert.tasks.single_label import SingleLabel
+from minibert.tasks.tokenized import Truth
 from tests.support import examples, tiny, write_csv
 
 TEXTS, LABELS = examples()
@@ -63,7 +63,9 @@ def test_the_temperature_undoes_a_known_factor(kind, factor):
         rows = [tuple(np.flatnonzero(row)) for row in rng.random(logits.shape) < expit(logits)]
     else:
         rows = [(rng.choice(3, p=row),) for row in softmax(logits, axis=1)]
-    found = temperature(kind(Labels(names, kind is MultiLabel)), logits * factor, Truth(rows, names, np.ones(4000)))
+    found = best_temperature(
+        kind.of(Labels(names, kind is MultiLabel)), logits * factor, Truth(rows, names, np.ones(4000))
+    )
     assert found == pytest.approx(factor, rel=0.05)
 
 

@@ -13,9 +13,9 @@ from safetensors.torch import load_file
 
 from experiments.findings import pretraining as finding
 from minibert import Bert, MinibertError, load_dataset, pretrain
-from minibert.api import pretraining
 from minibert.text.learning import SPECIAL, learn_tokenizer
 from minibert.text.passages import cut_passages
+from minibert.training import run
 from tests.support import ROOT, THINGS, TORCHRUN
 from tests.test_docs import blocks
 
@@ -91,7 +91,7 @@ def test_the_first_snapshot_has_googles_proportions_and_initial_values(tmp_path)
 
 @pytest.mark.parametrize(("how", "step"), [("signal", 3), ("crash", 0), ("crash", 4), ("crash", 6)])
 def test_a_stopped_run_ends_with_the_same_weights_and_snapshots(how, step, tmp_path, monkeypatch):
-    options, write = OPTIONS | {"snapshot_every": 2, "dropout": 0.1}, pretraining.write_model
+    options, write = OPTIONS | {"snapshot_every": 2, "dropout": 0.1}, run.write_model
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     report = pretrain(DOCUMENTS, whole, **options)
 
@@ -105,7 +105,7 @@ def test_a_stopped_run_ends_with_the_same_weights_and_snapshots(how, step, tmp_p
         write(folder, *model)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(pretraining, "write_model", crash)
+        patch.setattr(run, "write_model", crash)
         pretrain(DOCUMENTS, broken, on_step=interrupt, **options)
     with pytest.raises(MinibertError, match="started with layers 1, not 2"):
         pretrain(DOCUMENTS, broken, resume=True, **options | {"layers": 2})

@@ -11,7 +11,7 @@ from minibert.api.tagger import Entity, Tagged
 from minibert.cli.arguments import build_parser
 from minibert.data.datasets import Dataset
 from minibert.data.pages import Page
-from minibert.data.tables import Split
+from minibert.data.rows import Split
 from minibert.evaluation.report import Report
 from minibert.study.attribution import Explanation, Word
 from minibert.study.lens import Guess

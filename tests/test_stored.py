@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from experiments.papers import bert4tc, docbert
 from experiments.runner import records
 from minibert import Classifier, post_train
+from minibert.tasks.per_pair import PairCrossEntropy
 from tests.support import ROOT
 
 FORMAT_1 = ROOT / "tests" / "stored" / "format-1"
@@ -53,7 +54,9 @@ def test_a_plain_run_resumes(copied):
 
 
 @pytest.mark.parametrize("name", RUNS["classifiers"])
-def test_a_stopped_classifier_resumes(name, copied):
+def test_a_stopped_classifier_resumes(name, copied, monkeypatch):
+    # Two classes' pairs are now shuffled together. In the order of before, the rest must be what it would have been.
+    monkeypatch.setattr(PairCrossEntropy, "kept_together", 1)
     run, steps = RUNS["classifiers"][name], []
     model = Classifier("start", **run["options"])
     model.fit(

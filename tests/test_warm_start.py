@@ -7,9 +7,10 @@ import torch
 
 from minibert import Bert, Classifier, MinibertError, Regressor, Tagger
 from minibert.data.labels import Labels
+from minibert.tasks.classification import ClassifierOptions
 from minibert.tasks.single_label import SingleLabel
-from minibert.tasks.splits import TokenizedSplit
-from minibert.training.resume import StateFile
+from minibert.tasks.tokenized import TokenizedSplit
+from minibert.training.state import StateFile
 from tests.support import FAST, examples, tagged_examples, tiny, write_csv
 
 TEXTS, LABELS = examples()
@@ -34,9 +35,11 @@ def test_the_head_keeps_all_its_labels_and_gains_the_new(classifier, saved, cli,
 
 def test_a_label_that_the_new_rows_lack_is_not_pushed_down(saved):
     assert tiny(model=saved, lr=2e-4).fit(*rows_of("city", "food")).score(TEXTS, LABELS) > 0.9
-    task, logits = SingleLabel(Labels(list("abc"))), torch.tensor([[1.0, 0, 0.5], [1, 0, 2]], requires_grad=True)
-    task.learn(TokenizedSplit(None, task.encode(["a", "b"], "train"), np.ones(2), np.arange(2)))
-    task.losses(logits, torch.tensor([0, 0]), torch.ones(2)).sum().backward()
+    task, logits = SingleLabel.of(Labels(list("abc"))), torch.tensor([[1.0, 0, 0.5], [1, 0, 2]], requires_grad=True)
+    split = TokenizedSplit(None, task.encode(["a", "b"], "train"), np.ones(2), np.arange(2))
+    task.objective(split).for_training(ClassifierOptions()).losses(
+        logits, torch.tensor([0, 0]), torch.ones(2)
+    ).sum().backward()
     assert (logits.grad[:, 2] > 0).tolist() == [False, True]  # only where it wins
 
 

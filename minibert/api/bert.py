@@ -1,5 +1,6 @@
 """`Bert`: a pretrained checkpoint with its MLM and NSP heads."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -7,29 +8,30 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..checkpoint.describing import config_of
 from ..checkpoint.hub import DEFAULT_MODEL
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.sentence_vectors import VectorRecipe
-from ..checkpoint.writing import Contents, without_parts, write_model
 from ..data.arrays import as_texts, each_text
 from ..data.pages import Page
 from ..errors import MinibertError, argument, check_choice, check_count, warn
+from ..finetuning.models import PretrainedModel
+from ..finetuning.start import MemoryStart, Start, StoredStart
 from ..inference import predicting, run_batched
 from ..model.batch import Batch
 from ..model.heads import POOLINGS, PretrainingModel, pool
 from ..runtime import Runtime
 from ..study.activations import read_texts
 from ..study.lens import Guess, layer_guesses, top_guesses
-from ..study.page import render
+from ..study.page import check_layers, render
 from ..study.reading import Reading
 from ..study.trace import Tracer
-from ..study.weights import check_layers
 from ..text.inputs import InputFormat, Inputs
 from ..text.masking import IS_NEXT
 from ..text.sequences import Tokens, join
 from ..text.store import chunks
 from ..text.words import Worded
-from .holder import NetworkHolder
+from .holder import NetworkHolder, text_or_pair
 
 
 class Bert(NetworkHolder):
@@ -44,9 +46,14 @@ class Bert(NetworkHolder):
     """
 
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
-        self.device, self.precision = device, precision
-        self._name, self._tokenizer, self._max_length = checkpoint.name, checkpoint.tokenizer, checkpoint.max_length
-        self._public_name, self._vectors = checkpoint.public_name, checkpoint.vectors
+        self.device = device
+        self.precision = precision
+        self._name = checkpoint.name
+        self._public_name = checkpoint.public_name
+        self._folder = checkpoint.source.folder
+        self._tokenizer = checkpoint.tokenizer
+        self._max_length = checkpoint.max_length
+        self._vectors = checkpoint.vectors
         network, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
         self._random_starts = {name: _flat_weights(network.get_submodule(name)) for name in absent}
         self._hold(network)
@@ -54,7 +61,7 @@ class Bert(NetworkHolder):
     @classmethod
     def load(cls, model: str | Path = DEFAULT_MODEL, *, device: str = "auto", precision: str = "fp32") -> "Bert":
         """`model` is a short name, a hub id or a folder. Traces are in fp32 whatever the `precision`."""
-        Runtime.choose(device, precision)
+        Runtime.choose(device, precision)  # A wrong device is refused before any download.
         return cls(Checkpoint(model), device, precision)
 
     def tokenize(self, text: str) -> list[str]:
@@ -64,13 +71,15 @@ class Bert(NetworkHolder):
     def fill_mask(self, text: str, *, top: int = 5) -> list[list[Guess]]:
         """For each [MASK] in turn, the `top` likeliest (token, probability)."""
         tokens, masks = self._masked(text, top)
-        return top_guesses(self._logits(tokens, masks)[0], self._tokenizer, top)
+        mlm_logits, _ = self._logits(tokens, masks)  # [masks, vocab]
+        return top_guesses(mlm_logits, self._tokenizer, top)
 
     def next_sentence(self, first: str, second: str) -> float:
         """The probability that `second` follows `first`."""
         self._need("pooler", "nsp")
-        parts = self._tokenizer.encode_many(as_texts([(first, second)])[0])
-        return float(self._logits(self._sequence(*parts), [])[1][0].softmax(dim=0)[IS_NEXT])
+        [pair] = as_texts([(first, second)])
+        _, nsp_logits = self._logits(self._sequence(*self._tokenizer.encode_many(pair)), masks=[])  # [1, 2]
+        return float(nsp_logits[0].softmax(dim=0)[IS_NEXT])
 
     def embed(self, texts: Any, *, pooling: str | None = None, normalize: bool | None = None) -> np.ndarray:
         """[texts, hidden]: the last layer's vectors, pooled. A text that is too long is cut, with a warning.
@@ -84,31 +93,35 @@ class Bert(NetworkHolder):
         self, texts: Iterable[Any], *, pooling: str | None = None, normalize: bool | None = None
     ) -> Iterator[np.ndarray]:
         """The vectors of `embed`, one at a time. It reads a few thousand texts ahead, so an iterator may be endless."""
-        recipe, network, cut, rows = self._vectors, self._placed(), 0, 0
+        recipe, network = self._vectors, self._placed()
         if recipe.refusal and not pooling:
             raise MinibertError(f"{recipe.refusal}; for the encoder's own vectors, give {argument('pooling')}")
-        check_choice("pooling", chosen := pooling or recipe.pooling or "mean", POOLINGS)
-        length = min(recipe.max_length or self._max_length, network.config.max_positions)
+        chosen_pooling = pooling or recipe.pooling or "mean"
+        check_choice("pooling", chosen_pooling, POOLINGS)
+        if normalize is None:
+            normalize = recipe.normalize
+        form = InputFormat(min(recipe.max_length or self._max_length, network.config.max_positions), pairs=None)
+
+        def pooled(fast: PretrainingModel, batch: Batch, _windows: torch.Tensor) -> torch.Tensor:
+            return pool(fast.encoder, batch, chosen_pooling)
+
+        seen = cut = 0
         for chunk in chunks(each_text(texts)):
-            inputs = Inputs(chunk, InputFormat(length, pairs=None), self._tokenizer, [])
+            inputs = Inputs(chunk, form, self._tokenizer, [])
             documents = map(inputs.sequences, range(len(chunk)))
-            vectors = run_batched(
-                network,
-                self._runtime(),
-                self._hints,
-                documents,
-                lambda fast, batch, _: pool(fast.encoder, batch, chosen),
-            )
-            if recipe.normalize if normalize is None else normalize:
+            vectors = run_batched(network, self._runtime(), self._hints, documents, pooled)  # [texts, hidden]
+            if normalize:
                 vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
             yield from vectors
-            cut, rows = cut + inputs.count_cut(), rows + len(chunk)
+            seen += len(chunk)
+            cut += inputs.count_cut()
         if cut:
-            warn(f"{cut:,} of {rows:,} texts were cut to {length} tokens")
+            warn(f"{cut:,} of {seen:,} texts were cut to {form.max_length} tokens")
 
     def batch(self, texts: Any) -> Batch:
         """Texts or pairs as one `Batch`, on the network's device. A text that is too long is cut, with a warning."""
-        if not (texts := as_texts(texts)):
+        texts = as_texts(texts)
+        if not texts:
             raise MinibertError("a batch needs at least one text")
         inputs = Inputs(texts, InputFormat(self._max_length, pairs=None), self._tokenizer, [])
         if cut := inputs.count_cut():
@@ -118,19 +131,14 @@ class Bert(NetworkHolder):
 
     def token_id(self, piece: str) -> int:
         """The id of one word piece, such as "are", "##er" or "[MASK]"."""
-        if piece in self._tokenizer.ids:
-            return self._tokenizer.ids[piece]
-        if len(pieces := self.tokenize(piece)) != 1 or pieces == ["[UNK]"]:
-            raise MinibertError(f"{piece!r} is not one word piece: {self._name} reads it as {pieces}")
-        return self._tokenizer.ids[pieces[0]]
+        found = self._tokenizer.piece_id(piece)
+        if found is None:
+            raise MinibertError(f"{piece!r} is not one word piece: {self._name} reads it as {self.tokenize(piece)}")
+        return found
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write a model folder, with any training of `network` and any edit to it that a folder can express."""
-        with self._saving(folder, overwrite, PretrainingModel) as (path, config):
-            meant = without_parts(self._network.state_dict(), self._absent)
-            ours = {} if self._vectors == VectorRecipe() else {"vectors": self._vectors._asdict()}
-            length = min(self._max_length, config.max_positions)
-            write_model(path, Contents(meant, config, self._tokenizer, ours, max_length=length))
+        self._save(self._as_model(), folder, overwrite)
 
     def fill_mask_by_layer(self, text: str, *, top: int = 5) -> list[list[list[Guess]]]:
         """What the MLM head makes of each layer's output: [layers + 1][masks][top], from the embeddings up."""
@@ -142,10 +150,10 @@ class Bert(NetworkHolder):
 
         It holds the `layers` listed; by default all, or as many as fit in 10 MB. A text that is too long is cut.
         """
-        network, texts = self._placed(), as_texts([text if pair is None else (text, pair)])
+        network, checked = self._placed(), text_or_pair(text, pair)
         chosen = check_layers(layers, len(network.encoder.layers))
         form = InputFormat(network.config.max_positions, pairs=None)
-        reading = Reading(Inputs(texts, form, self._tokenizer, []), texts[0], masks=True)
+        reading = Reading(Inputs([checked], form, self._tokenizer, []), checked, masks=True)
         if any(passage["read"] < passage["tokens"] for passage in reading.passages()):
             warn(f"the text was cut to {form.max_length} tokens: the page shows where")
         trace = self._tracer().trace(reading.tokens())
@@ -155,12 +163,23 @@ class Bert(NetworkHolder):
     @property
     def _absent(self) -> list[str]:
         """The parts that the checkpoint lacked, and that nobody has trained since."""
-        starts = self._random_starts.items()
-        return [name for name, start in starts if torch.equal(_flat_weights(self._network.get_submodule(name)), start)]
+        now = {name: _flat_weights(self._network.get_submodule(name)) for name in self._random_starts}
+        return [name for name, start in self._random_starts.items() if torch.equal(now[name], start)]
+
+    def _as_model(self) -> PretrainedModel:
+        network = self._placed()
+        config = config_of(network)
+        settings = {} if self._vectors == VectorRecipe() else {"vectors": self._vectors._asdict()}
+        max_length = min(self._max_length, config.max_positions)
+        return PretrainedModel(network, config, self._tokenizer, max_length, self._absent, settings)
+
+    def _as_start(self) -> Start:
+        name = f"{self._public_name} (as it stood in memory)"
+        return MemoryStart(self._as_model(), name, self._folder, self._vectors.pooling)
 
     def _traced(self, texts: list[Any]) -> list[Tokens]:
-        parts = ([text] if isinstance(text, str) else text for text in as_texts(texts))
-        return [self._sequence(*map(self._tokenizer.encode_masked, each)) for each in parts]
+        segments_by_text = [[text] if isinstance(text, str) else text for text in as_texts(texts)]
+        return [self._sequence(*map(self._tokenizer.encode_masked, segments)) for segments in segments_by_text]
 
     def _worded(self, texts: list[Any]) -> list[Worded]:
         return read_texts(texts, self._tokenizer, self._max_length, masks=True)
@@ -175,7 +194,8 @@ class Bert(NetworkHolder):
             )
 
     def _sequence(self, first: list[int], second: list[int] | None = None) -> Tokens:
-        tokens, limit = join(self._tokenizer, first, second), self._network.config.max_positions
+        tokens = join(self._tokenizer, first, second)
+        limit = self._network.config.max_positions
         if len(tokens.ids) > limit:
             raise MinibertError(f"the text has {len(tokens.ids):,} tokens, and {self._name} reads {limit}: shorten it")
         return tokens
@@ -183,7 +203,10 @@ class Bert(NetworkHolder):
     def _masked(self, text: str, top: int) -> tuple[Tokens, list[int]]:
         self._need("mlm")
         check_count("top", top)
-        tokens = self._sequence(self._tokenizer.encode_masked(as_texts([text])[0]))
+        [checked] = as_texts([text])
+        if not isinstance(checked, str):
+            raise MinibertError("give one text, as a string")
+        tokens = self._sequence(self._tokenizer.encode_masked(checked))
         if self._tokenizer.mask not in tokens.ids:
             raise MinibertError("the text has no [MASK]: put one where the word should go")
         return tokens, np.flatnonzero(tokens.ids == self._tokenizer.mask).tolist()
@@ -193,6 +216,15 @@ class Bert(NetworkHolder):
         with predicting(self._network, runtime, self._hints) as fast:
             rows = torch.tensor(masks, dtype=torch.long, device=runtime.device)
             return fast(Batch.pack([tokens]).to(runtime.device), rows)
+
+
+def start_from(model: Any) -> Start:
+    """The start of a run, from the value of the option `model`."""
+    if isinstance(model, Bert):
+        return model._as_start()
+    if not isinstance(model, str | os.PathLike):
+        raise MinibertError(f"model must be a name, a folder or a Bert, and not a {type(model).__name__}")
+    return StoredStart(model if isinstance(model, str) else Path(model))
 
 
 def _flat_weights(part: torch.nn.Module) -> torch.Tensor:

@@ -1,34 +1,35 @@
 """`distill`: teach a small BERT to answer as a large classifier does."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..checkpoint.reading import Checkpoint
 from ..data.arrays import as_texts
-from ..data.tables import Split
+from ..data.rows import Split
 from ..errors import MinibertError, argument, one_voice, silent, some, tell
+from ..finetuning.splits import Given, stratified_dev
 from ..runtime import Runtime
-from ..tasks.distillation import Distilling, Lessons, MultiLabelStudent, SingleLabelStudent
+from ..tasks.classification import Classification
+from ..tasks.distillation import Teacher
 from ..tasks.metrics import METRICS
-from ..tasks.options import WholeTextOptions
-from ..tasks.splits import cut_dev
+from ..tasks.options import METRIC_HELP, WholeTextOptions
 from ..text.augmentation import variations
-from ..training.folder import check_run_folder
-from ..training.options import MODEL_HELP, check_options, choice, count, option, positive, values
-from ..training.signatures import show_options
+from ..text.inputs import Text
+from ..training.options import MODEL_HELP, choice, count, option, positive, show_options
+from ..training.run import check_run_folder, check_spared
+from .bert import start_from
 from .classifier import Classifier
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class DistillOptions(WholeTextOptions):
-    model: str | Path = option("bert-tiny", f"The student. {MODEL_HELP}")
-    metric: str | None = choice(None, METRICS, "The dev score that chooses the epoch")
+    model: Any = option("bert-tiny", f"The student. {MODEL_HELP}")
+    metric: str | None = choice(None, METRICS, METRIC_HELP)
     temperature: float = positive(2.0, "How much the teacher's scores are softened")
-    copies: int = count(6, "Damaged copies of each text, which the teacher answers too", minimum=0)
+    copies: int = count(6, "Augmented copies of each text, which the teacher answers too", minimum=0)
 
 
 def distill(
@@ -54,101 +55,103 @@ def distill(
     unlabelled : more texts, for the teacher alone to answer.
     dev, test, out, resume, overwrite, on_step : as in `Classifier.fit`.
     """
-    check_options(chosen := DistillOptions(**options))
-    Runtime.choose(chosen.device, chosen.precision, training=True)
+    checked = DistillOptions(**options)
+    checked.check_each()
+    Runtime.choose(checked.device, checked.precision, training=True)  # A mistake is refused before the teacher works.
     check_run_folder(out, resume, overwrite)
-    if chosen.warm_start:
+    if checked.warm_start:
         raise MinibertError(f"a student always gets a new head, so {argument('warm_start')} does not apply")
-    if isinstance(teacher, str | Path):
-        teacher = Classifier.load(teacher, device=chosen.device, precision=chosen.precision)
-    if not isinstance(teacher, Classifier):
-        raise MinibertError(f"the teacher must be a Classifier or its folder, not a {type(teacher).__name__}")
-    teacher._parts.check_spared(out, "teacher")
-    known = teacher._parts.task.labels
+    teacher = _as_classifier(teacher, checked)
+    model = teacher._model
+    check_spared(out, model.folder, "the teacher's folder")
+    known = model.task.labels
 
     with one_voice():
-        rows = _rows(teacher, texts, labels)
-        if dev is None:
-            rows, dev = _cut_dev(teacher, rows, chosen)
+        rows = _checked_rows(model.task, texts, labels)
+        if dev is None:  # It is cut off before any copies are made, so that no copy of a dev text is trained on.
+            rows, dev = _with_dev(model.task, rows, checked)
             if dev and labels is None:
-                dev = dev[0], known.as_given(_answers(teacher, dev[0])[0])
+                dev = Split(dev.texts, known.as_given(_answers(teacher, dev.texts)[0]))
         asked = [*rows.texts, *as_texts(unlabelled)]
-        asked += variations(asked, chosen.copies, chosen.seed)
-        tell(f"the teacher answers {len(asked):,} texts", chosen.quiet)
+        asked += variations(asked, checked.copies, checked.seed)
+        tell(f"the teacher answers {len(asked):,} texts", checked.quiet)
         answers, scores = _answers(teacher, asked)
+
+    # The student is given the true labels where there are any, and the teacher's for the other texts.
     true = [] if labels is None else rows.labels
-
-    student, head = Student(**_student_options(teacher, chosen)), teacher._parts.network.classifier.weight
-    student.teacher = teacher
-    student.lessons = Lessons(scores, len(true), chosen.temperature, head.detach().float().cpu().numpy())
-    targets = true + known.as_given(answers[len(true) :])
-    folder: dict[str, Any] = {"out": out, "resume": resume, "overwrite": overwrite}
-    student.fit(asked, targets, dev=dev, test=test, on_step=on_step, columns=teacher._parts.columns, **folder)
-    return student.graduate()
-
-
-class Student(Classifier):
-    teacher: Classifier
-    lessons: Lessons
-
-    def graduate(self) -> Classifier:
-        """A plain classifier that keeps nothing of its teacher."""
-        plain = Classifier(**self.get_params())
-        vars(self._predictor.task).pop("lessons", None)
-        vars(plain).update({name: value for name, value in vars(self).items() if name not in ("teacher", "lessons")})
-        return plain
-
-    def _new_task(self, options: Any, texts: Any, labels: Any, *_: Any) -> tuple[Distilling, Split]:
-        taught = self.teacher._parts.task
-        task = (MultiLabelStudent if taught.labels.multi_label else SingleLabelStudent)(taught.labels)
-        task.lessons, task.thresholds = self.lessons, taught.thresholds
-        return task, Split(texts, labels)
+    given = Given(asked, true + known.as_given(answers[len(true) :]), dev=dev, test=test, columns=model.columns)
+    head_weights = model.network.classifier.weight.detach().float().cpu().numpy()
+    taught = Teacher(model.task, scores, len(true), checked.temperature, head_weights)
+    kind = Classifier._kind._replace(
+        new_task=taught.student_task, objective=taught.student_objective, check_labels=None
+    )
+    return _student(teacher, checked)._fit(kind, given, out, resume, overwrite, on_step)
 
 
-def _rows(teacher: Classifier, texts: Any, labels: Any) -> Split:
-    """With the teacher's own names for their labels, or None for each if there are none."""
+def _as_classifier(teacher: object, options: DistillOptions) -> Classifier:
+    if isinstance(teacher, str | Path):
+        return Classifier.load(teacher, device=options.device, precision=options.precision)
+    if not isinstance(teacher, Classifier):
+        raise MinibertError(f"the teacher must be a Classifier or its folder, not a {type(teacher).__name__}")
+    return teacher
+
+
+def _checked_rows(task: Classification, texts: Any, labels: Any) -> Split:
+    """The rows, with the teacher's own names for their labels; or with None for each, if there are no labels."""
     if labels is None:
-        return Split(texts := as_texts(texts), [None] * len(texts))
-    task = teacher._parts.task
-    split = task.as_split(texts, labels)
-    rows, unseen = task.labels.encode(split.labels)
+        texts = as_texts(texts)
+        return Split(texts, [None] * len(texts))
+    rows = task.as_split(texts, labels)
+    encoded, unseen = task.labels.encode(rows.labels)
     if unseen:
         raise MinibertError(f"the teacher lacks the labels {some(unseen)}: leave their rows out, or give no labels")
-    if not task.labels.multi_label and not all(rows):
-        raise MinibertError(f"text {rows.index(())} has a blank label: give such texts as {argument('unlabelled')}")
-    return Split(split.texts, task.labels.as_given(task.labels.decode(rows)))
+    if not task.labels.multi_label and () in encoded:
+        raise MinibertError(f"text {encoded.index(())} has a blank label: give such texts as {argument('unlabelled')}")
+    return Split(rows.texts, task.labels.as_given(task.labels.decode(encoded)))
 
 
-def _cut_dev(teacher: Classifier, rows: Split, options: DistillOptions) -> tuple[Split, Split | None]:
-    """Before any copies are made, so that none of a dev text is trained on."""
-    firsts: dict[Any, int] = {}
+def _with_dev(task: Classification, rows: Split, options: DistillOptions) -> tuple[Split, Split | None]:
+    """The training rows and the dev rows."""
+    firsts: dict[Text, int] = {}
     copies = np.array([firsts.setdefault(text, row) for row, text in enumerate(rows.texts)], dtype=int)
-    is_dev = cut_dev(teacher._parts.task.labels.encode(rows.labels)[0], copies, options.dev_share, options.seed)
-    train, dev = (Split(*([column[n] for n in np.flatnonzero(side)] for column in rows)) for side in (~is_dev, is_dev))
-    return train, dev if dev.texts else None
+    encoded, _ = task.labels.encode(rows.labels)
+    is_dev = stratified_dev(encoded, copies, options.dev_share, options.seed)
+
+    def picked(is_picked: np.ndarray) -> Split:
+        places = np.flatnonzero(is_picked).tolist()
+        return Split([rows.texts[row] for row in places], [rows.labels[row] for row in places])
+
+    return picked(~is_dev), picked(is_dev) if is_dev.any() else None
 
 
-def _answers(teacher: Classifier, texts: list[Any]) -> tuple[list[Any], np.ndarray]:
+def _answers(teacher: Classifier, texts: list[Text]) -> tuple[list[Any], np.ndarray]:
+    """The teacher's labels, and its scores [texts, labels]."""
     if not texts:
         raise MinibertError("there are no texts to learn from")
-    labels, scores = [], np.empty((len(texts), len(teacher.classes_)), np.float32)
-    with silent():  # the student's run warns of blank and long texts
+    labels = []
+    scores = np.empty((len(texts), len(teacher.classes_)), np.float32)
+    with silent():  # The student's run warns of blank and long texts.
         for row, prediction in enumerate(teacher.stream(texts)):
             labels.append(prediction.label)
             scores[row] = prediction.scores
     return labels, scores
 
 
-def _student_options(teacher: Classifier, chosen: DistillOptions) -> dict[str, Any]:
-    """It reads as much of a text as its teacher, unless told otherwise."""
-    parts, own = teacher._parts, {each.name for each in fields(Classifier)}
-    options = {name: value for name, value in values(chosen).items() if name in own}
-    length = min(parts.form.max_length, Checkpoint(chosen.model).config.max_positions)
-    reading = {"long": chosen.long or parts.form.long, "max_length": chosen.max_length or length}
-    if chosen.max_windows == DistillOptions.max_windows:
-        reading["max_windows"] = parts.form.max_windows
-    plain = {"aux": "none", "multi_label": parts.task.labels.multi_label, "warm_start": False, "dev_share": 0}
-    return options | reading | plain
+def _student(teacher: Classifier, options: DistillOptions) -> Classifier:
+    """A plain classifier that reads as much of a text as its teacher does, unless it is told otherwise."""
+    form = teacher._model.form
+    positions = start_from(options.model).config.max_positions
+    has_own_windows = options.max_windows != DistillOptions.max_windows
+    shared = {name: value for name, value in options.values().items() if name in teacher.get_params()}
+    return Classifier(**shared).set_params(
+        long=options.long or form.long,
+        max_length=options.max_length or min(form.max_length, positions),
+        max_windows=options.max_windows if has_own_windows else form.max_windows,
+        aux="none",
+        multi_label=teacher._model.task.labels.multi_label,
+        warm_start=False,
+        dev_share=0,
+    )
 
 
 show_options(distill, DistillOptions)

@@ -1,4 +1,4 @@
-"""What `Bert` and the estimators share: a network that users may hold, and the ways to run and change it."""
+"""What `Bert` and the estimators share: a network that users may hold and edit, and the ways to study it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,13 +11,11 @@ import torch
 from torch import Tensor
 
 from ..checkpoint.claims import claimed
-from ..checkpoint.describing import REMEDY, check_expressible, config_of
 from ..checkpoint.outputs import check_output
-from ..data.arrays import as_list
+from ..checkpoint.writing import write_model
+from ..data.arrays import as_list, as_texts
 from ..errors import MinibertError
 from ..fast.acceleration import Hints
-from ..fast.known import addition
-from ..model import Config
 from ..model.heads import Model
 from ..runtime import Runtime
 from ..study.activations import collect
@@ -25,14 +23,22 @@ from ..study.interventions import as_indices, intervene, patched
 from ..study.patching import Patching, patch_each
 from ..study.probes import Probe, probe
 from ..study.trace import Metric, Trace, Tracer
+from ..text.inputs import Text
 from ..text.sequences import Tokens
 from ..text.words import Worded
+from ..training.run import Saveable
+
+
+def text_or_pair(text: str, pair: str | None) -> Text:
+    """The arguments of a method that reads one text, or one pair, checked."""
+    return as_texts([text if pair is None else (text, pair)])[0]
 
 
 class NetworkHolder(ABC):
     device: str
     precision: str
-    _hints: Hints | None  # None once the user may have edited the network
+    _network: Model
+    _hints: Hints | None  # It keeps packed weights between calls, and is None once the user may edit the network.
 
     @property
     def network(self) -> Any:
@@ -61,12 +67,11 @@ class NetworkHolder(ABC):
         value through a function, and `patch` takes it from the trace of another text of the same length: whole, or
         only at `positions` and in `heads`.
         """
-        chosen = [
-            None if n is None else as_indices(name, n) for name, n in (("positions", positions), ("heads", heads))
-        ]
-        if not patch and chosen != [None, None]:
+        at_positions = None if positions is None else as_indices("positions", positions)
+        in_heads = None if heads is None else as_indices("heads", heads)
+        if not patch and (positions is not None or heads is not None):
             raise MinibertError("positions and heads say what to patch, so they need patch")
-        patches = {name: patched(name, trace[name], *chosen) for name, trace in (patch or {}).items()}
+        patches = {name: patched(name, trace[name], at_positions, in_heads) for name, trace in (patch or {}).items()}
         with intervene(self._placed(), ablate_heads, ablate_layers, replace or {}, patches):
             yield
 
@@ -125,39 +130,36 @@ class NetworkHolder(ABC):
         """The network, with what a trace must know of it."""
 
     def _hold(self, network: Model) -> None:
+        is_in_users_hands = getattr(self, "_network", None) is network and self._hints is None
         self._network = network
-        self._hints = Hints()
-        self._placed_on: Any = None
+        self._hints = None if is_in_users_hands else Hints()
+        self._placed_on: torch.device | None = None
 
     def _placed(self) -> Any:
         """The network. It moves when `device` changes, and otherwise stays where the user or a loop has put it."""
-        if self._placed_on != (device := Runtime.choose(self.device, self.precision).device):
-            with torch.inference_mode(False):
-                self._network.to(device)
-            self._placed_on = device
-        elif self._hints is None and len({weight.device for weight in self._network.parameters()}) > 1:
-            with torch.inference_mode(False):  # a loop has moved the encoder alone, so the heads follow
-                self._network.to(next(self._network.parameters()).device)
-        return self._network
+        network = self._network
+        device = Runtime.choose(self.device, self.precision).device
+        with torch.inference_mode(False):  # Weights that are made in that mode could never be trained.
+            if device != self._placed_on:
+                network.to(device)
+                self._placed_on = device
+            elif self._hints is None and len({weight.device for weight in network.parameters()}) > 1:
+                network.to(next(network.parameters()).device)  # A loop has moved the encoder alone. The heads follow.
+        return network
 
     def _runtime(self) -> Runtime:
         device = next(self._placed().parameters()).device
         return Runtime.choose(device, self.precision)
 
-    @contextmanager
-    def _saving(
-        self, folder: str | Path, overwrite: bool, build: Callable[[Config], Model]
-    ) -> Iterator[tuple[Path, Config]]:
-        """Refuses a network that no folder can express, and a folder that is not free."""
-        network, path = self._placed(), Path(folder).expanduser()
-        for name, module in network.named_modules():
-            if added := addition(module):
-                raise MinibertError(f"{name or 'the network'} has {added}, {REMEDY}")
-        check_expressible(network, config := config_of(network), build)
+    def _save(self, model: Saveable, folder: str | Path, overwrite: bool) -> None:
+        model.check_saveable()
+        path = Path(folder).expanduser()
         with claimed(path):
             check_output(path, overwrite)
-            yield path, config
+            write_model(path, model.contents())
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
-        return state | {"_hints": Hints()} if state.get("_hints") else state  # packed weights cannot be pickled
+        if state.get("_hints"):  # Packed weights cannot be pickled.
+            state["_hints"] = Hints()
+        return state

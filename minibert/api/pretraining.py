@@ -1,4 +1,7 @@
-"""Pre-training: a new vocabulary and a new BERT, from unlabelled texts alone."""
+"""Training on unlabelled texts, by masked language modelling.
+
+`pretrain` makes a new vocabulary and a new BERT. `post_train` adapts an existing one to a domain, as BERT4TC does.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,31 +11,38 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from ..checkpoint.blank import without_values
-from ..checkpoint.writing import Contents, without_parts, write_model
+from ..checkpoint import migrations
+from ..checkpoint.describing import config_of
+from ..checkpoint.tensors import without_values
 from ..data.arrays import as_texts
 from ..data.documents import as_documents
 from ..data.overlap import without
-from ..errors import MinibertError, argument, check_share, tell
+from ..errors import MinibertError, argument, check_share, tell, warn
+from ..finetuning.models import PretrainedModel
 from ..model.config import Config
 from ..model.heads import PretrainingModel, initialize
-from ..runtime import Runtime
-from ..tasks.pretraining import Corpus, MaskedOptions, train_and_report
+from ..tasks.masked_lm import Corpus, MaskedExamples, MaskedLMOptions
 from ..text.learning import learn_tokenizer
 from ..text.passages import cut_passages
-from ..training.folder import RunFolder, run_folder
-from ..training.options import check_options, count, option, positive
-from ..training.processes import training_together
-from ..training.resume import Weights
-from ..training.run import Run, Snapshots
-from ..training.signatures import show_options
+from ..training.options import count, option, positive, show_options
+from ..training.resuming import begin_run, find_earlier_run
+from ..training.run import Run, open_run
+from ..training.trainer import Recipe, Snapshots, start_training
+from .bert import start_from
 
 HEAD_SIZE = 64  # in all of Google's models
+Report = dict[str, float]
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class PretrainingOptions(MaskedOptions):
-    model: ClassVar[None] = None  # type: ignore[misc, assignment]  # no option, as there is none to start from
+@dataclass(frozen=True, kw_only=True)
+class PostTrainingOptions(MaskedLMOptions):
+    lr: float = positive(5e-5, "The peak learning rate")
+    max_length: int = count(128, "Tokens in a sequence", minimum=5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainingOptions(MaskedLMOptions):
+    model: ClassVar[None] = None  # type: ignore[misc]  # It is no option here, as there is none to start from.
     batch_size: int = count(64, "Sequences in a batch, over all processes")
     lr: float = positive(1.5e-3, "The peak learning rate; lower it for a larger network")
     max_length: int = count(64, "Tokens in a sequence, and the most that the model will ever read", minimum=5)
@@ -43,6 +53,54 @@ class PretrainingOptions(MaskedOptions):
     vocab_size: int = count(8000, "Word pieces to learn, at most; the MLM head's time grows with it", minimum=32)
     dropout: float = option(0.0, "While pre-training; the saved model has 0.1, for fine-tuning", float, check_share)
     snapshot_every: int | None = count(None, "Keep the model in snapshots/step-N, at the start and every N updates")
+
+
+def post_train(
+    texts: Any,
+    out: str | Path,
+    *,
+    exclude: Any = (),
+    resume: bool = False,
+    overwrite: bool = False,
+    on_step: Callable[[int, int], object] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Post-train on documents, and save to `out`, which then serves as a `model`.
+
+    `model` may be a `Bert`, whose frozen weights then stay as they are.
+    Returns `documents`, `excluded`, `examples`, `held_out`, and the held-out `mlm_loss_before` and `mlm_loss_after`.
+
+    Parameters
+    ----------
+    exclude : texts, such as a test set. A document is left out if it is one of them or a part of one, or quotes one.
+    resume, overwrite : go on with the stopped run in `out`, or replace what is there.
+    on_step : `on_step(updates, tokens)` is called after each update.
+    """
+    checked = PostTrainingOptions(**options)
+    checked.check_each()
+    with open_run(checked, out, resume, overwrite, on_step) as run:
+        given = _single_texts(texts)
+        start = start_from(checked.model)
+        length, limit = checked.max_length, start.config.max_positions
+        if length > limit:
+            raise MinibertError(f"{argument('max_length')} is {length}, but {start.name} reads {limit} at most")
+
+        earlier = find_earlier_run(run, start)
+        documents = migrations.corpus_as_begun(earlier.binding, given, as_texts(exclude))
+        corpus = Corpus.of_sentences(documents, start.tokenizer)
+        examples, held_out = corpus.split(checked.has_nsp, length, checked.seed)
+        run, finished = begin_run(run, earlier, checked.values(), start, corpus.arrays())
+        if finished:
+            return finished.ours["training"]["report"]
+
+        report: Report = {"documents": len(documents), "excluded": len(given) - len(documents)}
+        _tell_corpus(report, corpus, examples, held_out, checked.quiet)
+        network, absent = start.network(lambda: PretrainingModel(start.config), seed=checked.seed)
+        untrained = [part for part in absent if part in examples.idle_parts]
+        if new_parts := [part for part in absent if part not in untrained]:
+            warn(f"{start.name} has no {' or '.join(new_parts)} weights; they start from random values")
+        model = PretrainedModel(network, config_of(network), start.tokenizer, start.max_length, untrained)
+        return _train(model, examples, held_out, report, checked, run)
 
 
 def pretrain(
@@ -70,14 +128,88 @@ def pretrain(
     resume, overwrite : go on with the stopped run in `out`, or replace what is there.
     on_step : `on_step(updates, tokens)` is called after each update.
     """
-    check_options(chosen := PretrainingOptions(**options))
-    config = _config(chosen)
-    runtime = Runtime.choose(chosen.device, chosen.precision, training=True)
-    with training_together(runtime) as processes, run_folder(out, resume, overwrite, processes) as folder:
-        documents = [document for document in as_documents(texts) if document.strip()]
-        kept = without(documents, as_texts(exclude))
-        report = {"documents": len(kept), "excluded": len(documents) - len(kept)}
-        return _run(kept, report, config, chosen, runtime, folder, on_step)
+    checked = PretrainingOptions(**options)
+    checked.check_each()
+    config = _config(checked)
+    with open_run(checked, out, resume, overwrite, on_step) as run:
+        earlier = find_earlier_run(run, start=None)
+        given = [document for document in as_documents(texts) if document.strip()]
+        documents = without(given, as_texts(exclude))
+        tokenizer = learn_tokenizer(documents, checked.vocab_size)
+        config = replace(config, vocab_size=len(tokenizer.vocabulary))
+        passages, owners = cut_passages(documents, tokenizer, checked.max_length, paired=checked.has_nsp)
+        corpus = Corpus.of(tokenizer, passages, owners)
+        examples, held_out = corpus.split(checked.has_nsp, checked.max_length, checked.seed)
+        vocabulary = np.frombuffer("\n".join(tokenizer.vocabulary).encode(), np.uint8)
+        run, finished = begin_run(run, earlier, checked.values(), None, [vocabulary, *corpus.arrays()])
+        if finished:
+            return finished.ours["training"]["report"]
+        _check_no_snapshots(run)
+
+        network = _random_network(config, checked)
+        weights = sum(weight.numel() for weight in network.parameters())
+        report: Report = {"documents": len(documents), "excluded": len(given) - len(documents)}
+        report |= {"vocab_size": config.vocab_size, "parameters": weights}
+        sizes = f"{len(corpus.store.ids):,} tokens, {config.vocab_size:,} word pieces, {weights:,} weights"
+        tell(f"{len(documents):,} documents: {sizes}", checked.quiet)
+        untrained = [] if checked.has_nsp else ["nsp"]  # The pooler is saved in any case, for fine-tuning to train.
+        model = PretrainedModel(network, config, tokenizer, config.max_positions, untrained)
+        return _train(model, examples, held_out, report, checked, run, checked.snapshot_every)
+
+
+def _train(
+    model: PretrainedModel,
+    examples: MaskedExamples,
+    held_out: MaskedExamples,
+    report: Report,
+    options: MaskedLMOptions,
+    run: Run,
+    snapshot_every: int | None = None,
+) -> Report:
+    """Train the model and save it. Returns the report, with the held-out loss before and after."""
+    network = model.network.to(run.runtime.device)
+    for part in examples.idle_parts:
+        network.get_submodule(part).requires_grad_(False)
+    if not any(weight.requires_grad for weight in network.parameters()):
+        raise MinibertError("every weight of the network is frozen, so there is nothing to train")
+    before = held_out.mean_loss(network, run.runtime)
+
+    recipe = Recipe(options.epochs, options.batch_size, options.lr)
+    snapshots = Snapshots(snapshot_every, model) if snapshot_every else None
+    with run.resumable():
+        with start_training(network, examples, recipe, run, snapshots=snapshots) as trainer:
+            while not trainer.is_done():
+                epoch = trainer.train_epoch()
+                trainer.end_epoch(epoch, model)
+
+        after = held_out.mean_loss(network, run.runtime)
+        if after > 1.5 * before:
+            remedy = f"lower {argument('lr')}"
+            warn(f"the held-out MLM loss rose from {before:.2f} to {after:.2f}, so the model got worse: {remedy}")
+        report = report | {"examples": examples.size, "held_out": held_out.size}
+        report |= {"mlm_loss_before": before, "mlm_loss_after": after}
+        record = {"run": run.settings, "history": trainer.progress.history, "report": report, "finished": True}
+        run.save_model(replace(model, settings={"training": record}))
+    return report
+
+
+def _single_texts(texts: Any) -> list[str]:
+    checked = as_texts(texts)
+    singles = [text for text in checked if isinstance(text, str)]
+    if len(singles) < len(checked):
+        raise MinibertError("post-training takes single texts, not pairs")
+    return singles
+
+
+def _tell_corpus(report: Report, corpus: Corpus, train: MaskedExamples, held_out: MaskedExamples, quiet: bool) -> None:
+    if excluded := report["excluded"]:
+        tell(f"left out {excluded:,} documents that are excluded texts or parts of them, or quote one", quiet)
+    examples = f"{train.size:,} examples"
+    if train.has_nsp:
+        examples += " (half with their next sentence, and half with another document's)"
+    tell(f"{report['documents']:,} documents: {examples}, and {held_out.size:,} sentences held out", quiet)
+    if cut := np.count_nonzero(corpus.store.lengths > corpus.tokenizer.room(train.max_length)):
+        warn(f"{cut:,} of {len(corpus.sentences):,} sentences are cut to {train.max_length} tokens")
 
 
 def _config(options: PretrainingOptions) -> Config:
@@ -93,47 +225,20 @@ def _config(options: PretrainingOptions) -> Config:
     return Config(options.vocab_size, hidden, options.layers, heads, feed_forward, max_positions=options.max_length)
 
 
-def _run(
-    documents: list[str],
-    report: dict[str, Any],
-    config: Config,
-    options: PretrainingOptions,
-    runtime: Runtime,
-    folder: RunFolder,
-    on_step: Callable[[int, int], object] | None,
-) -> dict[str, Any]:
-    tokenizer, nsp = learn_tokenizer(documents, options.vocab_size), options.objective == "mlm-nsp"
-    config = replace(config, vocab_size=len(tokenizer.vocabulary))
-    corpus = Corpus(tokenizer, *cut_passages(documents, tokenizer, options.max_length, paired=nsp))
-    examples, held_out = corpus.split(nsp, options.max_length, options.seed)
-    pieces = np.frombuffer("\n".join(tokenizer.vocabulary).encode(), np.uint8)
-    folder.begin(options, runtime, None, [pieces, *corpus.arrays])
-    if folder.finished:
-        return folder.finished.ours["training"]["report"]
-    if folder.path and not folder.earlier and any(folder.path.glob("snapshots/step-*")):
-        raise MinibertError(
-            f"{folder.path / 'snapshots'} is from another run, and would be taken for this one's: "
-            f"move or delete it, or choose another {argument('out')}"
-        )
-
+def _random_network(config: Config, options: PretrainingOptions) -> PretrainingModel:
     with without_values():
         network = PretrainingModel(replace(config, hidden_dropout=options.dropout, attention_dropout=options.dropout))
     initialize(network.float().to_empty(device="cpu"), torch.Generator().manual_seed(options.seed))
-    report |= {"vocab_size": config.vocab_size, "parameters": sum(weight.numel() for weight in network.parameters())}
-    sizes = f"{len(corpus.store.ids):,} tokens, {config.vocab_size:,} word pieces, {report['parameters']:,} weights"
-    tell(f"{len(documents):,} documents: {sizes}", options.quiet)
-
-    def save(weights: Weights, within: str = "", **training: Any) -> None:
-        if folder.writes and folder.path:
-            meant = without_parts(weights, () if nsp else ("nsp",))  # the pooler stays, for fine-tuning to train
-            write_model(folder.path / within, Contents(meant, config, tokenizer, {"training": training}))
-
-    def snapshot(step: int) -> None:
-        save(network.state_dict(), f"snapshots/step-{step}", step=step)
-
-    snapshots = Snapshots(options.snapshot_every, snapshot) if options.snapshot_every else None
-    run = Run(network.eval(), examples, options, runtime, folder, save, on_step, snapshots=snapshots)
-    return train_and_report(run, examples, held_out, report, save)
+    return network.eval()
 
 
+def _check_no_snapshots(run: Run) -> None:
+    if run.out and not run.is_resumed and any(run.out.glob("snapshots/step-*")):
+        raise MinibertError(
+            f"{run.out / 'snapshots'} is from another run, and would be taken for this one's: "
+            f"move or delete it, or choose another {argument('out')}"
+        )
+
+
+show_options(post_train, PostTrainingOptions)
 show_options(pretrain, PretrainingOptions)

@@ -1,27 +1,24 @@
 """`Regressor`: fine-tune BERT to give each text, or pair of texts, a number."""
 
-import inspect
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..data.arrays import as_texts, each_text
-from ..data.tables import Split
-from ..finetuning.predictor import Predictor
+from ..evaluation.report import Section, number_sections
+from ..finetuning.models import FittedModel
 from ..study.attribution import Explanation, explain
 from ..study.trace import Tracer
-from ..tasks.options import RegressorOptions
 from ..tasks.regression import Regression
-from ..tasks.summaries import warn_of_cuts
-from ..training.folder import RunFolder
-from ..training.options import describe
-from .fine_tuned import FineTuned
+from ..tasks.task import Scores
+from ..tasks.tokenized import Truth, warn_of_truncation
+from .estimator import Estimator
+from .holder import text_or_pair
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class Regressor(RegressorOptions, FineTuned[Regression]):
+class Regressor(Estimator[Regression], kind="regress"):
     """Fine-tunes BERT to give texts a number, on any scale. It is a scikit-learn estimator, and `score` is R².
 
     Texts are a list, an array or a column, of strings or of pairs of strings.
@@ -43,46 +40,41 @@ class Regressor(RegressorOptions, FineTuned[Regression]):
     ----------
     """
 
-    _kind = "regress"
-
     def predict(self, texts: Any) -> np.ndarray:
         """[texts]: a number for each."""
         return np.fromiter(self.stream(as_texts(texts)), float)
 
     def stream(self, texts: Iterable[Any]) -> Iterator[float]:
         """Each text's number, in order. It reads a few thousand ahead, so an iterator may be endless."""
-        parts = self._parts
-        for logits in self._stream(parts, each_text(texts)):
-            yield from parts.task.values(logits).tolist()
+        model = self._model
+        for logits in self._stream(model, each_text(texts)):
+            yield from model.task.values(logits).tolist()
 
     def explain(self, text: str, pair: str | None = None) -> Explanation:
         """How much each word adds to the number, by integrated gradients. `logit` is that number."""
-        parts, texts = self._parts, as_texts([text if pair is None else (text, pair)])
-        warn_of_cuts((inputs := parts.inputs(texts)).count_cut(), 1, parts.form)
-        words, *outputs = explain(parts.network, lambda outputs: outputs[:, 0], inputs, texts[0], 0)
-        value, baseline = parts.task.values(np.array(outputs)[:, None]).tolist()
-        words = [replace(word, attribution=word.attribution * self.scale_) for word in words]
+        model, checked = self._model, text_or_pair(text, pair)
+        inputs = model.inputs([checked])
+        warn_of_truncation(inputs.count_cut(), 1, model.form)
+        words, output, baseline_output = explain(self._placed(), lambda outputs: outputs[:, 0], inputs, checked, 0)
+        value, baseline = model.task.values(np.array([[output], [baseline_output]])).tolist()
+        words = [replace(word, attribution=word.attribution * model.task.scale) for word in words]
         return Explanation("value", {"value": value}, value, baseline, words)
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags  # only scikit-learn calls this
+        from sklearn.utils import RegressorTags
 
         return replace(super().__sklearn_tags__(), estimator_type="regressor", regressor_tags=RegressorTags())
 
-    def _new_task(
-        self, options: Any, texts: Any, labels: Any, folder: RunFolder, earlier: Any
-    ) -> tuple[Regression, Split]:
-        # On quite another scale, a kept head still says which texts are high and which low.
-        task = replace(earlier, is_kept=True) if earlier and earlier.knows(labels) else Regression()
-        return task, task.as_split(texts, labels)
+    def _adopt(self, model: FittedModel[Regression]) -> None:
+        super()._adopt(model)
+        self.offset_ = model.task.offset
+        self.scale_ = model.task.scale
 
-    def _adopt(self, parts: Predictor[Regression]) -> None:
-        super()._adopt(parts)
-        self.offset_, self.scale_ = parts.task.offset, parts.task.scale
+    def _sections(
+        self, task: Regression, texts: list, truth: Truth, logits: np.ndarray, scores: Scores
+    ) -> list[Section]:
+        return number_sections(task, texts, truth, logits, scores)
 
     def _tracer(self) -> Tracer:
-        task = self._parts.task
+        task = self._model.task
         return replace(super()._tracer(), rescaled=lambda outputs: task.offset + task.scale * outputs)
-
-
-Regressor.__doc__ = f"{inspect.getdoc(Regressor)}\n{describe(Regressor)}"

@@ -1,15 +1,29 @@
 """What earlier releases stored, turned into today's form as it is read. No other file knows the older formats.
 
-Format 1 is that of release 0.1.0.
+Format 1 is that of release 0.1.0. A run that it stopped keeps its weights, moments, progress and dev rows, and its
+remaining updates follow today's rules. It did not store which rows it had, so those are worked out again as it did.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data.overlap import without
 from ..errors import warn
+from ..model.config import Config
 from ..text.inputs import Text
 from .settings import Settings
 from .vocabulary import SEAL
+
+ORIGIN = "rules"  # the setting that holds the format in which a run was begun; format 1 lacks it
+Stored = Mapping[str, Any]  # a run's settings, or another object of JSON
+
+# Model folders.
 
 
 def tokenizer_side_files(
@@ -27,7 +41,83 @@ def tokenizer_side_files(
     return Settings(added.model, added.file, {}), Settings(special.model, special.file, {})
 
 
-def without_whole_texts(documents: list[str], excluded: Iterable[Text]) -> list[str]:
+def training_record(record: Stored) -> dict[str, Any]:
+    """What a folder says of its training. Format 1 kept the local path of the starting model, which is private."""
+    model = Path(record.get("run", {}).get("model", ""))
+    if not model.is_absolute():
+        return dict(record)
+    return {**record, "run": record["run"] | {"model": f"{model.name} (a folder elsewhere)"}}
+
+
+# Stopped runs.
+
+
+def origin(earlier: Stored) -> dict[str, int]:
+    """The mark for the settings of a run that goes on from `earlier`, by which it is known if it is stopped again."""
+    return {ORIGIN: 1 if _is_format_1(earlier) else 2}
+
+
+def run_settings(stored: Stored, model: str, config: Config) -> dict[str, Any]:
+    """A run's settings, with all that format 1 left unsaid. `model` and `config` are those that it is resumed with."""
+    settings = dict(stored)
+    if not _is_format_1(stored):
+        return settings
+    if "model_digest" not in stored and Path(stored["model"]).resolve() != Path(model).resolve():
+        settings["model_digest"] = "unknown"  # It knew its model by the path alone, and this is another.
+    if "multi_label" not in stored:  # Post-training had all its settings written out.
+        return settings
+
+    has_sigmoid_head = stored["multi_label"] and stored["aux"] not in ("aa", "awa")
+    implied = {
+        "head_lr": 6.4 / config.hidden_size if has_sigmoid_head else stored["lr"],
+        "max_length": config.max_positions,
+        "warm_start": False,
+    }
+    if stored["class_weights"]:  # Its dev scores were not weighted, and later ones must be comparable with them.
+        implied["metric"] = "micro_f1" if stored["multi_label"] else "accuracy"
+    unsaid = {name: value for name, value in implied.items() if stored.get(name) is None}
+    return {"metric": None, "freeze": None, **settings, **unsaid, "chosen": [*stored.get("chosen", []), *unsaid]}
+
+
+def resume_state(
+    header: dict[str, Any], tensors: dict[str, Tensor], trained: Mapping[str, Tensor], scaler: Stored
+) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """A state file's header and tensors. `trained` are the network's weights, and `scaler` is a new scaler's state.
+
+    Format 1 numbered the weights. It kept the loss scale, and the decay of unused word embeddings, as tensors.
+    """
+    if header["format_version"] > 1:
+        return header, tensors
+    progress = header["progress"] | {"bad_steps": int(tensors["bad_steps"])}
+    header = header | {"progress": progress, "scaler": {**scaler, "scale": float(tensors["loss_scale"])}}
+    renamed = {name: tensor for name, tensor in tensors.items() if name.startswith("best.")}
+    for index, (name, weight) in enumerate(trained.items()):
+        renamed[f"step.{name}"] = tensors[f"steps.{index}"]
+        for new, old in (("weight", "master"), ("exp_avg", "mean"), ("exp_avg_sq", "square")):
+            saved = tensors[f"{old}.{index}"]
+            if len(saved) == len(weight) - 1:  # The used word embeddings now have a last row for all the others.
+                last = float(tensors["decay"]) if new == "weight" else 0.0
+                saved = torch.cat([saved, torch.full_like(saved[:1], last)])
+            renamed[f"{new}.{name}"] = saved
+    return header, renamed
+
+
+def labels_as_begun(earlier: Stored, labels: Any) -> Any:
+    """Format 1 knew the columns of a table of 0 and 1 by their numbers alone."""
+    return np.asarray(labels) if _is_format_1(earlier) and hasattr(labels, "columns") else labels
+
+
+def copies_as_begun(earlier: Stored, first_copies: np.ndarray) -> np.ndarray:
+    """The rows that the dev split keeps together. Format 1 took each row alone, whether or not its text recurred."""
+    return np.arange(len(first_copies)) if _is_format_1(earlier) else first_copies
+
+
+def corpus_as_begun(earlier: Stored, documents: list[str], excluded: Iterable[Text]) -> list[str]:
+    """The documents that are left for post-training, from which the held-out ones are then drawn."""
+    return _without_whole_texts(documents, excluded) if _is_format_1(earlier) else without(documents, excluded)
+
+
+def _without_whole_texts(documents: list[str], excluded: Iterable[Text]) -> list[str]:
     """Format 1 left out only the documents that were, letter for letter, an excluded text."""
 
     def letters(text: Text) -> str:
@@ -35,3 +125,7 @@ def without_whole_texts(documents: list[str], excluded: Iterable[Text]) -> list[
 
     unwanted = set(map(letters, excluded))
     return [document for document in documents if letters(document) not in unwanted]
+
+
+def _is_format_1(settings: Stored) -> bool:
+    return bool(settings) and settings.get(ORIGIN, 1) == 1

@@ -6,15 +6,15 @@ from collections.abc import Callable, Collection
 from dataclasses import fields
 from typing import Any, NoReturn
 
-from .. import Classifier, __version__
+from .. import __version__
 from ..api.distillation import DistillOptions
-from ..api.post_training import PostTrainingOptions
-from ..api.pretraining import PretrainingOptions
+from ..api.pretraining import PostTrainingOptions, PretrainingOptions
 from ..checkpoint.hub import DEFAULT_MODEL
 from ..data.datasets import DATASETS
 from ..errors import flag, printable
 from ..model.heads import POOLINGS
-from ..tasks.multi_label import TUNINGS
+from ..tasks.classification import TUNINGS, ClassifierOptions
+from ..tasks.kinds import KINDS
 from ..training.options import MODEL_HELP, RunOptions
 from . import commands, predicting
 from .models import ESTIMATORS
@@ -64,7 +64,10 @@ def build_parser() -> Parser:
             add(sub)
         return sub
 
-    summary, options = "fine-tune a classifier, a regressor or a tagger", _training(*ESTIMATORS.values())
+    summary, options = (
+        "fine-tune a classifier, a regressor or a tagger",
+        _training(*(kind.options for kind in KINDS.values())),
+    )
     train = command("train", commands.train, summary, _data, options, file_flags, _machine)
     train.add_argument(
         "--task", choices=ESTIMATORS, help="a label per text (default), a number per text, or a tag per word"
@@ -186,7 +189,7 @@ def _machine(parser: Parser) -> None:
 
 def _deciding(parser: Parser) -> None:
     parser.add_argument("--threshold", type=float, metavar="X", help="multi-label: in place of the saved thresholds")
-    _flags(parser, ["label_words"], Classifier)
+    _flags(parser, ["label_words"], ClassifierOptions)
 
 
 def _training(*kinds: type[RunOptions]) -> Callable:

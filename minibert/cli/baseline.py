@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.labels import Labels
-from ..data.tables import Split
+from ..data.rows import Split
 from ..evaluation.baseline import as_one_string, tf_idf_classification, tf_idf_regression
 
 # These limits keep the baseline to seconds.

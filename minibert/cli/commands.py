@@ -8,19 +8,19 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from ..api import distillation, post_training, pretraining
+from ..api import distillation, pretraining
 from ..api.bert import Bert
 from ..checkpoint.reading import Checkpoint
 from ..data.datasets import DATASETS
 from ..data.files import peek
 from ..data.new_files import check_new_file
-from ..data.tables import Split
+from ..data.rows import Split
 from ..data.vectors import write_vectors
 from ..errors import MinibertError, is_speaking, one_voice, tell
 from ..study.pictures import check_picture
-from ..tasks.kinds import saved_head
+from ..tasks.kinds import KINDS, saved_head
 from ..text import by_hand
-from ..training.folder import check_run_folder
+from ..training.run import check_run_folder
 from . import display, models, sources
 from .baseline import baseline
 from .streams import until_unread
@@ -58,7 +58,7 @@ def train(args: Namespace) -> None:
 @one_voice()
 def distill(args: Namespace) -> None:
     check_run_folder(args.out, args.resume, args.overwrite)
-    saved_head(checkpoint := Checkpoint(args.teacher), "classify")
+    saved_head(checkpoint := Checkpoint(args.teacher), KINDS["classify"])
     reader, splits = sources.Reader(args, checkpoint.columns), {}
     if dataset := sources.dataset(args.data, args):
         splits = {"test": dataset.test} | ({} if "dev_share" in args else {"dev": dataset.dev})
@@ -106,7 +106,7 @@ def embed(args: Namespace) -> None:
 
 
 def post_train(args: Namespace) -> None:
-    _train_on_corpus(post_training.post_train, args)
+    _train_on_corpus(pretraining.post_train, args)
 
 
 def pretrain(args: Namespace) -> None:

@@ -11,15 +11,15 @@ import tokenizers
 import torch
 
 from ..checkpoint.atomic import replacing
-from ..checkpoint.layout import holds_model
+from ..checkpoint.outputs import holds_model
 from ..errors import MinibertError, argument, check_choice, import_extra, some
-from ..finetuning.predictor import Predictor
+from ..finetuning.models import FittedModel
 from ..inference import pack
 from ..runtime import evaluating
 from ..text.inputs import Inputs
 from ..text.sequences import Tokens
+from ..text.standalone import standalone_tokenizer
 from .graph import INPUTS, Graph, write_graph
-from .tokenizer import whole_tokenizer
 
 FILES = ("model.onnx", "tokenizer.json", "labels.json")
 TOLERANCES = {"fp32": 1e-4, "int8": 0.25}  # of a probability, or of a regressor's scale
@@ -31,7 +31,7 @@ TRIALS = [
 ]
 
 
-def export(parts: Predictor, out: Path, precision: str, overwrite: bool) -> dict[str, Any]:
+def export(parts: FittedModel, out: Path, precision: str, overwrite: bool) -> dict[str, Any]:
     check_choice("precision", precision, TOLERANCES)
     _check_form(parts)
     _check_output(out, overwrite)
@@ -40,16 +40,16 @@ def export(parts: Predictor, out: Path, precision: str, overwrite: bool) -> dict
     with replacing(out) as staging:
         path = staging / "model.onnx"
         graph = Graph(parts.network, task.answer, _pools_windows(parts))
-        write_graph(graph, "value" if task.kind == "regress" else "scores", path)
-        whole_tokenizer(parts.tokenizer, parts.form).save(str(staging / "tokenizer.json"))
-        described = {"task": task.kind, "labels": task.names, "thresholds": getattr(task, "thresholds", None)}
+        write_graph(graph, task.answer_name, path)
+        standalone_tokenizer(parts.tokenizer, parts.form).save(str(staging / "tokenizer.json"))
+        described = task.serving_settings()
         (staging / "labels.json").write_text(json.dumps(described, indent=2) + "\n", encoding="utf-8")
         trials = _trials(parts, tokenizers.Tokenizer.from_file(str(staging / "tokenizer.json")))
         for step in ("fp32", "int8")[: 1 + (precision == "int8")]:  # so that rounding cannot hide a wrong graph
             if step == "int8":
                 _quantize(path)
             session = runtime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
-            difference = max(_difference(session, *trial) for trial in trials) / getattr(task, "scale", 1.0)
+            difference = max(_difference(session, *trial) for trial in trials) / task.answer_scale
             del session  # it holds the file
             if not difference <= TOLERANCES[step]:
                 raise MinibertError(
@@ -59,11 +59,11 @@ def export(parts: Predictor, out: Path, precision: str, overwrite: bool) -> dict
     return {"out": str(out), "precision": precision, "bytes": size, "difference": difference}
 
 
-def _pools_windows(parts: Predictor) -> bool:
-    return parts.form.long == "windows" and parts.task.kind != "tag"
+def _pools_windows(parts: FittedModel) -> bool:
+    return parts.form.long == "windows" and not parts.task.is_per_token
 
 
-def _check_form(parts: Predictor) -> None:
+def _check_form(parts: FittedModel) -> None:
     if parts.form.per_label:
         raise MinibertError(
             f"a model trained with {argument('aux', parts.form.aux)} reads each text once per label, which one graph "
@@ -87,7 +87,7 @@ def _check_output(out: Path, overwrite: bool) -> None:
         raise MinibertError(f"{out} is not empty: choose another folder, or pass {argument('overwrite', True)}")
 
 
-def _trials(parts: Predictor, written: tokenizers.Tokenizer) -> list[tuple[list[Tokens], list[np.ndarray]]]:
+def _trials(parts: FittedModel, written: tokenizers.Tokenizer) -> list[tuple[list[Tokens], list[np.ndarray]]]:
     """The rows of some calls, each with what the network itself answers."""
     texts: list[Any] = [(text, "And then?") for text in TRIALS] if parts.form.pairs else TRIALS
     inputs = Inputs(texts, parts.form, parts.tokenizer, [])

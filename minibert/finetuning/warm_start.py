@@ -1,82 +1,90 @@
-"""Going on from a fine-tuned model: whether its head is kept, the options that go with it, and its new outputs."""
+"""A warm start: going on from a fine-tuned model, with the head that it has."""
 
-from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from ..checkpoint.reading import Checkpoint
 from ..errors import MinibertError, argument, some
 from ..model.heads import initialize
-from ..tasks.kinds import saved, saved_head
-from ..tasks.options import FineTuningOptions
-from ..tasks.task import Task
-from ..text.inputs import InputFormat
-from ..training.folder import RunFolder
+from ..tasks.kinds import Kind
+from ..tasks.options import FitOptions
+from ..tasks.task import Task, UnsuitableHead
+from .models import TrainedHead
+from .start import Start
 
-Options = TypeVar("Options", bound=FineTuningOptions)
-# The options that say how a head reads, each with the value that leaves it open.
-READING = dict.fromkeys(("aux", "multi_label"))
-READING |= {name: getattr(InputFormat, name) for name in ("max_windows", "question", "template")}
-
-
-@dataclass
-class Kept:
-    """The head that a run goes on from."""
-
-    task: Any
-    form: InputFormat
-    pooling: str
-    multi_label: bool
-
-    @staticmethod
-    def find(options: Any, kind: str, start: Checkpoint, targets: Any, folder: RunFolder) -> "Kept | None":
-        """None if the run is to have a new head."""
-        if options.warm_start is False or not start.head:
-            return None
-        if folder.earlier and "warm_start" not in folder.earlier and not folder.overwrite:
-            return None  # no run of format 1 kept a head
-        if not options.warm_start and (start.head.kind != kind or kind == "regress" and len(start.head.outputs) > 1):
-            return None
-        saved_head(start, kind)
-        kept = Kept(*saved(start), start.is_multi_label)
-        if changed := kept._changes_outputs(kept.settle(options)):
-            if options.warm_start:
-                raise MinibertError(f"the head of {start.name} cannot be kept with another {argument(changed)}")
-            return None
-        return kept if options.warm_start or kept.task.knows(targets) else None
-
-    def settle(self, options: Options) -> Options:
-        """What the user has left open is as the head was trained. The recipe sees to `pooling` and `long`."""
-        trained: dict[str, Any] = vars(self.form) | {"multi_label": self.multi_label}
-        left = [name for name, unset in READING.items() if getattr(options, name, "absent") == unset]
-        return replace(options, warm_start=True, **{name: trained[name] for name in left})
-
-    def grown(self, head: nn.Linear, task: Task, seed: int) -> nn.Linear:
-        """A head for `task`, with this one's weights for the outputs that both have."""
-        self.task.restore(head)
-        new = nn.Linear(head.in_features, len(task.head.outputs), device="meta").float().to_empty(device="cpu")
-        initialize(new, torch.Generator().manual_seed(seed))
-        task.start_head(new)
-        for ours, theirs in zip(new.parameters(), head.parameters(), strict=True):
-            ours.detach()[task.places_of(self.task)] = theirs.detach()
-        return new
-
-    def describe(self, task: Task) -> str:
-        places = task.places_of(self.task)
-        added = [name for place, name in enumerate(task.head.outputs) if place not in places]
-        labels = f", with all its {len(self.task.names):,} labels" * (task.kind != "regress")
-        return f"its head is kept{labels}" + f", and gains {some(added)}" * bool(added)
-
-    def _changes_outputs(self, options: Any) -> str | None:
-        """The option, if any, under which the outputs would mean something else."""
-        if options._form().per_label != self.form.per_label:
-            return "aux"
-        return "multi_label" if getattr(options, "multi_label", False) != self.multi_label else None
+Options = TypeVar("Options", bound=FitOptions)
+FORMAT_OPTIONS = ("aux", "max_windows", "question", "template")  # The recipe sees to `long` and `pooling`.
+FOR_A_NEW_HEAD = {"aux": "none", "multi_label": False}
 
 
-def without_head(options: Options) -> Options:
-    usual = {"aux": "none", "multi_label": False}
-    left = {name: value for name, value in usual.items() if getattr(options, name, value) is None}
-    return replace(options, warm_start=False, **left)  # type: ignore[arg-type]
+def head_to_keep(start: Start, kind: Kind, options: FitOptions, labels: Any) -> TrainedHead | None:
+    """The start's head; or None if the fit is to have a new one.
+
+    Unless `warm_start` says otherwise, a head is kept if it can be, and if the rows' targets resemble its own.
+    """
+    if options.warm_start is False or not start.has_head:
+        return None
+    try:
+        head = start.trained_head(kind)
+        _check_same_outputs(head, with_head_options(options, head), start.name)
+    except UnsuitableHead:
+        if options.warm_start:
+            raise
+        return None
+    return head if options.warm_start or head.task.resembles(labels) else None
+
+
+def with_head_options(options: Options, kept: TrainedHead | None) -> Options:
+    """Fill in the options that say how the head reads and answers. A kept head goes on as it was trained."""
+    if kept:
+        values = {name: getattr(kept.form, name) for name in FORMAT_OPTIONS} | kept.task.implied_options
+    else:
+        values = FOR_A_NEW_HEAD
+    given, defaults = options.values(), type(options)().values()
+    left_open = [name for name in values if name in given and given[name] == defaults[name]]
+    return options.with_values({name: values[name] for name in left_open} | {"warm_start": kept is not None})
+
+
+def grown_head(head: nn.Linear, kept: Task, task: Task, bias: Tensor | None, seed: int) -> nn.Linear:
+    """A head for `task` that has the kept head's weights for the outputs that both have. New ones start at `bias`."""
+    places = task.places_of(kept)
+    if places == list(range(len(task.head.outputs))):
+        return head
+    if type(head) is not nn.Linear or head.bias is None:
+        raise MinibertError("the network's classifier is a module of your own, so its labels cannot change")
+    added = _added_outputs(kept, task)
+    if added and not head.weight.requires_grad:
+        raise MinibertError(f"the network's classifier is frozen, so it could not learn {some(added)}: unfreeze it")
+
+    grown = nn.Linear(head.in_features, len(task.head.outputs), device="meta").float().to_empty(device="cpu")
+    initialize(grown, torch.Generator().manual_seed(seed))
+    if bias is not None:
+        grown.bias.detach().copy_(bias)
+    for new, old in zip(grown.parameters(), head.parameters(), strict=True):
+        new.detach()[places] = old.detach().cpu()
+        new.requires_grad_(old.requires_grad)
+    return grown
+
+
+def describe_kept_head(kept: Task, task: Task) -> str:
+    message = "its head is kept"
+    if len(kept.names) > 1:
+        message += f", with all its {len(kept.names):,} labels"
+    if added := _added_outputs(kept, task):
+        message += f", and gains {some(added)}"
+    return message
+
+
+def _added_outputs(kept: Task, task: Task) -> list[str]:
+    places = set(task.places_of(kept))
+    return [name for place, name in enumerate(task.head.outputs) if place not in places]
+
+
+def _check_same_outputs(head: TrainedHead, options: FitOptions, model: str) -> None:
+    """Refuse options under which the head's outputs would mean something else."""
+    changed = [name for name, value in head.task.implied_options.items() if getattr(options, name) != value]
+    if options.input_format().per_label != head.form.per_label:
+        changed.insert(0, "aux")
+    if changed:
+        raise UnsuitableHead(f"the head of {model} cannot be kept with another {argument(changed[0])}")

@@ -33,7 +33,7 @@ def describe_decision(task: Classification, explanation: Explanation) -> dict[st
     else:
         answer = "The model predicts no label."
         notes.append(f"No score reaches its threshold. The words below are for “{names[leader]}”, which scores best.")
-    if task.questions > 1:
+    if task.is_per_pair:
         notes.append(f"It reads the text once with each label. This page shows the reading with “{names[leader]}”.")
         if thresholds is None:
             notes.append("The scores are the readings' probabilities of yes, scaled to sum to 1.")

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..data.new_files import check_new_file, new_file
+from ..data.new_files import check_new_file, new_binary_file
 from ..errors import MinibertError, import_extra
 
 if TYPE_CHECKING:
@@ -36,8 +36,8 @@ class Picture(ABC):
         """Write the picture as .svg, .png or .pdf. It needs the `plots` extra."""
         path = Path(path)
         check_picture(path, overwrite)
-        with new_file(path) as file:
-            file.buffer.write(self._drawn(_format_of(path)))
+        with new_binary_file(path) as file:
+            file.write(self._drawn(_format_of(path)))
 
     def _repr_svg_(self) -> str:
         return self._drawn("svg").decode()

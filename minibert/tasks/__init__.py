@@ -1,1 +1,1 @@
-"""One file for each kind of target, and what they share. `task.py` says what a task must tell."""
+"""One file for each kind of target. `task.py` says what a task must tell, and `kinds.py` names them all."""

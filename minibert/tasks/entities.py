@@ -1,15 +1,16 @@
-"""Entities from tags such as B-PER and I-PER, read as CoNLL's scorer reads them, so that IOB1 and IOB2 both work."""
+"""Named entities from tags such as B-PER and I-PER, read as CoNLL's scorer reads them: IOB1 and IOB2 both work."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .metrics import Counts
+from .metrics import Counts, per_label_table
+from .task import Scores
 
-# Begin and Inside; and in longer schemes, End or Last, and Single or Unit.
+# The marks are Begin and Inside; and in longer schemes, End or Last, and Single or Unit.
 TAG = re.compile(r"([BIELSU])[-_](.+)|([BI])")
 
 
@@ -20,7 +21,7 @@ class Span(NamedTuple):
 
 
 def marks_entities(tags: Sequence[str]) -> bool:
-    """Most must have the form, since a set of parts of speech may have a B or an I among its tags."""
+    """Whether most tags have the form. One is not enough, since a set of parts of speech may have a B or an I."""
     marked = [tag for tag in tags if TAG.fullmatch(tag)]
     return 2 * len(marked) >= len(set(tags) - {"O"}) and any(tag[0] in "BI" for tag in marked)
 
@@ -30,10 +31,12 @@ def spans(tags: Iterable[str]) -> list[Span]:
     found: list[Span] = []
     open_label = None
     for place, tag in enumerate(tags):
-        if not (parts := TAG.fullmatch(tag)):
+        parts = TAG.fullmatch(tag)
+        if not parts:
             open_label = None
             continue
-        mark, label = parts[1] or parts[3], parts[2] or "entity"
+        mark = parts[1] or parts[3]
+        label = parts[2] or "entity"
         if mark in "IEL" and label == open_label:
             found[-1] = found[-1]._replace(end=place + 1)
         else:
@@ -42,21 +45,22 @@ def spans(tags: Iterable[str]) -> list[Span]:
     return found
 
 
-def entity_scores(truth: list[list[str]], chosen: list[list[str]], weights: np.ndarray) -> dict[str, Any]:
+def entity_scores(truth: list[list[str]], chosen: list[list[str]], weights: np.ndarray) -> Scores:
     """An entity is right only if its label, its first word and its last word all are."""
-    hits: Counter = Counter()
-    actual, predicted, support = hits.copy(), hits.copy(), hits.copy()
-    for true_tags, our_tags, weight in zip(truth, chosen, weights.tolist(), strict=True):
-        true, ours = set(spans(true_tags)), set(spans(our_tags))
-        for counts, entities in ((hits, true & ours), (actual, true), (predicted, ours)):
+    true = [set(spans(tags)) for tags in truth]
+    predicted = [set(spans(tags)) for tags in chosen]
+    hits = [ours & theirs for ours, theirs in zip(predicted, true, strict=True)]
+    labels = sorted({entity.label for text in true + predicted for entity in text})
+
+    def totals(texts: list[set[Span]]) -> np.ndarray:  # [labels]
+        total = dict.fromkeys(labels, 0.0)
+        for entities, weight in zip(texts, weights.tolist(), strict=True):
             for entity in entities:
-                counts[entity.label] += weight
-        support.update(entity.label for entity in true)
-    labels = sorted(actual | predicted)
-    table = np.array([[counts[label] for label in labels] for counts in (hits, actual, predicted)])  # [3, labels]
-    each, overall = Counts(*table).scores(), Counts(*table.sum(axis=1)).scores()
-    per_entity = {
-        label: {**{key: float(each[key][place]) for key in each}, "support": support[label]}
-        for place, label in enumerate(labels)
-    }
-    return {f"entity_{key}": float(overall[key]) for key in overall} | {"per_entity": per_entity}
+                total[entity.label] += weight
+        return np.array(list(total.values()))
+
+    counts = Counts(totals(hits), totals(true), totals(predicted))
+    support = Counter(entity.label for text in true for entity in text)
+    scores: Scores = {f"entity_{name}": float(score) for name, score in counts.pooled().scores().items()}
+    scores["per_entity"] = per_label_table(labels, counts, [support[label] for label in labels])
+    return scores

@@ -1,97 +1,96 @@
 """Any number of labels per text, as in DocBERT: a sigmoid and a threshold for each."""
 
-import copy
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from ..checkpoint.heads import Head
+from ..checkpoint.config import Head
 from ..data.labels import Encoded, to_matrix
-from ..errors import MinibertError, argument, some, tell
-from . import metrics
-from .classification import Classification
-from .task import Target
-
-TUNINGS = ("tune", "per-label")
-MIN_ROWS_TO_TUNE = 5  # a label with fewer dev rows takes the common threshold, since its own would be noise
+from ..errors import MinibertError, argument, warn
+from .classification import Classification, LabelObjective, Threshold
+from .metrics import multi_label_scores
+from .task import Scores
+from .tokenized import TokenizedSplit, Truth
 
 
 class MultiLabel(Classification):
     usual_metric = "micro_f1"
-    starts_at_prior = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.thresholds: list[float] = [0.5] * len(self.labels.classes)
-        self.tuning: str | None = None  # in training, one of `TUNINGS`
+    thresholds: list[float]
 
     @property
     def head(self) -> Head:
         return Head(self.kind, self.names, multi_label=True)
 
-    @property
-    def head_step(self) -> float:
-        """A label has no rivals here, so their number does not count. Chosen on Reuters' dev split."""
-        return 6.4 if self.head.multi_label else super().head_step
+    def with_threshold(self, threshold: Threshold) -> Classification:
+        if threshold is None:
+            return self
+        given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(self.names, threshold)
+        thresholds = list(self.thresholds)
+        for label, value in given.items():
+            if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+                raise MinibertError(f"{argument('threshold')} must be a number from 0 to 1, not {value!r}")
+            thresholds[self.labels.index(label)] = float(value)
+        return replace(self, thresholds=thresholds)
 
-    def log_odds(self, counts: np.ndarray, examples: int) -> Tensor:
-        return torch.from_numpy((counts + 0.5) / (examples + 1)).logit()
+    def objective(self, split: TokenizedSplit) -> LabelObjective:
+        return BinaryCrossEntropy(self, split)
 
-    def target(self, true: tuple[int, ...], question: int) -> Target:
-        present = to_matrix([true], len(self.weights))[0]
-        return present.astype(np.float32), np.where(present, self.weights, 1.0)
-
-    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
-        return F.binary_cross_entropy_with_logits(outputs, right, weights, reduction="none").mean(dim=1)
-
-    def balanced(self, counts: np.ndarray, total: float) -> np.ndarray:
-        # Against absent labels that count 1, a weight below 1 would keep a common label under the threshold.
+    def balanced_weights(self, counts: np.ndarray, total: float) -> np.ndarray:
+        # An absent label counts 1, so a weight below 1 would keep a common label under its threshold.
         return np.sqrt(counts.max() / counts)
 
-    def answer(self, outputs: Tensor) -> Tensor:
-        return outputs.sigmoid()
+    def weighted_metric(self, is_balanced: bool) -> str:
+        return "weighted_micro_f1"
 
-    def certainty(self, scores: np.ndarray) -> np.ndarray:
-        """That of its least sure yes or no."""
-        return np.where(scores >= np.array(self.thresholds), scores, 1 - scores).min(axis=1)
+    def calibration_loss(self, logits: np.ndarray, is_true: np.ndarray) -> np.ndarray:
+        yes = is_true.sum()
+        no = is_true.size - yes
+        targets = np.where(is_true, (yes + 1) / (yes + 2), 1 / (no + 2))
+        log_yes = np.log(self.scores(logits).clip(min=1e-300))
+        log_no = np.log(self.scores(-logits).clip(min=1e-300))
+        return -(targets * log_yes + (1 - targets) * log_no).sum(axis=1)
+
+    def answer(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid()
 
     def choose(self, scores: np.ndarray) -> Encoded:
         return [tuple(np.flatnonzero(row).tolist()) for row in scores >= np.array(self.thresholds)]
 
-    def evaluate(self, blocks: Iterable[np.ndarray], truth: metrics.Truth) -> dict[str, Any]:
-        return metrics.multi_label_scores(truth, self.chosen(blocks), self.weights)
+    def certainty(self, scores: np.ndarray) -> np.ndarray:
+        """A row is as certain as the least sure of its answers, yes or no."""
+        return np.where(scores >= np.array(self.thresholds), scores, 1 - scores).min(axis=1)
 
-    def with_threshold(self, threshold: float | Mapping[Any, float] | None) -> Classification:
-        if threshold is None:
-            return self
-        changed = copy.copy(self)
-        changed.thresholds = list(self.thresholds)
-        given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(self.names, threshold)
-        for label, value in given.items():
-            if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
-                raise MinibertError(f"{argument('threshold')} must be a number from 0 to 1, not {value!r}")
-            changed.thresholds[self.labels.index(label)] = float(value)
-        return changed
+    def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> Scores:
+        return multi_label_scores(truth, self.predicted(blocks))
 
-    def tuned(self, logits: np.ndarray, truth: metrics.Truth) -> Classification:
-        if not (how := self.tuning):
-            return self
-        scores, width = self.scores(logits), logits.shape[1]
-        matrix = to_matrix([tuple(label for label in row if label < width) for row in truth.rows], width)
-        common, changed = metrics.best_threshold(matrix, scores), copy.copy(self)
-        changed.thresholds = [
-            metrics.best_threshold(true, score) if how == "per-label" and true.sum() >= MIN_ROWS_TO_TUNE else common
-            for true, score in zip(matrix.T, scores.T, strict=True)
-        ]
-        return changed
+    def warn_if_poor(self, scores: Scores, truth: Truth) -> None:
+        rows, unanswered = scores["rows"], scores["without_label"]
+        unlabelled = truth.rows.count(())
+        if unanswered - unlabelled < max(1, (rows - unlabelled) / 2):
+            super().warn_if_poor(scores, truth)
+            return
+        warn(
+            f"the model finds no label for {unanswered:,} of {rows:,} texts, where only {unlabelled:,} have none: "
+            f"try more {argument('epochs')}, or {argument('threshold', 'tune')}"
+        )
 
-    def finish(self, head: nn.Linear, quiet: bool) -> None:
-        if self.tuning:
-            chosen = [f"{name} {threshold:.3f}" for name, threshold in zip(self.names, self.thresholds, strict=True)]
-            tell(f"thresholds chosen on dev: {some(chosen, 12)}", quiet)
-        super().finish(head, quiet)
+
+class BinaryCrossEntropy(LabelObjective):
+    starts_at_prior = True
+    head_step = 6.4  # A label has no rivals here, so their number does not count. It was chosen on Reuters' dev split.
+
+    def prior_log_odds(self, counts: np.ndarray) -> Tensor:
+        return torch.from_numpy((counts + 0.5) / (self.size + 1)).logit()
+
+    def target(self, encoded: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:  # each [labels]
+        is_present = to_matrix([encoded], len(self.task.names))[0]
+        weights = np.where(is_present, 1.0 if self.class_weights is None else self.class_weights, 1.0)
+        return is_present.astype(np.float32), weights
+
+    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:  # each [rows, labels]
+        return F.binary_cross_entropy_with_logits(outputs, right, weights, reduction="none").mean(dim=1)

@@ -1,4 +1,4 @@
-"""A number per text. The network learns it in standard units, so that one learning rate suits any scale."""
+"""Regression: a number per text. The network learns it in standard units, so that one learning rate suits any scale."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,27 +9,37 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..data.arrays import as_list
+from ..checkpoint.config import Head
+from ..checkpoint.reading import Checkpoint
+from ..data.arrays import as_list, as_split
 from ..data.numbers import SMALLEST, as_numbers
+from ..data.rows import Split
 from ..errors import MinibertError, argument, warn
-from ..training.resume import Weights
-from .metrics import Truth
-from .splits import Targets, TokenizedSplit
-from .task import Target, Task
+from ..text.inputs import InputFormat
+from ..training.options import choice
+from ..training.state import Weights
+from .options import METRIC_HELP, WholeTextOptions
+from .task import Objective, Scores, Task, UnsuitableHead
+from .tokenized import Targets, TokenizedSplit, Truth
 
-METRICS = ("r2", "pearson", "spearman", "rmse", "mae")
+
+@dataclass(frozen=True, kw_only=True)
+class RegressorOptions(WholeTextOptions):
+    metric: str | None = choice(None, ("r2", "pearson", "spearman", "rmse", "mae"), METRIC_HELP)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class Regression(Task):
-    """A prediction is offset + scale × the network's output. In training, they are the targets' mean and deviation."""
+    """A prediction is `offset + scale * output`."""
 
     kind = "regress"
     usual_metric = "r2"
+    error_metrics = ("rmse", "mae")
+    answer_name = "value"
 
     offset: float = 0.0
     scale: float = 1.0
-    is_kept: bool = False  # the units are those of a head that training goes on from
+    has_units: bool = True  # If not, training takes the targets' mean and standard deviation for the two.
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.offset) and 0 < self.scale < math.inf):
@@ -39,93 +49,133 @@ class Regression(Task):
     def names(self) -> list[str]:
         return ["value"]
 
+    def encode(self, labels: Sequence[Any], split: str) -> Targets:
+        numbers = as_numbers(labels, split)
+        rows = [(number or 0.0,) for number in numbers]
+        return Targets(rows, [number is not None for number in numbers], self.names, unseen=[])
+
+    def objective(self, split: TokenizedSplit) -> "SquaredError":
+        return SquaredError(self, split)
+
+    def answer(self, logits: Tensor) -> Tensor:  # [rows]
+        return self.offset + self.scale * logits[:, 0].double()
+
     def values(self, logits: np.ndarray) -> np.ndarray:  # [rows]
         return self.answer(torch.from_numpy(logits)).numpy()
 
-    def answer(self, outputs: Tensor) -> Tensor:
-        return self.offset + self.scale * outputs[:, 0].double()
+    @property
+    def answer_scale(self) -> float:
+        return self.scale
 
-    def knows(self, targets: Any) -> bool:
-        """Whether they are on about the same scale."""
-        numbers = np.array([n for n in as_numbers(as_list(targets, "labels"), "train") if n is not None])
-        return len(numbers) > 0 and 0.1 < math.sqrt(np.mean(((numbers - self.offset) / self.scale) ** 2)) < 4
+    def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> Scores:
+        predicted = self.values(np.concatenate(list(blocks)))
+        return regression_scores(predicted, np.ravel(truth.rows), truth.weights)
 
-    def encode(self, targets: Sequence[Any], split: str) -> Targets:
-        numbers = as_numbers(targets, split)
-        return Targets([(number or 0.0,) for number in numbers], [n is not None for n in numbers], self.names, [])
-
-    def learn(self, train: TokenizedSplit) -> str:
-        truth = train.counted()
-        values = np.ravel(truth.rows)
-        if values.min() == values.max():
-            raise MinibertError(f"every training row has the number {values[0]:g}, so there is nothing to learn")
-        mean = float(np.average(values, weights=truth.weights))
-        deviation = math.sqrt(np.average((values - mean) ** 2, weights=truth.weights))
-        if deviation < SMALLEST:
-            raise MinibertError(
-                f"the numbers differ by less than the limit of {SMALLEST:g}: multiply them by a constant"
-            )
-        if not self.is_kept:
-            self.offset, self.scale = mean, deviation
-        return f"targets: {values.min():g} to {values.max():g}; mean {mean:g}, standard deviation {deviation:g}"
-
-    def target(self, true: tuple, question: int) -> Target:
-        return np.float32((true[0] - self.offset) / self.scale), 1.0
-
-    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
-        return (outputs[:, 0] - right).square() * weights
-
-    def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> dict[str, Any]:
-        return regression_scores(self.values(np.concatenate(list(blocks))), np.ravel(truth.rows), truth.weights)
-
-    def warn_of(self, scores: dict[str, Any], truth: Truth) -> None:
+    def warn_if_poor(self, scores: Scores, truth: Truth) -> None:
         if scores["r2"] < 0 and scores["pearson"] < 0.1:
             remedy = f"try another {argument('lr')}, or more {argument('epochs')}"
             warn(f"the model does no better than always giving the mean (R² is {scores['r2']:.3f}): {remedy}")
 
-    def finish(self, head: nn.Linear, quiet: bool) -> None:
-        """With the bias in the offset, and a power of two as the scale, saving and loading round nothing."""
-        rest, exponent = math.frexp(self.scale)
-        self.offset, self.scale = self.offset + self.scale * head.bias.item(), 2.0**exponent
-        head.weight.detach().mul_(rest)
-        head.bias.detach().zero_()
+    def resembles(self, labels: Any) -> bool:
+        """Whether the numbers are on about the same scale."""
+        given = [number for number in as_numbers(as_list(labels, "labels"), "train") if number is not None]
+        if not given:
+            return False
+        in_standard_units = (np.array(given) - self.offset) / self.scale
+        return 0.1 < math.sqrt(np.mean(in_standard_units**2)) < 4
 
     def settings(self) -> dict[str, Any]:
         return {"targets": {"offset": self.offset, "scale": self.scale}}
 
-    def stored(self, weights: Weights) -> Weights:
+    def weights_to_save(self, weights: Weights) -> Weights:
         """The head is saved in the targets' own units, so that `transformers` gives the same numbers."""
-        weight, bias = weights["classifier.weight"], weights["classifier.bias"]
-        return weights | {"classifier.weight": weight * self.scale, "classifier.bias": bias * self.scale + self.offset}
+        weight = weights["classifier.weight"] * self.scale
+        bias = weights["classifier.bias"] * self.scale + self.offset
+        return weights | {"classifier.weight": weight, "classifier.bias": bias}
 
-    def restore(self, head: nn.Linear) -> None:
+    def after_loading(self, head: nn.Linear) -> None:
         head.weight.detach().div_(self.scale)
         head.bias.detach().sub_(self.offset).div_(self.scale)
 
 
-def regression_scores(ours: np.ndarray, true: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
-    squared_error = np.average((ours - true) ** 2, weights=weights)
+class SquaredError(Objective[Regression]):
+    def for_training(self, options: RegressorOptions) -> "SquaredError":
+        values, mean, deviation = self._statistics()
+        if values.min() == values.max():
+            raise MinibertError(f"every training row has the number {values[0]:g}, so there is nothing to learn")
+        if deviation < SMALLEST:
+            raise MinibertError(
+                f"the numbers differ by less than the limit of {SMALLEST:g}: multiply them by a constant"
+            )
+        return self if self.task.has_units else SquaredError(Regression(mean, deviation), self.split)
+
+    def describe(self) -> str:
+        values, mean, deviation = self._statistics()
+        return f"targets: {values.min():g} to {values.max():g}; mean {mean:g}, standard deviation {deviation:g}"
+
+    def target(self, encoded: tuple[float]) -> tuple[np.float32, float]:
+        return np.float32((encoded[0] - self.task.offset) / self.task.scale), 1.0
+
+    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
+        return (outputs[:, 0] - right).square() * weights
+
+    def final_task(self, task: Regression, head: nn.Linear, quiet: bool) -> Regression:
+        """With the bias moved into the offset, and a power of two as the scale, saving and loading round nothing."""
+        offset = task.offset + task.scale * head.bias.item()
+        head.bias.detach().zero_()
+        fraction, exponent = math.frexp(task.scale)  # scale = fraction * 2**exponent
+        if fraction == 0.5:  # It is a power of two already.
+            return Regression(offset, task.scale)
+        head.weight.detach().mul_(fraction)
+        return Regression(offset, 2.0**exponent)
+
+    def _statistics(self) -> tuple[np.ndarray, float, float]:
+        """The targets, their mean and their standard deviation."""
+        truth = self.split.truth()
+        values = np.ravel(truth.rows)
+        mean = float(np.average(values, weights=truth.weights))
+        return values, mean, math.sqrt(np.average((values - mean) ** 2, weights=truth.weights))
+
+
+def new_task(options: RegressorOptions, texts: Any, labels: Any, kept: Regression | None) -> tuple[Regression, Split]:
+    # On quite another scale, a kept head gets new units. It still says which texts are high and which are low.
+    task = kept if kept and kept.resembles(labels) else Regression(has_units=False)
+    return task, as_split(texts, labels)
+
+
+def saved_task(checkpoint: Checkpoint, head: Head, form: InputFormat) -> Regression:
+    if len(head.outputs) > 1:
+        reason = f"it has {len(head.outputs)} outputs, where one is read"
+        raise UnsuitableHead(checkpoint.stored.refusal("problem_type", reason))
+    return Regression(**checkpoint.ours.get("targets", {}))
+
+
+def regression_scores(predicted: np.ndarray, true: np.ndarray, weights: np.ndarray) -> Scores:
+    squared_error = np.average((predicted - true) ** 2, weights=weights)
     variance = np.average((true - np.average(true, weights=weights)) ** 2, weights=weights)
+    # If the targets never vary, R² is 1 for a perfect fit and 0 for any other, as in scikit-learn.
+    r2 = 1 - squared_error / variance if np.ptp(true) else squared_error == 0
     return {
         "rows": len(true),
-        "pearson": correlation(ours, true, weights),
-        "spearman": correlation(ranks(ours, weights), ranks(true, weights), weights),
+        "pearson": correlation(predicted, true, weights),
+        "spearman": correlation(ranks(predicted, weights), ranks(true, weights), weights),
         "rmse": math.sqrt(squared_error),
-        "mae": float(np.average(abs(ours - true), weights=weights)),
-        "r2": float(1 - squared_error / variance if np.ptp(true) else squared_error == 0),  # as in scikit-learn
+        "mae": float(np.average(abs(predicted - true), weights=weights)),
+        "r2": float(r2),
     }
 
 
 def correlation(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
-    """Pearson's; 0 if either never varies."""
+    """Pearson's correlation, or 0 if either side never varies."""
     if not (np.ptp(x) and np.ptp(y)):
         return 0.0
-    x, y = (each - np.average(each, weights=weights) for each in (x, y))
+    x = x - np.average(x, weights=weights)
+    y = y - np.average(y, weights=weights)
     return float(weights @ (x * y) / math.sqrt(weights @ x**2) / math.sqrt(weights @ y**2))
 
 
 def ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weight below each value, and half the weight of its equals."""
+    """Each value's rank: the weight of all that are lower, and half the weight of its equals."""
     _, places = np.unique(values, return_inverse=True)
     totals = np.bincount(places, weights)
     return (totals.cumsum() - totals / 2)[places]

@@ -1,7 +1,7 @@
-"""A tag per word, read from the word's first piece as in BERT's paper. Each window of a text is one example."""
+"""Tagging: a tag per word, read from the word's first piece as in BERT's paper."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,46 +9,46 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..checkpoint.config import Head
+from ..checkpoint.reading import Checkpoint
 from ..data.arrays import as_list, as_tagged
 from ..data.labels import MAX_LABELS, is_blank
-from ..data.tables import Split
+from ..data.rows import Split
 from ..errors import MinibertError, argument, some, warn
 from ..fast.acceleration import Hints
 from ..inference import run_by_token
 from ..model.batch import Batch, send
 from ..model.config import Config
-from ..model.heads import TaggerModel
+from ..model.heads import FineTunedModel, TaggerModel
 from ..runtime import Runtime
-from ..text.inputs import InputFormat
+from ..text.inputs import InputFormat, Inputs
 from ..text.word_inputs import WordInputs
 from ..text.wordpiece import Tokenizer
 from ..training.examples import Example
+from ..training.options import choice
 from .entities import TAG, entity_scores, marks_entities
-from .metrics import Truth, single_label_scores
-from .splits import Targets, TokenizedSplit
-from .summaries import describe_counts, warn_of_unseen
-from .task import Target, Task
+from .metrics import single_label_scores
+from .options import METRIC_HELP, FitOptions
+from .task import Objective, Scores, Task
+from .tokenized import Targets, TokenizedSplit, Truth, describe_counts, warn_of_unseen
 
-METRICS = ("accuracy", "macro_f1", "entity_f1")
-NO_TAG = -1  # a word that the data give no tag counts neither in the loss nor in a score
+NO_TAG = -1  # A word that the data give no tag counts neither in the loss nor in a score.
+Tag = str | int
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, kw_only=True)
+class TaggerOptions(FitOptions):
+    metric: str | None = choice(None, ("accuracy", "macro_f1", "entity_f1"), METRIC_HELP)
+
+
+@dataclass(frozen=True)
 class Tagging(Task):
+    """Its logits are [words, tags], with one text's words after another's."""
+
     kind = "tag"
+    is_per_token = True
 
-    tags: list[Any]  # as the user gave them
-    words_per_example: float = 1.0  # on average, in training
-
-    @staticmethod
-    def discover(rows: Sequence[Sequence[Any]]) -> "Tagging":
-        found = {_name(tag): tag for row in rows for tag in row if not is_blank(tag)}
-        if not 2 <= len(found) <= MAX_LABELS:
-            raise MinibertError(f"the training data have {len(found):,} tag(s), where 2 to {MAX_LABELS:,} are needed")
-        are_numbers = not any(isinstance(tag, str) for tag in found.values())
-        if marks_entities(list(found)) and (odd := [tag for tag in found if tag != "O" and not TAG.fullmatch(tag)]):
-            warn(f"these tags are neither O nor like B-PER, so their words count as in no entity: {some(odd)}")
-        return Tagging(sorted(found.values() if are_numbers else found))
+    tags: list[Tag]  # in the type in which the user gave them
 
     @property
     def names(self) -> list[str]:
@@ -58,116 +58,172 @@ class Tagging(Task):
     def has_entities(self) -> bool:
         return marks_entities(self.names)
 
+    def build(self, config: Config, pooling: str) -> TaggerModel:
+        return TaggerModel(config, len(self.tags))
+
+    def as_split(self, texts: Any, labels: Any) -> Split:
+        return as_tagged(texts, labels)
+
+    def tokenize(self, texts: Sequence[Sequence[str]], form: InputFormat, tokenizer: Tokenizer) -> WordInputs:
+        return WordInputs(texts, form, tokenizer)
+
+    def encode(self, labels: Sequence[Sequence[Tag | None]], split: str) -> Targets:
+        places = {name: place for place, name in enumerate(self.names)}
+
+        def place_of(tag: Tag | None) -> int:
+            """A tag that the model lacks gets the next free place."""
+            return NO_TAG if is_blank(tag) else places.setdefault(_name(tag), len(places))
+
+        rows = [tuple(map(place_of, row)) for row in labels]
+        unseen = list(places)[len(self.tags) :]
+        if len(unseen) > MAX_LABELS:
+            raise MinibertError(f"more than {MAX_LABELS:,} of the {split} rows' tags are unknown: are these the tags?")
+        present = [self.labels_in(row) for row in rows]
+        warn_of_unseen(split, present, self.names, unseen)
+        return Targets(rows, [bool(tags) for tags in present], list(places), unseen)
+
+    def labels_in(self, target: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted(set(target) - {NO_TAG}))
+
+    def objective(self, split: TokenizedSplit) -> "WordCrossEntropy":
+        return WordCrossEntropy(self, split)
+
+    def run(
+        self, network: FineTunedModel, runtime: Runtime, hints: Hints | None, inputs: Inputs, rows: list[int]
+    ) -> np.ndarray:
+        assert isinstance(inputs, WordInputs)
+        windows = [inputs.window(number) for number in inputs.windows_of(rows)]
+        if not windows:
+            return np.zeros((0, len(self.tags)), np.float32)
+        by_token = run_by_token(network, runtime, hints, (window.tokens for window in windows))
+        return np.concatenate([logits[window.firsts] for logits, window in zip(by_token, windows, strict=True)])
+
+    def answer(self, logits: Tensor) -> Tensor:
+        return logits.softmax(dim=1)
+
+    def scores(self, logits: np.ndarray) -> np.ndarray:
+        return self.answer(torch.from_numpy(logits).double()).numpy()
+
     @property
     def usual_metric(self) -> str:
         return "entity_f1" if self.has_entities else "accuracy"
 
-    def build(self, config: Config, pooling: str) -> TaggerModel:
-        return TaggerModel(config, len(self.tags))
+    def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> Scores:
+        true = np.concatenate(truth.rows)  # [words]
+        predicted = np.concatenate([logits.argmax(axis=1) for logits in blocks])  # [words]
+        owners = np.arange(len(truth.rows)).repeat(list(map(len, truth.rows)))  # [words] the text that each is in
+        is_tagged = true != NO_TAG
+        true, predicted, owners = true[is_tagged], predicted[is_tagged], owners[is_tagged]
 
-    def run(self, network: Any, runtime: Runtime, hints: Hints | None, inputs: Any, rows: list[int]) -> np.ndarray:
-        """[words, tags]: one text's words after another's."""
-        windows = [inputs.window(number) for number in inputs.windows_of(rows)]
-        logits = run_by_token(network, runtime, hints, (window.tokens for window in windows))
-        picked = [each[window.firsts] for each, window in zip(logits, windows, strict=True)]
-        return np.concatenate(picked) if picked else np.zeros((0, len(self.tags)), np.float32)
-
-    def answer(self, outputs: Tensor) -> Tensor:
-        return outputs.softmax(dim=1)
-
-    def knows(self, targets: Any) -> bool:
-        """Nearly every set of tags has an O."""
-        known = set(self.names) - {"O"}
-        rows = (row for row in as_list(targets, "tags") if isinstance(row, Iterable))
-        return any(_name(tag) in known for row in rows for tag in row)
-
-    def as_split(self, texts: Any, targets: Any) -> Split:
-        return as_tagged(texts, targets)
-
-    def tokenize(self, texts: Sequence[Any], form: InputFormat, tokenizer: Tokenizer) -> WordInputs:
-        return WordInputs(texts, form, tokenizer)
-
-    def encode(self, targets: Sequence[Any], split: str) -> Targets:
-        places = {name: place for place, name in enumerate(self.names)}  # it grows by the tags that the model lacks
-        rows = [
-            tuple(NO_TAG if is_blank(tag) else places.setdefault(_name(tag), len(places)) for tag in row)
-            for row in targets
-        ]
-        present, unseen = list(map(self.labels_in, rows)), list(places)[len(self.tags) :]
-        if len(unseen) > MAX_LABELS:
-            raise MinibertError(f"more than {MAX_LABELS:,} of the {split} rows' tags are unknown: are these the tags?")
-        warn_of_unseen(split, present, self.names, unseen)
-        return Targets(rows, list(map(bool, present)), list(places), unseen)
-
-    def labels_in(self, true: tuple) -> tuple[int, ...]:
-        return tuple(sorted(set(true) - {NO_TAG}))
-
-    def learn(self, train: TokenizedSplit) -> str:
-        tags = np.concatenate(train.counted().rows)
-        self.words_per_example = np.count_nonzero(tags != NO_TAG) / self.count_examples(train)
-        return f"tags:    {describe_counts(tags[tags != NO_TAG], self.names)}"
-
-    def count_examples(self, split: TokenizedSplit) -> int:
-        return len(split.inputs.windows_of(split.rows))
-
-    def keys(self, split: TokenizedSplit, rng: np.random.Generator) -> np.ndarray:
-        return np.array(split.inputs.windows_of(split.rows))
-
-    def example(self, split: TokenizedSplit, key: int) -> Example:
-        window = split.inputs.window(key)
-        right, weights = self.target(split.truth[window.row][window.words], 0)
-        return Example([window.tokens], (window.firsts, right, weights * split.weights[window.row]))
-
-    def target(self, true: tuple, question: int) -> Target:
-        tags = np.array(true, dtype=np.int64)
-        has_loss = (tags != NO_TAG) & (tags < len(self.tags))
-        return np.where(has_loss, tags, 0), has_loss
-
-    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
-        return F.cross_entropy(outputs, right, reduction="none") * weights
-
-    def loss(self, model: nn.Module, examples: list[Example]) -> Tensor:
-        device, batch = next(model.parameters()).device, Batch.pack([example.sequences[0] for example in examples])
-        firsts, right, weights = zip(*(example.target for example in examples), strict=True)
-        rows = np.concatenate([start + places for start, places in zip(batch.first_rows.tolist(), firsts, strict=True)])
-        logits = model(batch.to(device), send(torch.from_numpy(rows), device))  # [words, tags]
-        # Divided by the usual number of words and not by this batch's, so that passes and processes add up exactly.
-        total = self.each_loss(logits, np.concatenate(right), np.concatenate(weights)).sum()
-        return total / (len(examples) * self.words_per_example)
-
-    def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
-        truth = dev.counted()
-        right, has_loss = self.target(tuple(tag for row in truth.rows for tag in row), 0)
-        weights = has_loss * truth.weights.repeat(list(map(len, truth.rows)))
-        return float(self.each_loss(torch.from_numpy(outputs), right, weights).mean())
-
-    def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> dict[str, Any]:
-        true, ours = np.concatenate(truth.rows), np.concatenate([logits.argmax(axis=1) for logits in blocks])  # [words]
-        is_tagged, owners = true != NO_TAG, np.arange(len(truth.rows)).repeat(list(map(len, truth.rows)))
-        true, ours, owners = true[is_tagged], ours[is_tagged], owners[is_tagged]
-        # Each word is scored as a classifier's text would be, with no tag weighing more than another.
+        # Each word is scored as a classifier's text would be.
         words = Truth([(tag,) for tag in true.tolist()], truth.names, truth.weights[owners])
-        scores = single_label_scores(words, [(int(tag),) for tag in ours], np.ones(len(self.tags)))
+        scores = single_label_scores(words, [(tag,) for tag in predicted.tolist()])
         scores |= {"rows": len(truth.rows), "words": len(true), "entity_f1": None}
         if not self.has_entities:
             return scores
 
-        def by_text(tags: np.ndarray) -> list[list[str]]:
-            return [[truth.names[tag] for tag in text] for text in np.split(tags, np.flatnonzero(np.diff(owners)) + 1)]
+        def names_by_text(tags: np.ndarray) -> list[list[str]]:
+            text_starts = np.flatnonzero(np.diff(owners)) + 1
+            return [[truth.names[tag] for tag in text] for text in np.split(tags, text_starts)]
 
-        return scores | entity_scores(by_text(true), by_text(ours), truth.weights)
+        return scores | entity_scores(names_by_text(true), names_by_text(predicted), truth.weights)
 
-    def warn_of(self, scores: dict[str, Any], truth: Truth) -> None:
+    def warn_if_poor(self, scores: Scores, truth: Truth) -> None:
         if scores["entity_f1"] == 0 and any(each["support"] for each in scores["per_entity"].values()):
             warn(f"the model finds none of the entities: try a higher {argument('lr')}, or more {argument('epochs')}")
 
-    def finish(self, head: nn.Linear, quiet: bool) -> None:
-        self.words_per_example = 1.0  # it is training's alone, and a folder does not keep it
+    def resembles(self, labels: Any) -> bool:
+        """Whether the rows share a tag with it. O does not count, since unrelated sets of tags have that too."""
+        known = set(self.names) - {"O"}
+        rows = (row for row in as_list(labels, "tags") if isinstance(row, Iterable))
+        return any(_name(tag) in known for row in rows for tag in row)
 
     def settings(self) -> dict[str, Any]:
         return {"tags": self.tags}
 
 
-def _name(tag: Any) -> str:
+@dataclass(frozen=True)
+class WordCrossEntropy(Objective[Tagging]):
+    """An example is one window of a text, and its key is the window's number."""
+
+    words_per_example: float = 1.0  # on average
+
+    @property
+    def inputs(self) -> WordInputs:
+        assert isinstance(self.split.inputs, WordInputs)
+        return self.split.inputs
+
+    def for_training(self, options: TaggerOptions) -> "WordCrossEntropy":
+        return replace(self, words_per_example=len(self._given_tags()) / self.size)
+
+    def describe(self) -> str:
+        return f"tags:    {describe_counts(self._given_tags(), self.task.names)}"
+
+    @property
+    def size(self) -> int:
+        return len(self.inputs.windows_of(self.split.rows))
+
+    def epoch(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.permutation(self.inputs.windows_of(self.split.rows))
+
+    def example(self, key: int, rng: np.random.Generator) -> Example:
+        window = self.inputs.window(key)
+        right, has_loss = self.target(self.split.targets.rows[window.row][window.words])
+        return Example([window.tokens], (window.firsts, right, has_loss * self.split.weights[window.row]))
+
+    def target(self, encoded: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:  # each [words]
+        tags = np.array(encoded, dtype=np.int64)
+        has_loss = (tags != NO_TAG) & (tags < len(self.task.tags))
+        return np.where(has_loss, tags, 0), has_loss
+
+    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:  # outputs: [words, tags]
+        return F.cross_entropy(outputs, right, reduction="none") * weights
+
+    def loss(self, model: nn.Module, examples: list[Example]) -> Tensor:
+        device = next(model.parameters()).device
+        batch = Batch.pack([example.sequences[0] for example in examples])
+        first_pieces, right, weights = zip(*(example.target for example in examples), strict=True)
+        starts = batch.first_rows.tolist()
+        rows = np.concatenate([start + places for start, places in zip(starts, first_pieces, strict=True)])
+        logits = model(batch.to(device), send(torch.from_numpy(rows), device))  # [words, tags]
+        total = self.losses_for(logits, np.concatenate(right), np.concatenate(weights)).sum()
+        # The divisor is the usual number of words and not this batch's, so that passes and processes add up exactly.
+        return total / (len(examples) * self.words_per_example)
+
+    def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
+        truth = dev.truth()
+        right, has_loss = self.target(tuple(tag for row in truth.rows for tag in row))
+        weights = has_loss * truth.weights.repeat(list(map(len, truth.rows)))
+        return float(self.losses_for(torch.from_numpy(outputs), right, weights).mean())
+
+    def _given_tags(self) -> np.ndarray:
+        tags = np.concatenate(self.split.truth().rows)
+        return tags[tags != NO_TAG]
+
+
+def new_task(options: TaggerOptions, texts: Any, labels: Any, kept: Tagging | None) -> tuple[Tagging, Split]:
+    train = as_tagged(texts, labels)
+    rows = [kept.tags, *train.labels] if kept else train.labels
+    by_name = {_name(tag): tag for row in rows for tag in row if not is_blank(tag)}
+    if not 2 <= len(by_name) <= MAX_LABELS:
+        raise MinibertError(f"the training data have {len(by_name):,} tag(s), where 2 to {MAX_LABELS:,} are needed")
+    are_numbers = not any(isinstance(tag, str) for tag in by_name.values())
+    task = Tagging(sorted(by_name.values()) if are_numbers else sorted(by_name))
+
+    odd = [name for name in by_name if name != "O" and not TAG.fullmatch(name)]
+    if task.has_entities and odd:
+        warn(f"these tags are neither O nor like B-PER, so their words count as in no entity: {some(odd)}")
+    if options.metric == "entity_f1" and not task.has_entities:
+        raise MinibertError(f"entity_f1 needs tags such as B-PER, I-PER and O, and these are {some(task.names)}")
+    return task, train
+
+
+def saved_task(checkpoint: Checkpoint, head: Head, form: InputFormat) -> Tagging:
+    as_given = checkpoint.ours.get("tags", [])
+    are_renamed = list(map(str, as_given)) != head.outputs
+    return Tagging(list(head.outputs) if are_renamed else as_given)
+
+
+def _name(tag: object) -> str:
     """Tags are told apart by their case too, unlike labels: some sets have both "n" and "N"."""
     return str(tag).strip()

@@ -1,20 +1,24 @@
-"""All that differs between kinds of target. Dev splits, saving, resuming and processes know only this class.
+"""A task is all that differs between kinds of target. No code outside `tasks/` knows which kind it has.
 
-What is written out here suits any task that has one target for a whole text.
+A `Task` is a frozen value that is saved with the model: its outputs, how targets are encoded, how logits become
+answers, and its metrics. Its `Objective` is what only training needs: the examples, and their loss.
+What is written out here suits any task that has one target for a whole text. `regression.py` is the shortest example.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..checkpoint.heads import Head
+from ..checkpoint.config import Head
 from ..data.arrays import as_split
-from ..data.tables import Split
+from ..data.rows import Split
+from ..errors import MinibertError
 from ..fast.acceleration import Hints
 from ..inference import pack, run_batched
 from ..model.batch import send
@@ -24,17 +28,25 @@ from ..runtime import Runtime
 from ..text.inputs import InputFormat, Inputs
 from ..text.wordpiece import Tokenizer
 from ..training.examples import Example
-from ..training.resume import Weights
-from .metrics import Truth
-from .splits import Targets, TokenizedSplit
+from ..training.state import Weights
+from .tokenized import Targets, TokenizedSplit, Truth
 
-Target = tuple[Any, Any]  # what is right, and how much it counts
+Scores = dict[str, Any]  # by the metric's name: numbers, and tables such as the confusion matrix
+AnyTask = TypeVar("AnyTask", bound="Task")
 
 
+class UnsuitableHead(MinibertError):
+    """A checkpoint is sound, but its head is not one that this task can use."""
+
+
+@dataclass(frozen=True)
 class Task(ABC):
-    kind: ClassVar[str]  # as `--task` names it
+    kind: ClassVar[str]  # its name in `kinds.py`, and after `--task`
+    error_metrics: ClassVar[tuple[str, ...]] = ()  # those of its metrics that are better when lower
+    answer_name: ClassVar[str] = "scores"  # of an exported graph's output
+    is_per_token: ClassVar[bool] = False  # whether the network has outputs for each token, and not for each text
 
-    # The network.
+    # Its outputs.
 
     @property
     @abstractmethod
@@ -43,161 +55,206 @@ class Task(ABC):
 
     @property
     def head(self) -> Head:
+        """The outputs of the network's last layer, which is its `classifier`."""
         return Head(self.kind, self.names)
-
-    @property
-    def questions(self) -> int:
-        """How many times the network reads each text. An example's key is row × questions + question."""
-        return 1
-
-    @property
-    def kept_together(self) -> int:
-        """How many neighbours among `keys` stay side by side when an epoch is shuffled."""
-        return 1
 
     def build(self, config: Config, pooling: str) -> FineTunedModel:
         return ClassifierModel(config, len(self.head.outputs), pooling)
 
-    def run(self, network: Any, runtime: Runtime, hints: Hints | None, inputs: Any, rows: list[int]) -> np.ndarray:
-        """The network's outputs: [rows × questions, outputs]."""
-        documents = (inputs.sequences(row, question) for row in rows for question in range(self.questions))
-        return run_batched(network, runtime, hints, documents, lambda fast, *batch: fast(*batch))
+    # Its texts and targets.
 
-    def as_logits(self, outputs: np.ndarray) -> np.ndarray:  # [rows, names]
-        return outputs
-
-    @abstractmethod
-    def answer(self, outputs: Tensor) -> Tensor:
-        """Probabilities, or a number: what an exported graph gives."""
-
-    # The data.
-
-    def as_split(self, texts: Any, targets: Any) -> Split:
-        return as_split(texts, targets)
+    def as_split(self, texts: Any, labels: Any) -> Split:
+        """What a user hands in, checked, and as plain lists."""
+        return as_split(texts, labels)
 
     def tokenize(self, texts: Sequence[Any], form: InputFormat, tokenizer: Tokenizer) -> Inputs:
         return Inputs(texts, form, tokenizer, [])
 
     @abstractmethod
-    def encode(self, targets: Sequence[Any], split: str) -> Targets: ...
+    def encode(self, labels: Sequence[Any], split: str) -> Targets:
+        """Each row's target as a tuple of numbers. `split` names the rows in messages."""
 
-    def labels_in(self, true: tuple) -> tuple[int, ...]:
-        """A row's labels. Dev gets its share of each, and leaves each a training row."""
+    def labels_in(self, target: tuple) -> tuple[int, ...]:
+        """The labels by which the dev split is stratified. A task without labels has none."""
         return ()
 
-    def arrays(self) -> list[np.ndarray]:
-        """What a resumed run must find unchanged."""
-        return [np.array(self.names)]
+    @abstractmethod
+    def objective(self, split: TokenizedSplit) -> "Objective":
+        """Its loss on these rows."""
 
-    # Going on from an earlier head.
+    # From logits to answers.
+
+    def run(
+        self, network: FineTunedModel, runtime: Runtime, hints: Hints | None, inputs: Inputs, rows: list[int]
+    ) -> np.ndarray:
+        """The network's outputs for some rows: [rows, outputs]."""
+        documents = map(inputs.sequences, rows)
+        return run_batched(network, runtime, hints, documents, lambda fast, batch, windows: fast(batch, windows))
+
+    def as_logits(self, outputs: np.ndarray) -> np.ndarray:  # [rows, names]
+        return outputs
 
     @abstractmethod
-    def knows(self, targets: Any) -> bool:
-        """Whether these are targets of the kind that it was trained on."""
-
-    def places_of(self, earlier: "Task") -> list[int]:
-        """Where each output of the earlier head is in this one."""
-        return list(map(self.head.outputs.index, earlier.head.outputs))
-
-    # Training.
-
-    @abstractmethod
-    def learn(self, train: TokenizedSplit) -> str:
-        """Take from the training rows what the loss needs. Returns a line that describes their targets."""
-
-    def start_head(self, head: nn.Linear) -> None:  # noqa: B027
-        """Change a new head's random start."""
+    def answer(self, logits: Tensor) -> Tensor:
+        """Probabilities, or numbers. An exported graph ends in this function."""
 
     @property
-    def head_step(self) -> float:
-        """About how far one update may move a new head's logits. Among more rivals, the right one has further to go."""
-        return 2 / 3 * math.sqrt(len(self.head.outputs))
+    def answer_scale(self) -> float:
+        """The usual size of an answer, against which an export's error is measured."""
+        return 1.0
 
-    def count_examples(self, split: TokenizedSplit) -> int:
-        return len(split.rows) * self.questions
-
-    def keys(self, split: TokenizedSplit, rng: np.random.Generator) -> np.ndarray:
-        """One epoch's examples."""
-        return (split.rows[:, None] * self.questions + np.arange(self.questions)).ravel()
-
-    def example(self, split: TokenizedSplit, key: int) -> Example:
-        row, question = divmod(key, self.questions)
-        return Example(split.inputs.sequences(row, question), self._weighted(split, row, question))
-
-    @abstractmethod
-    def target(self, true: tuple, question: int) -> Target: ...
-
-    @abstractmethod
-    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
-        """One for each row of `outputs`, already weighted."""
-
-    def loss(self, model: nn.Module, examples: list[Example]) -> Tensor:
-        batch, windows = pack([example.sequences for example in examples], next(model.parameters()).device)
-        return self.each_loss(
-            model(batch, windows), *zip(*(example.target for example in examples), strict=True)
-        ).mean()
-
-    def each_loss(self, outputs: Tensor, right: Any, weights: Any) -> Tensor:
-        """`losses`, for targets that are still on the host."""
-        tensors = torch.from_numpy(np.array(right)), torch.from_numpy(np.array(weights, dtype=np.float32))
-        return self.losses(outputs.float(), *(send(tensor, outputs.device) for tensor in tensors))
-
-    def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
-        """A row with a label that the model lacks has no loss."""
-        is_known = np.array([max(self.labels_in(dev.truth[row]), default=0) < len(self.names) for row in dev.rows])
-        targets = [
-            self._weighted(dev, row, question) for row in dev.rows[is_known] for question in range(self.questions)
-        ]
-        known_outputs = torch.from_numpy(outputs[is_known.repeat(self.questions)])
-        return float(self.each_loss(known_outputs, *zip(*targets, strict=True)).mean()) if targets else 0.0
-
-    def _weighted(self, split: TokenizedSplit, row: int, question: int) -> Target:
-        right, weight = self.target(split.truth[row], question)
-        return right, weight * split.weights[row]
-
-    # Scores.
+    # Its metrics.
 
     @property
     @abstractmethod
     def usual_metric(self) -> str:
-        """What `score` gives."""
-
-    @property
-    def loss_metric(self) -> str:
-        """The metric that counts rows as the loss does, and so by default chooses the epoch."""
-        return self.usual_metric
+        """The one that `score` gives."""
 
     @abstractmethod
-    def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> dict[str, Any]:
-        """The metrics, from the logits of one block of rows after another."""
+    def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> Scores:
+        """The metrics and the number of "rows", from the logits of one block of rows after another."""
 
-    def warn_of(self, scores: dict[str, Any], truth: Truth) -> None:  # noqa: B027
+    def warn_if_poor(self, scores: Scores, truth: Truth) -> None:  # noqa: B027
         """Say so if these scores hide a model that has learned little."""
 
-    def tuned(self, logits: np.ndarray, truth: Truth) -> "Task":
-        """With any settings that are chosen on dev."""
-        return self
+    # A warm start from its head.
 
-    # Keeping.
+    def resembles(self, labels: Any) -> bool:
+        """Whether these are targets like those that it was trained on, so that its head is worth keeping."""
+        return False
 
-    def finish(self, head: nn.Linear, quiet: bool) -> None:  # noqa: B027
-        """Once training is over, put the task and its head in the form that is kept. No answer changes."""
-
-    def arrange_as(self, given: "Task", head: nn.Linear) -> None:  # noqa: B027
-        """A run that had ended already may have been asked to keep its labels in another order."""
+    def places_of(self, earlier: "Task") -> list[int]:
+        """Where each output of an earlier task's head is in this one's."""
+        return [self.head.outputs.index(name) for name in earlier.head.outputs]
 
     @property
-    def columns(self) -> dict[str, list[str]]:
-        """Those of a table that the targets themselves came in."""
+    def implied_options(self) -> dict[str, object]:
+        """The options that its outputs depend on, and that cannot change while its head is kept."""
+        return {}
+
+    # Its folder.
+
+    @property
+    def label_columns(self) -> dict[str, list[str]]:
+        """The columns of a table that the targets themselves came in, by role."""
         return {}
 
     def settings(self) -> dict[str, Any]:
         """What a folder must hold of the task, beside its `head`."""
         return {}
 
-    def stored(self, weights: Weights) -> Weights:
-        """The network's weights, as a folder holds them."""
+    def serving_settings(self) -> dict[str, object]:
+        """What a server must know to turn an exported graph's output into answers."""
+        return {"task": self.kind, "labels": self.names, "thresholds": None}
+
+    def weights_to_save(self, weights: Weights) -> Weights:
         return weights
 
-    def restore(self, head: nn.Linear) -> None:  # noqa: B027
-        """Undo `stored`."""
+    def after_loading(self, head: nn.Linear) -> None:  # noqa: B027
+        """Turn the head that `weights_to_save` gave back into the one that the network runs."""
+
+
+@dataclass(frozen=True)
+class Objective(ABC, Generic[AnyTask]):
+    """A task's loss on one split, whose rows it serves to the trainer as `Examples`. An example's key is its row."""
+
+    task: AnyTask
+    split: TokenizedSplit
+
+    # Before training.
+
+    def for_training(self, options: Any) -> "Objective[AnyTask]":
+        """A copy that has what the loss needs of the options and of the training rows, such as class weights."""
+        return self
+
+    @abstractmethod
+    def describe(self) -> str:
+        """One line about the targets, for the summary before training."""
+
+    def initial_bias(self) -> Tensor | None:
+        """The bias with which a new head starts, if not zero."""
+        return None
+
+    @property
+    def head_step(self) -> float:
+        """About how far one update may move a new head's logits. Among more rivals, the right one has further to go."""
+        return 2 / 3 * math.sqrt(len(self.task.head.outputs))
+
+    def arrays(self) -> list[np.ndarray]:
+        """What a resumed run must find unchanged, beside the rows."""
+        return [np.array(self.task.names)]
+
+    # The examples.
+
+    @property
+    def size(self) -> int:
+        return len(self.split.rows)
+
+    @property
+    def used_ids(self) -> np.ndarray | None:
+        return self.split.inputs.used_ids()
+
+    def epoch(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.permutation(self.split.rows)
+
+    def example(self, key: int, rng: np.random.Generator) -> Example:
+        return Example(self.split.inputs.sequences(key), self._weighted_target(self.split, key))
+
+    # The loss.
+
+    @abstractmethod
+    def target(self, encoded: tuple) -> tuple[Any, Any]:
+        """From a row's encoded target: what the loss takes to be right, and how much that counts."""
+
+    @abstractmethod
+    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
+        """One loss for each row of `outputs`, already weighted."""
+
+    def loss(self, model: nn.Module, examples: list[Example]) -> Tensor:
+        device = next(model.parameters()).device
+        batch, windows = pack([example.sequences for example in examples], device)
+        outputs = model(batch, windows)  # [examples, outputs]
+        right, weights = zip(*(example.target for example in examples), strict=True)
+        return self.losses_for(outputs, right, weights).mean()
+
+    def losses_for(self, outputs: Tensor, right: Sequence | np.ndarray, weights: Sequence | np.ndarray) -> Tensor:
+        """`losses`, for targets that are still on the host."""
+        right_tensor = send(torch.from_numpy(np.array(right)), outputs.device)
+        weight_tensor = send(torch.from_numpy(np.array(weights, dtype=np.float32)), outputs.device)
+        return self.losses(outputs.float(), right_tensor, weight_tensor)
+
+    # Validation.
+
+    @property
+    def metric(self) -> str:
+        """The metric that counts rows as the loss does, and so by default chooses the epoch."""
+        return self.task.usual_metric
+
+    def dev_truth(self, dev: TokenizedSplit) -> Truth:
+        return dev.truth()
+
+    def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
+        has_loss = self._has_known_labels(dev)
+        if not has_loss.any():
+            return 0.0
+        right, weights = zip(*(self._weighted_target(dev, row) for row in dev.rows[has_loss]), strict=True)
+        return float(self.losses_for(torch.from_numpy(outputs[has_loss]), right, weights).mean())
+
+    def tuned_task(self, dev_logits: np.ndarray, truth: Truth) -> AnyTask:
+        """The task, with any settings that are chosen on dev."""
+        return self.task
+
+    # After training.
+
+    def final_task(self, task: AnyTask, head: nn.Linear, quiet: bool) -> AnyTask:
+        """A trained task in the form that is handed over. `head` is changed to match, so that no answer changes."""
+        return task
+
+    def _weighted_target(self, split: TokenizedSplit, row: int) -> tuple[Any, Any]:
+        right, weight = self.target(split.targets.rows[row])
+        return right, weight * split.weights[row]
+
+    def _has_known_labels(self, split: TokenizedSplit) -> np.ndarray:  # [rows]
+        """A row with a label that the model lacks has no loss."""
+        highest = [max(self.task.labels_in(target), default=0) for target in split.truth().rows]
+        return np.array(highest) < len(self.task.names)

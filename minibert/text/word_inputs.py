@@ -9,7 +9,6 @@ from .inputs import InputFormat, Inputs
 from .sequences import Tokens, join, window_starts
 from .store import TokenStore
 from .wordpiece import Tokenizer
-from .words import word_spans as word_spans
 
 
 class Window(NamedTuple):

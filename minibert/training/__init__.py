@@ -1,1 +1,1 @@
-"""The training loop is `loop.py`. The other files sit around it, and make it a run: epochs, scores, saves, progress."""
+"""`loop.py` is the training loop. `trainer.py` runs it in epochs, with early stopping, progress and resuming."""

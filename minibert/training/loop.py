@@ -69,7 +69,8 @@ def train_steps(
 
     with runtime.running(training=True), scheduled(optimizer, schedule, start, steps) as scheduler:
         for number, item in enumerate(itertools.islice(batches, start, steps), start + 1):
-            passes, losses = item if isinstance(item, Passes) else [(1.0, item)], []
+            passes = item if isinstance(item, Passes) else [(1.0, item)]
+            losses = []
             # `accelerated` swaps in faster kernels for the same sums. The loop works as well without it.
             with torch.enable_grad(), in_mode(model, training=True), accelerated(model, runtime, training=True):
                 for count, (share, batch) in enumerate(passes, 1):

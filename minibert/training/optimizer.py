@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -29,9 +28,11 @@ def adamw(model: nn.Module, lr: float, own_rates: Mapping[nn.Module, float] | No
 
 def choose_optimizer(model: nn.Module, lr: float | None, given: torch.optim.Optimizer | None) -> torch.optim.Optimizer:
     if given is None:
-        check_positive("lr", lr := LR if lr is None else lr)
+        lr = LR if lr is None else lr
+        check_positive("lr", lr)
         return adamw(model, lr)
-    peak = given.param_groups[0].get("initial_lr", given.param_groups[0]["lr"])
+    first_group = given.param_groups[0]
+    peak = first_group.get("initial_lr", first_group["lr"])
     if lr not in (None, peak):
         raise MinibertError(f"lr is {lr}, but the optimizer's rate is {peak}: set the rate in the optimizer alone")
     return given
@@ -40,7 +41,9 @@ def choose_optimizer(model: nn.Module, lr: float | None, given: torch.optim.Opti
 def warm_up_and_decay(done: int, steps: int) -> float:
     """The share of the peak learning rate after `done` updates: up over the first tenth, then down to zero."""
     warm_up = max(1, round(WARM_UP * steps))
-    return (done + 1) / warm_up if done < warm_up else (steps - done) / (steps - warm_up + 1)
+    if done < warm_up:
+        return (done + 1) / warm_up
+    return (steps - done) / (steps - warm_up + 1)
 
 
 @contextmanager
@@ -48,10 +51,13 @@ def scheduled(
     optimizer: torch.optim.Optimizer, schedule: Callable[[int, int], float] | None, start: int, steps: int
 ) -> Iterator[LambdaLR | None]:
     """Afterwards the optimizer has its peak rates again, for the user to change or to train on with."""
+    if schedule is None:
+        yield None
+        return
     try:
-        yield LambdaLR(optimizer, lambda done: schedule(start + done, steps)) if schedule else None
+        yield LambdaLR(optimizer, lambda done: schedule(start + done, steps))
     finally:
-        for group in optimizer.param_groups if schedule else ():
+        for group in optimizer.param_groups:
             group["lr"] = group.pop("initial_lr", group["lr"])
 
 
@@ -61,10 +67,11 @@ def loss_scaler(runtime: Runtime) -> torch.amp.GradScaler:
 
 
 @contextmanager
-def only_if_finite(norm: Tensor, optimizer: Any, runtime: Runtime) -> Iterator[None]:
+def only_if_finite(norm: Tensor, optimizer: torch.optim.Optimizer, runtime: Runtime) -> Iterator[None]:
     """Inside, the optimizer's step does nothing if the gradient is not finite. `GradScaler` does this for fp16 only."""
     if runtime.is_cuda_like and optimizer.defaults.get("fused"):
-        optimizer.found_inf = (~norm.isfinite()).float()  # as the scaler tells it: on the device, with no waiting
+        # This is how the scaler tells a fused optimizer: on the device, so that the host need not wait.
+        vars(optimizer)["found_inf"] = (~norm.isfinite()).float()
     elif not norm.isfinite():
         optimizer.zero_grad()
     try:

@@ -1,4 +1,4 @@
-"""Several processes under torchrun. Only training is shared: anything else, each process does for itself."""
+"""Data-parallel training under torchrun. Only training is shared: anything else, each process does for itself."""
 
 import atexit
 import gc
@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 import torch.distributed as dist
@@ -22,11 +22,11 @@ Value = TypeVar("Value")
 class Processes:
     rank: int = 0
     count: int = 1
-    hosts: Any = None  # a Gloo group, if the default one is not: only gradients go between GPUs
+    hosts: "dist.ProcessGroup | None" = None  # Only gradients go between GPUs. All else goes through this Gloo group.
 
     @property
     def is_first(self) -> bool:
-        """The first process writes."""
+        """Whether this is the one process that writes files."""
         return self.rank == 0
 
     def gather(self, value: Value) -> list[Value]:
@@ -35,6 +35,10 @@ class Processes:
         if self.count > 1:
             dist.all_gather_object(values, value, self.hosts)
         return values
+
+    def wait(self) -> None:
+        """Wait until every process has come here."""
+        self.gather(None)
 
     def largest(self, number: int) -> int:
         """The largest of the processes' numbers. Cheap enough for every step."""

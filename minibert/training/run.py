@@ -1,189 +1,137 @@
-"""A run: the loop, with epochs, dev scores, saves, signals and progress around it."""
+"""A run's surroundings: its device, its processes, the folder that it saves to, and the signals that stop it."""
 
-import itertools
-import math
 import signal
-import time
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Protocol
 
-import numpy as np
-from torch import nn
-
+from ..checkpoint.atomic import current
+from ..checkpoint.claims import claimed, real_folder
+from ..checkpoint.outputs import check_output
+from ..checkpoint.writing import Contents, write_model
 from ..errors import MinibertError, argument
-from ..fast.acceleration import Hints, accelerated
-from ..fast.known import Inert, replaced
-from ..model.heads import Model
 from ..runtime import Runtime
-from .examples import Examples, share_out
-from .folder import RunFolder
-from .loop import Passes, Step, train_steps
-from .meter import Meter, not_finite
-from .optimizer import adamw, loss_scaler
 from .options import RunOptions
-from .recomputing import recomputed
-from .resume import Progress, State, Weights
-from .signals import deferred_signals
+from .processes import Processes, training_together
+from .state import State, StateFile
 
-SECONDS_BETWEEN_SAVES = 300
-
-
-class Judge(NamedTuple):
-    """Picks the best epoch. Without one, the last is the best."""
-
-    metric: str
-    rate: Callable[[], dict[str, float]]  # the network's `dev_score` and its `dev_loss`
-    patience: int | None = None  # epochs without a better score before training stops
-    is_error: bool = False  # lower scores are the better ones
-    keeps_last: bool = False  # it only scores the epochs
-
-    def merit(self, epoch: dict) -> float:
-        return -epoch["dev_score"] if self.is_error else epoch["dev_score"]
-
-    def prefers(self, epoch: dict, best: dict) -> bool:
-        """A tie goes to the lower dev loss, where both have one."""
-        if self.keeps_last:
-            return True
-        if epoch["dev_score"] == best["dev_score"] and "dev_loss" in best:
-            return epoch["dev_loss"] < best["dev_loss"]
-        return self.merit(epoch) > self.merit(best)
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+OnStep = Callable[[int, int], object]  # is given the number of updates so far, and the tokens in the last
 
 
-class Snapshots(NamedTuple):
-    every: int  # updates
-    save: Callable[[int], None]  # keeps the network as it is after that many updates
+class Saveable(Protocol):
+    def check_saveable(self) -> None:
+        """Refuse a network that no model folder can express."""
+
+    def contents(self) -> Contents:
+        """What its folder holds, with the weights as they are now."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Run:
-    network: Model
-    examples: Examples
     options: RunOptions
     runtime: Runtime
-    folder: RunFolder
-    deliver: Callable[[Weights], None]  # saves each best epoch but the final one, so that a good model survives
-    on_step: Callable[[int, int], object] | None = None  # is given the updates so far, and the last one's tokens
-    judge: Judge | None = None
-    snapshots: Snapshots | None = None
+    processes: Processes
+    out: Path | None  # With no folder, nothing is saved.
+    resume: bool
+    overwrite: bool
+    on_step: OnStep | None
+    # `begin_run` fills in these two.
+    settings: dict[str, Any] = field(default_factory=dict)  # all that decides the result
+    is_resumed: bool = False  # whether it goes on from the state in `out`
 
-    def train(self, finish: Callable[[Progress], None], own_rates: dict[nn.Module, float] | None = None) -> None:
-        """Train the network in place, give it the weights of its best epoch, and have `finish` save it."""
-        self.update_size = self.options.batch_size * self.options.accumulate
-        self.epoch_steps = math.ceil(self.examples.size / self.update_size)
-        hints = Hints(self.examples.used_ids, bool(self.options.compile))
-        with deferred_signals(self.folder.path is not None) as self.signals:
-            with accelerated(self.network, self.runtime, training=True, hints=hints), self._checkpointing():
-                progress, best = self._train_epochs(own_rates)
-            if best:
-                self.network.load_state_dict(best)
-            finish(progress)
-            self.folder.remove_state()
+    signals: list[int] = field(default_factory=list)  # received, and not yet acted on
 
-    def _train_epochs(self, own_rates: dict[nn.Module, float] | None) -> tuple[Progress, Weights]:
-        state = State(self.network, adamw(self.network, self.options.lr, own_rates), loss_scaler(self.runtime))
-        self.folder.restore(state)
-        steps = train_steps(
-            self.folder.processes.wrap(self.network),
-            self.examples.loss,
-            self._updates(state.progress.step),
-            steps=self.epoch_steps * self.options.epochs,
-            start=state.progress.step,
-            optimizer=state.optimizer,
-            scaler=state.scaler,
-            device=self.runtime.device,
-            precision=self.runtime.precision,
-        )
-        log = Path(self.options.log).expanduser() if self.options.log and self.folder.processes.is_first else None
-        meter = Meter(state.progress, self.epoch_steps, self.options.epochs, self.options.quiet, log)
-        with closing(meter.bar), closing(steps):  # or a traceback would keep the loop, and its device, open
-            self._snapshot(state, meter)
-            while not self._is_over(state.progress):
-                self._train_epoch(steps, state, meter)
-                self._end_epoch(state, meter)
-        return state.progress, state.best
+    def save_model(self, model: Saveable, subfolder: str = "") -> None:
+        if self.out and self.processes.is_first:
+            write_model(self.out / subfolder, model.contents())
 
-    def _updates(self, start: int) -> Iterator[Passes | None]:
-        """Each is seeded by its number, so that a resumed run draws the same masks and dropout as an unbroken one."""
-        yield from itertools.repeat(None, start)  # which the loop skips
-        seed, size = self.options.seed, self.update_size
-        for epoch in range(start // self.epoch_steps, self.options.epochs):
-            keys, first = self.examples.epoch(np.random.default_rng([seed, 0, epoch])), epoch * self.epoch_steps
-            for step in range(max(start, first), first + self.epoch_steps):
-                rng = np.random.default_rng([seed, 1, step])
-                batch = [self.examples.example(key, rng) for key in keys[(step - first) * size :][:size].tolist()]
-                self.runtime.seed(int(rng.integers(2**62)) + self.folder.processes.rank)
-                self.tokens = sum(example.length for example in batch)
-                yield share_out(batch, self.folder.processes, self.options.accumulate, self.runtime.tokens_per_pass)
+    def save_state(self, state: State) -> None:
+        if self.out and self.processes.is_first:
+            StateFile(self.out).save(state, self.settings)
 
-    def _train_epoch(self, steps: Iterator[Step], state: State, meter: Meter) -> None:
-        progress, next_save = state.progress, time.monotonic() + SECONDS_BETWEEN_SAVES
-        meter.restart_clock()
-        while progress.step < (len(progress.history) + 1) * self.epoch_steps:
-            with self.runtime.own_randomness():
-                step = next(steps)
-            meter.count(step, self.tokens)
-            self._snapshot(state, meter)
-            stop = self._signal()
-            if stop or time.monotonic() > next_save:
-                meter.look()
-                self.folder.save_state(state)
-                self._stop_for(stop)
-                next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
-            if self.on_step:
-                self.on_step(step.number, self.tokens)
-
-    def _end_epoch(self, state: State, meter: Meter) -> None:
-        progress = state.progress
-        epoch: dict = meter.end_epoch(self.folder.processes, state.scaler.is_enabled()) | {"dev_score": None}
-        if self.judge:
-            epoch |= self.judge.rate()
-            if not math.isfinite(epoch["dev_score"]):
-                raise not_finite(progress)
-        earlier = progress.history
-        is_best = not (self.judge and earlier) or self.judge.prefers(epoch, earlier[progress.best_epoch - 1])
-        progress.history.append(epoch)
-        if self._is_over(progress) and progress.bad_steps == progress.step:
-            raise MinibertError(f"every update overflowed, so nothing was learned: use {argument('precision', 'fp32')}")
-        meter.report(epoch, self.judge.metric if self.judge else "")
-        if is_best:
-            progress.best_epoch, state.best = len(progress.history), {}
-        stop = self._signal()
-        if self._is_over(progress) and not stop:
+    @contextmanager
+    def resumable(self) -> Iterator[None]:
+        """Surrounds training and the final save. Inside, Ctrl-C waits for a save. At the end, the state is removed."""
+        if self.out is None:
+            yield
             return
-        if is_best and self.judge and not self.judge.keeps_last:
-            state.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
-        self.folder.save_state(state)  # before the model, so that a model with no state beside it is a finished one
-        if is_best:
-            self.deliver(state.best or self.network.state_dict())
-        self._stop_for(stop)
+        with _deferring_signals(self.signals):
+            yield
+            if self.processes.is_first:
+                StateFile(self.out).remove()
+            self.processes.wait()  # Every process must find the finished model.
 
-    def _snapshot(self, state: State, meter: Meter) -> None:
-        if self.snapshots and state.progress.step % self.snapshots.every == 0:
-            meter.look()
-            self.folder.save_state(state)  # first, so that a run killed in between makes the snapshot when it resumes
-            self.snapshots.save(state.progress.step)
+    def pending_signal(self) -> int:
+        """The signal that any of the processes has received, or 0. They all stop at the same step."""
+        return self.processes.largest(max(self.signals, default=0))
 
-    def _is_over(self, progress: Progress) -> bool:
-        if len(progress.history) == self.options.epochs:
-            return True
-        if not (self.judge and self.judge.patience and progress.history):
-            return False
-        scores = [self.judge.merit(epoch) for epoch in progress.history]
-        return len(scores) - 1 - scores.index(max(scores)) >= self.judge.patience
+    def stop(self, received: int) -> None:
+        self.processes.wait()  # None may leave before the state is written.
+        raise KeyboardInterrupt(signal.Signals(received))
 
-    def _signal(self) -> int:
-        return self.folder.processes.largest(max(self.signals, default=0))  # all stop at the same step
 
-    def _stop_for(self, received: int) -> None:
+@contextmanager
+def open_run(
+    options: RunOptions, out: str | Path | None, resume: bool, overwrite: bool, on_step: OnStep | None
+) -> Iterator[Run]:
+    """All of a run happens inside this block. Meanwhile, no other run can write to its folder."""
+    runtime = Runtime.choose(options.device, options.precision, training=True)
+    with training_together(runtime) as processes, ExitStack() as held:
+        if out is not None and processes.is_first:
+            held.enter_context(claimed(Path(out).expanduser()))
+        check_run_folder(out, resume, overwrite)
+        folder = None if out is None else real_folder(Path(out).expanduser())
+        yield Run(options, runtime, processes, folder, resume, overwrite, on_step)
+
+
+def check_run_folder(out: str | Path | None, resume: bool, overwrite: bool) -> None:
+    """Refuse what can be refused before the data are read."""
+    if out is None:
+        if resume:
+            raise MinibertError("resume needs the folder of the stopped run: give out")
+        return
+    path = Path(out).expanduser()
+    folder = real_folder(path)
+    is_stopped = StateFile(folder).exists()
+    if is_stopped and not resume and not overwrite:
+        remedy = f"go on with {argument('resume', True)}, or start again with {argument('overwrite', True)}"
+        raise MinibertError(f"{out} holds a stopped run: {remedy}")
+    has_run = is_stopped or current(folder, "config.json") is not None
+    check_output(path, overwrite or (resume and has_run))
+
+
+def check_spared(out: str | Path | None, needed: Path | None, what: str) -> None:
+    """A run writes to `out` from its first epoch on, and if it is stopped, it needs its start again as it was."""
+    if out is not None and needed and real_folder(needed) == real_folder(Path(out).expanduser()):
+        raise MinibertError(f"{argument('out')} is {what}, which a stopped run needs as it was: choose another folder")
+
+
+@contextmanager
+def _deferring_signals(received: list[int]) -> Iterator[None]:
+    """A signal is only noted in the list. A second acts at once, and one that nobody acted on does so at the end."""
+
+    def note(number: int, _frame: object) -> None:
         if received:
-            self.folder.processes.gather(None)  # none may leave before the state is written
-            raise KeyboardInterrupt(signal.Signals(received))
+            raise KeyboardInterrupt(signal.Signals(number))
+        received.append(number)
 
-    def _checkpointing(self) -> ExitStack:
-        with ExitStack() as undo:
-            for layer in self.network.encoder.layers if self.options.gradient_checkpointing else ():
-                undo.enter_context(replaced(layer, "forward", Inert(recomputed, layer.forward, self.runtime)))
-            return undo.pop_all()
+    previous = {number: signal.signal(number, note) for number in STOP_SIGNALS if _can_defer(number)}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if received:
+        raise KeyboardInterrupt(signal.Signals(received[0]))
+
+
+def _can_defer(number: signal.Signals) -> bool:
+    if threading.current_thread() is not threading.main_thread():
+        return False
+    handler = signal.getsignal(number)
+    is_under_nohup = number.name == "SIGHUP" and handler == signal.SIG_IGN
+    return handler is not None and not is_under_nohup  # A handler that is not Python's could not be put back.

@@ -202,7 +202,8 @@ def test_a_multi_label_page_is_about_a_label_that_was_predicted(show):
         (ranked[:2], f"“{ranked[1]}” and “{ranked[0]}”", ranked[1]),
         ([], "no label", ranked[2]),
     ]:
-        model._predictor.task.thresholds = [0.001 if label in reached else 0.999 for label in model.classes_]
+        thresholds = {label: 0.001 if label in reached else 0.999 for label in model.classes_}
+        model._fitted = model._model_with(thresholds, None)
         tab = show(model.inspect("cake").html)
         assert tab.inner_text("#answer") == f"The model predicts {answer}."
         assert tab.inner_text("#scores").count("is below 0.999") == 3 - len(reached)

@@ -9,9 +9,9 @@ from sklearn.metrics import f1_score
 from minibert import Regressor, Tagger
 from minibert.data.labels import Labels
 from minibert.evaluation import wilson_interval
-from minibert.evaluation.report import report
-from minibert.tasks.metrics import Truth
+from minibert.evaluation.report import Cases, label_sections, make_report
 from minibert.tasks.single_label import SingleLabel
+from minibert.tasks.tokenized import Truth
 from tests.support import FAST, examples, tagged_examples, tiny
 
 TEXTS, LABELS = examples()
@@ -25,9 +25,11 @@ def many():
     true = np.arange(1500) % 150
     logits = rng.normal(0, 1.5, (1500, 150)) + 6 * np.eye(150)[true]
     logits[0, 149] = 99
-    task, truth = SingleLabel(Labels(names)), Truth([(int(label),) for label in true], names, np.ones(1500))
+    task, truth = SingleLabel.of(Labels(names)), Truth([(int(label),) for label in true], names, np.ones(1500))
     texts = [f"text {row} {MARKUP}" for row in range(1500)]
-    return report("model", task, texts, truth, logits, task.evaluate([logits], truth)), true, task.scores(logits)
+    scores = task.evaluate([logits], truth)
+    sections = label_sections(Cases.of_texts(task, texts, truth, logits), scores)
+    return make_report("model", scores, sections), true, task.scores(logits)
 
 
 def cells(page, first):

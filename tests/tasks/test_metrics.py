@@ -7,6 +7,7 @@ from sklearn import metrics as reference
 from minibert.data.labels import Labels
 from minibert.tasks import metrics
 from minibert.tasks.per_pair import SingleLabelPerPair
+from minibert.tasks.tokenized import Truth
 
 
 def by_scikit_learn(truth, chosen, weights=None):
@@ -23,8 +24,8 @@ def by_scikit_learn(truth, chosen, weights=None):
 def ours(function, truth, chosen, weights=None, label_weights=None):
     """From matrices of bool."""
     (rows, classes), encoded = truth.shape, lambda matrix: [tuple(np.flatnonzero(row).tolist()) for row in matrix]
-    given = metrics.Truth(encoded(truth), list(map(str, range(classes))), np.ones(rows) if weights is None else weights)
-    return function(given, encoded(chosen), np.ones(classes) if label_weights is None else label_weights)
+    given = Truth(encoded(truth), list(map(str, range(classes))), np.ones(rows) if weights is None else weights)
+    return function(given._replace(label_weights=label_weights), encoded(chosen))
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -64,9 +65,7 @@ def test_predicting_nothing_has_no_micro_f1():
 
 def test_saying_no_to_every_pair_scores_well_per_pair_only():
     logits, names = np.roll(np.eye(5), 1, axis=1) - 3, list("abcde")  # all "no", with a wrong label on top
-    scores = SingleLabelPerPair(Labels(names)).evaluate(
-        [logits], metrics.Truth([(n,) for n in range(5)], names, np.ones(5))
-    )
+    scores = SingleLabelPerPair.of(Labels(names)).evaluate([logits], Truth([(n,) for n in range(5)], names, np.ones(5)))
     assert (scores["accuracy"], scores["pair_accuracy"]) == (0, 0.8)
 
 

@@ -7,7 +7,7 @@ from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 import pytest
 
 from minibert import Bert, Classifier, MinibertError
-from minibert.training import resume
+from minibert.training import state
 from tests.support import examples, tiny, write_csv
 from tests.training import faults
 
@@ -16,16 +16,16 @@ PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     ["minibert.cli.main", "torch._dynamo", "huggingface_hub.file_download", "sklearn.svm", "sklearn.feature_extraction"]
 )
-STEP = "minibert.training.meter.Meter.count"
+STEP = "minibert.training.progress.Meter.count"
 MOMENTS = {
     "Ctrl-C after three steps": (STEP, 3, SIGINT),
     "SIGTERM at the end of an epoch": (STEP, 4, SIGTERM),
-    "SIGTERM after the last step": ("minibert.training.meter.Meter.end_epoch", 3, SIGTERM),
-    "a hang-up during the final save": ("minibert.training.run.Run._train_epochs", 1, SIGHUP),
+    "SIGTERM after the last step": ("minibert.training.progress.Meter.end_epoch", 3, SIGTERM),
+    "a hang-up during the final save": ("minibert.training.progress.Meter.close", 1, SIGHUP),
     "killed before any save": (STEP, 2, SIGKILL),
     "killed in the second epoch": (STEP, 6, SIGKILL),
-    "killed writing the first state": ("minibert.training.resume.save_file", 1, SIGKILL),
-    "killed writing the second state": ("minibert.training.resume.save_file", 2, SIGKILL),
+    "killed writing the first state": ("minibert.training.state.save_file", 1, SIGKILL),
+    "killed writing the second state": ("minibert.training.state.save_file", 2, SIGKILL),
     "killed writing the model": ("minibert.checkpoint.writing.save_file", 1, SIGKILL),
     "killed moving the model's files": ("pathlib.Path.replace", 3, SIGKILL),
 }
@@ -70,7 +70,7 @@ def stop(folder, at=14, **options):
 
 def test_state_is_saved_every_few_minutes_and_no_step_is_repeated(tmp_path, monkeypatch, classifier):
     with monkeypatch.context() as patch:
-        patch.setattr("minibert.training.run.SECONDS_BETWEEN_SAVES", 0)
+        patch.setattr("minibert.training.trainer.SECONDS_BETWEEN_SAVES", 0)
         stop(tmp_path, at=3)
     steps = []
     resumed = tiny().fit(*examples(), out=tmp_path, resume=True, on_step=lambda step, _: steps.append(step))
@@ -143,7 +143,7 @@ def test_the_same_command_runs_after_a_full_disk_at_the_first_save(tmp_path, mon
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(MinibertError, match="No space left"):
-        patch.setattr(resume, "save_file", fill_disk)
+        patch.setattr(state, "save_file", fill_disk)
         tiny().fit(*examples(), out=tmp_path)
     assert tiny().fit(*examples(), out=tmp_path).predict(["dog"]) == ["animal"]
 
@@ -157,7 +157,7 @@ def test_the_switch_for_speed_tricks_must_stay_as_it_was(tmp_path, monkeypatch):
 
 def test_newer_state_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(resume, "FORMAT_VERSION", 3)
+        patch.setattr(state, "FORMAT_VERSION", 3)
         stop(tmp_path)
     with pytest.raises(MinibertError, match="format 3.*upgrade"):
         tiny().fit(*examples(), out=tmp_path, resume=True)

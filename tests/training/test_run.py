@@ -7,11 +7,10 @@ import pytest
 import torch
 
 from minibert import Classifier, MinibertError, MinibertWarning, Regressor, Tagger
-from minibert.finetuning.fine_tuning import FineTuning
-from minibert.tasks.examples import LabelledExamples
+from minibert.tasks.task import Objective
 from minibert.training.optimizer import warm_up_and_decay
-from minibert.training.resume import StateFile
-from tests.support import ROOT, TORCHRUN, examples, flat_weights, tiny
+from minibert.training.state import StateFile
+from tests.support import ROOT, TORCHRUN, examples, flat_weights, script_dev_scores, tiny
 
 TEXTS, LABELS = examples()
 TEN = TEXTS[::10], LABELS[::10]
@@ -51,20 +50,6 @@ def test_a_seed_decides_the_result_and_leaves_the_callers_generator_alone():
     assert torch.equal(first, again) and not torch.equal(first, other) and torch.equal(state, torch.get_rng_state())
 
 
-def script_dev_scores(monkeypatch, scores, losses=(0.0,) * 9):
-    """Returns the list that receives the head's weights after each epoch."""
-    heads, rate = [], FineTuning._rate
-
-    def scripted(self):
-        heads.append(self.predictor.network.classifier.weight.clone())
-        rate(self)
-        self.rated[-1][1]["accuracy"] = scores[len(heads) - 1]
-        return {"dev_score": scores[len(heads) - 1], "dev_loss": losses[len(heads) - 1]}
-
-    monkeypatch.setattr(FineTuning, "_rate", scripted)
-    return heads
-
-
 @pytest.mark.parametrize(("losses", "is_kept"), [([0.3, 0.1, 0.4], [1, 0, 0]), ([0.3, 0.1, 0.2], [0, 0, 1])])
 def test_the_best_epoch_is_delivered_and_a_tie_goes_to_the_lower_loss(monkeypatch, tmp_path, losses, is_kept):
     heads = script_dev_scores(monkeypatch, [0.9, 0.5, 0.9], losses)
@@ -78,8 +63,8 @@ def test_patience(monkeypatch):
 
 
 def test_a_lasting_nan_stops_the_run_and_the_last_good_model_survives(monkeypatch, tmp_path):
-    loss, factor = LabelledExamples.loss, [1.0]
-    monkeypatch.setattr(LabelledExamples, "loss", lambda *inputs: loss(*inputs) * factor[0])
+    loss, factor = Objective.loss, [1.0]
+    monkeypatch.setattr(Objective, "loss", lambda *inputs: loss(*inputs) * factor[0])
 
     def spoil(step, tokens):
         if step == 14:
@@ -91,7 +76,7 @@ def test_a_lasting_nan_stops_the_run_and_the_last_good_model_survives(monkeypatc
 
 
 def test_running_out_of_memory_names_the_options_that_help(monkeypatch):
-    monkeypatch.setattr(LabelledExamples, "loss", lambda *_: torch.empty(2**55))
+    monkeypatch.setattr(Objective, "loss", lambda *_: torch.empty(2**55))
     with pytest.raises(MinibertError, match="out of memory.*gradient_checkpointing=True"):
         tiny().fit(*TEN)
 
@@ -197,7 +182,7 @@ def test_a_stray_rank_changes_nothing(stray, cli, table, tmp_path, monkeypatch):
 
 
 def test_a_log_gets_lines_and_no_bar(cli, table, tmp_path, monkeypatch):
-    monkeypatch.setattr("minibert.training.meter.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("minibert.training.progress.SECONDS_BETWEEN_LINES", 0)
     err = cli("train", table, "--out", tmp_path / "model", "--model", "bert-tiny", "--epochs", 3).err
     assert "epoch 2/3, update 8/12: loss" in err and "\r" not in err
 

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ...data.pages import Page
-from ...tasks.metrics import Truth
-from ...tasks.regression import Regression
-from . import certainty, confusions, numbers, scores
+from ...tasks.task import Scores
+from . import certainty, confusions, scores
 from .cases import Cases
-from .markup import Html, tag
+from .markup import Html, section, table, tag
+from .numbers import sections as number_sections
+
+__all__ = ["Cases", "Report", "Section", "label_sections", "make_report", "number_sections", "score_table"]
+Section = Html
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,26 @@ class Report(Page):
     scores: dict[str, Any] = field(repr=False)
 
 
-def report(name: str, task: Any, texts: list[Any], truth: Truth, logits: np.ndarray, scored: dict[str, Any]) -> Report:
-    if isinstance(task, Regression):
-        sections = numbers.sections(task, texts, truth, logits, scored)
-    else:
-        cases = (Cases.of_words if task.kind == "tag" else Cases.of_texts)(task, texts, truth, logits)
-        sections = [
-            scores.overall(cases, scored),
-            scores.per_label(scored),
-            confusions.per_label(cases) if cases.multi_label else confusions.matrix(cases),
-            certainty.calibration(cases),
-            certainty.abstaining(cases),
-            *([certainty.thresholds(cases)] if cases.multi_label else []),
-            confusions.surest_mistakes(cases),
-        ]
+def score_table(scores: Scores) -> Section:
+    """The scores that are single numbers, with no intervals. It suits any kind of task."""
+    lines = [[name, f"{score:.4g}"] for name, score in scores.items() if isinstance(score, float)]
+    return section("Scores", "On the rows that were given.", table(["score", "value"], lines))
+
+
+def label_sections(cases: Cases, scored: Scores) -> list[Section]:
+    sections = [
+        scores.overall(cases, scored),
+        scores.per_label(scored),
+        confusions.per_label(cases) if cases.multi_label else confusions.matrix(cases),
+        certainty.calibration(cases),
+        certainty.abstaining(cases),
+    ]
+    if cases.multi_label:
+        sections.append(certainty.thresholds(cases))
+    return [*sections, confusions.surest_mistakes(cases)]
+
+
+def make_report(name: str, scored: Scores, sections: list[Section]) -> Report:
     style = Html(Path(__file__).with_name("report.css").read_text(encoding="utf-8"))
     title = f"{name}, on {scored['rows']:,} rows"
     settings = Html('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">')

@@ -8,8 +8,8 @@ import torch
 
 from ...data.labels import Encoded
 from ...tasks.classification import Classification
-from ...tasks.metrics import Truth
 from ...tasks.tagging import NO_TAG, Tagging
+from ...tasks.tokenized import Truth
 from .markup import shown
 
 CONTEXT = 8  # words on either side of a tagged one

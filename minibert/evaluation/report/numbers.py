@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...tasks.metrics import Truth
 from ...tasks.regression import Regression, regression_scores
+from ...tasks.tokenized import Truth
 from .confusions import MISTAKES
 from .markup import Html, quotations, section, shown, table
 from .scores import resampled

@@ -4,23 +4,23 @@ import pytest
 import torch
 
 from minibert import Bert, MinibertError, train_steps
-from minibert.training import meter, run
+from minibert.training import progress, trainer
 from minibert.training.optimizer import adamw
 from tests.device.gpu import gpu
 from tests.device.support import LABELS, TEXTS, losses, own_job, small, weights
 
 
 def test_fp16_overflows_until_the_scale_has_fallen_and_then_learns(model, monkeypatch):
-    scalers, scales, finite, count = [], [], [], meter.Meter.count
-    usual = run.loss_scaler
-    monkeypatch.setattr(run, "loss_scaler", lambda runtime: scalers.append(usual(runtime)) or scalers[0])
+    scalers, scales, finite, count = [], [], [], progress.Meter.count
+    usual = trainer.loss_scaler
+    monkeypatch.setattr(trainer, "loss_scaler", lambda runtime: scalers.append(usual(runtime)) or scalers[0])
 
     def note(self, step, tokens):
         scales.append(scalers[0].get_scale())
         finite.append(bool(step.gradient_norm.isfinite()))
         count(self, step, tokens)
 
-    monkeypatch.setattr(meter.Meter, "count", note)
+    monkeypatch.setattr(progress.Meter, "count", note)
     heavy = dict.fromkeys(LABELS, 100.0)  # times the first scale, more than fp16 can hold
     classifier = small(model, precision="fp16", epochs=8, class_weights=heavy).fit(TEXTS, LABELS)
     assert not finite[0] and finite.count(True) > len(finite) / 2

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from minibert.model import Batch
-from minibert.tasks.single_label import SingleLabel
+from minibert.tasks.single_label import CrossEntropy
 from tests.device.gpu import NAME, gpu
 from tests.device.support import LABELS, TEXTS, small
 
@@ -65,15 +65,15 @@ def test_a_batch_left_on_the_cpu_is_caught(model, monkeypatch):
 
 @pytest.mark.parametrize("fault", [lambda x: x.detach().numpy(), lambda x: x.detach().__array__()])
 def test_numpy_in_a_step_is_caught(model, monkeypatch, fault):
-    monkeypatch.setattr(SingleLabel, "losses", lambda task, outputs, *_: fault(outputs))
+    monkeypatch.setattr(CrossEntropy, "losses", lambda task, outputs, *_: fault(outputs))
     with pytest.raises(TypeError, match="to numpy"):
         small(model).fit(TEXTS, LABELS)
 
 
 def test_a_read_in_a_step_is_caught(model, monkeypatch):
-    usual, waits = SingleLabel.losses, []
-    monkeypatch.setattr("minibert.training.meter.SECONDS_BETWEEN_LOOKS", torch.inf)
-    monkeypatch.setattr(SingleLabel, "losses", lambda *inputs: usual(*inputs) * inputs[-1].max().item())
+    usual, waits = CrossEntropy.losses, []
+    monkeypatch.setattr("minibert.training.progress.SECONDS_BETWEEN_READS", torch.inf)
+    monkeypatch.setattr(CrossEntropy, "losses", lambda *inputs: usual(*inputs) * inputs[-1].max().item())
     small(model, epochs=1).fit(TEXTS, LABELS, on_step=lambda *_: waits.append(len(gpu.waits)))
     assert waits == [waits[0], waits[0] + 1, waits[0] + 2]
 

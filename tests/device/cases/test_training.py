@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from minibert import Bert, Regressor, Tagger, post_train, train_steps
-from minibert.training import meter, run
+from minibert.training import progress, trainer
 from tests.device.gpu import NAME, gpu
 from tests.device.support import LABELS, TEXTS, USUAL, losses, own_job, small, weights
 
@@ -25,7 +25,7 @@ HALVES = {"T4": ((7, 5), "fp16", torch.float16), "A100": ((8, 0), "bf16", torch.
 @pytest.fixture
 def watch(monkeypatch):
     """An `on_step` that fails if the host has waited since the last step, unless an epoch of three ended there."""
-    monkeypatch.setattr(meter, "SECONDS_BETWEEN_LOOKS", torch.inf)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_READS", torch.inf)
 
     def on_step(number, _tokens):
         assert number % 3 == 1 or not gpu.waits
@@ -74,7 +74,7 @@ def test_gradient_checkpointing_draws_the_same_dropout_again(model, watch, card)
 
 
 def test_the_meter_reads_once_at_each_look(model, monkeypatch):
-    monkeypatch.setattr(meter, "SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_READS", 0)
     waits = []
     small(model, epochs=1).fit(TEXTS, LABELS, on_step=lambda *_: waits.append(len(gpu.waits)))
     assert np.diff(waits).tolist() == [1, 1]
@@ -125,8 +125,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(model, tmp_path, monkeypatch, pre
     def fit(device=NAME, **given):
         return small(model, dropout=0.2, precision=precision, device=device).fit(TEXTS, LABELS, **given)
 
-    monkeypatch.setattr(run, "loss_scaler", restless_scaler)
-    monkeypatch.setattr(run, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(trainer, "loss_scaler", restless_scaler)
+    monkeypatch.setattr(trainer, "SECONDS_BETWEEN_SAVES", 0)
     unbroken, numbers = fit(), []
     with pytest.raises(InterruptedError):
         fit(out=tmp_path, on_step=stop)

@@ -1,17 +1,27 @@
 """Gradient checkpointing: keep only a layer's input, and run the layer again during the backward pass."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from ..fast.known import Inert, replaced
+from ..model.encoder import Encoder
 from ..runtime import Runtime
 
 
-def recomputed(forward: Callable[..., Tensor], runtime: Runtime, *inputs: Any) -> Tensor:
+@contextmanager
+def gradient_checkpointing(encoder: Encoder, runtime: Runtime, *, enabled: bool) -> Iterator[None]:
+    with ExitStack() as undo:
+        if enabled:
+            for layer in encoder.layers:
+                undo.enter_context(replaced(layer, "forward", Inert(_recomputed, layer.forward, runtime)))
+        yield
+
+
+def _recomputed(forward: Callable[..., Tensor], runtime: Runtime, *inputs: object) -> Tensor:
     if runtime.is_cpu or runtime.is_cuda_like:
         return checkpoint(forward, *inputs, use_reentrant=False)
     # PyTorch does not rewind Apple's generator, so the second run would draw other dropout than the first.

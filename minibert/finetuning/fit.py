@@ -1,0 +1,170 @@
+"""A fit, from top to bottom: from texts and their targets to a fine-tuned model, for any kind of task."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..checkpoint import migrations
+from ..data.rows import Split
+from ..errors import tell
+from ..tasks.kinds import Kind
+from ..tasks.options import FitOptions
+from ..tasks.task import Objective, Task
+from ..tasks.tokenized import warn_of_truncation
+from ..training.progress import Progress, Update
+from ..training.resuming import EarlierRun, begin_run, find_earlier_run
+from ..training.run import Run
+from ..training.trainer import EarlyStopping, Recipe, start_training
+from . import recipe as rule
+from .calibration import calibrate
+from .models import Columns, FittedModel, TrainedHead
+from .network import check_freeze, frozen_layers, network_to_train
+from .splits import Given, Rows, Splits, checked_rows, describe_splits, input_format, tokenize, with_dev
+from .start import Start
+from .validation import Validated, Validation
+from .warm_start import head_to_keep, with_head_options
+
+
+class Fit(NamedTuple):
+    model: FittedModel
+    updates: list[Update]
+    dev_rows: np.ndarray  # those of the training rows that were cut off as dev
+    test: Split | None  # checked, and not yet scored
+
+
+def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: Run) -> Fit:
+    """Each step takes values and returns one. No weights are loaded until all that can be refused has been."""
+    # What came before. A run that is resumed, and a trained head that is kept, settle some of the options left open.
+    earlier = find_earlier_run(run, start)
+    chosen = rule.left_open(options, earlier)
+    options = rule.as_begun(options, earlier)
+    kept = head_to_keep(start, kind, options, given.labels)
+    options = with_head_options(options, kept)
+
+    # The task, which has the labels; the texts as token ids; and the dev split.
+    task, rows = _task_and_rows(kind, start, given, options, kept, earlier)
+    splits = tokenize(task, rows, input_format(rows, options, start, kept), start)
+    options = rule.with_reading(options, start, splits.train.inputs, kept)
+    splits = splits.read_as(options.input_format().long)
+    splits = with_dev(splits, task, options, earlier)
+
+    # The loss; and the recipe, which is the epochs, the batch size and the learning rates.
+    objective = kind.objective(task, splits.train, options)
+    recipe = rule.choose_recipe(options, start.config.hidden_size, objective, kept.task if kept else None)
+
+    # A run is known by its settings and its data. If this very run has ended already, its model is handed back.
+    settings = options.values() | recipe._asdict() | {"chosen": chosen}
+    run, finished = begin_run(run, earlier, settings, start, objective.arrays() + splits.arrays())
+    if finished:
+        model = FittedModel.load(finished, kind)
+        model = replace(model, task=objective.final_task(model.task, model.network.classifier, quiet=True))
+        return Fit(model, [], splits.cut_rows, rows.test)
+
+    # The network; its training; and the model of the best epoch, which is saved if the run has a folder.
+    _tell_plan(splits, objective, rule.describe(recipe, options, chosen, objective), options.quiet)
+    network = network_to_train(start, kind, kept, objective, options, run.runtime)
+    model = FittedModel(network, start.tokenizer, splits.train.inputs.form, objective.task, _columns(given, kept, task))
+    validation = _validation(splits, objective, options, chosen, run)
+    with run.resumable(), frozen_layers(network, options.freeze):
+        progress, best = train(model, objective, recipe, validation, run)
+        if validation:
+            best = _conclude(model, best, progress.best_epoch, validation, options)
+        model = finish(model, objective, progress, best, options, run)
+        run.save_model(model)
+    return Fit(model, progress.updates, splits.cut_rows, rows.test)
+
+
+def train(
+    model: FittedModel, objective: Objective, recipe: Recipe, validation: Validation | None, run: Run
+) -> tuple[Progress, Validated | None]:
+    """Train the network in place with AdamW, validate it after each epoch, and leave it with its best epoch's weights.
+
+    Returns the progress, and that epoch's validation if it took place since the run was last resumed.
+    """
+    best = None
+    early_stopping = validation.early_stopping if validation else EarlyStopping()
+    with start_training(model.network, objective, recipe, run, early_stopping) as trainer:
+        while not trainer.is_done():
+            epoch = trainer.train_epoch()
+            if validation is None:
+                trainer.end_epoch(epoch, model)
+                continue
+            validated = validation.validate(model)
+            is_best = trainer.end_epoch(epoch, replace(model, task=validated.task), validated.score)
+            if is_best:
+                best = validated
+    return trainer.progress, best
+
+
+def finish(
+    model: FittedModel, objective: Objective, progress: Progress, best: Validated | None, options: FitOptions, run: Run
+) -> FittedModel:
+    """The trained model as it is handed over: with what was tuned on dev, and with the record of its training."""
+    task, dev_scores = model.task, None
+    if best:
+        task = best.task
+        dev_scores = {name: score for name, score in best.scores.items() if isinstance(score, int | float)}
+    record = {
+        "run": run.settings,
+        "history": progress.history,
+        "best_epoch": progress.best_epoch,
+        "dev": dev_scores,
+        "metric": options.metric or objective.metric,
+        "finished": True,
+    }
+    return replace(model, task=objective.final_task(task, model.network.classifier, options.quiet), record=record)
+
+
+def _task_and_rows(
+    kind: Kind, start: Start, given: Given, options: FitOptions, kept: TrainedHead | None, earlier: EarlierRun
+) -> tuple[Task, Rows]:
+    options.check_together()
+    check_freeze(options.freeze, start)
+    if kind.check_labels and not kept and not earlier.binding:
+        kind.check_labels(options, given.labels)
+    labels = migrations.labels_as_begun(earlier.binding, given.labels)
+    task, train_rows = kind.new_task(options, given.texts, labels, kept.task if kept else None)
+    return task, checked_rows(task, train_rows, given)
+
+
+def _validation(
+    splits: Splits, objective: Objective, options: FitOptions, chosen: list[str], run: Run
+) -> Validation | None:
+    """None if there are no dev rows. The last epoch is then the one that is kept."""
+    if splits.dev is None:
+        return None
+    metric = options.metric or objective.metric
+    keeps_last = rule.keeps_last_epoch(options, chosen, len(splits.cut_rows))
+    early_stopping = EarlyStopping(metric, options.patience, metric in objective.task.error_metrics, keeps_last)
+    return Validation(splits.dev, objective, early_stopping, run)
+
+
+def _conclude(
+    model: FittedModel, best: Validated | None, epoch: int, validation: Validation, options: FitOptions
+) -> Validated:
+    """The final dev scores, after any calibration. The user is told which epoch is kept, and warned of a poor one."""
+    if options.wants_calibration:
+        best = calibrate(model, validation)
+    elif best is None:
+        best = validation.validate(model)
+    best.task.warn_if_poor(best.scores, validation.dev.truth())
+    if validation.early_stopping.keeps_last:
+        reason = f"the last: {len(validation.dev.rows)} dev rows are too few to choose"
+    else:
+        reason = "the best on dev"
+    tell(f"keeping epoch {epoch}, {reason}", options.quiet)
+    return best
+
+
+def _tell_plan(splits: Splits, objective: Objective, recipe_line: str, quiet: bool) -> None:
+    for line in [*describe_splits(splits, objective.describe()), recipe_line]:
+        tell(line, quiet)
+    inputs = splits.train.inputs
+    warn_of_truncation(inputs.count_cut(), len(inputs), inputs.form)
+
+
+def _columns(given: Given, kept: TrainedHead | None, task: Task) -> Columns:
+    """The columns that the commands will look for in other files."""
+    columns = given.columns or (kept.columns if kept else {})
+    return columns | task.label_columns

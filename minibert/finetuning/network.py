@@ -1,0 +1,107 @@
+"""The network that a fit trains: the start's encoder, under a kept head or a new one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from torch import nn
+
+from ..errors import MinibertError, argument, tell, warn
+from ..model.attention import Attention
+from ..model.heads import ClassifierModel, FineTunedModel, Pooler
+from ..runtime import Runtime
+from ..tasks.kinds import Kind
+from ..tasks.options import FitOptions
+from ..tasks.task import Objective
+from .models import TrainedHead
+from .recipe import skips_pooler
+from .start import Start
+from .warm_start import describe_kept_head, grown_head
+
+
+def network_to_train(
+    start: Start, kind: Kind, kept: TrainedHead | None, objective: Objective, options: FitOptions, runtime: Runtime
+) -> FineTunedModel:
+    task, bias = objective.task, objective.initial_bias()
+    if kept:
+        network = start.trained_network(kind)
+        network.classifier = grown_head(network.classifier, kept.task, task, bias, options.seed)
+        _set_pooling(network, options.head_pooling)
+        about_head = describe_kept_head(kept.task, task)
+    else:
+        network = _with_new_head(start, objective, options)
+        if bias is not None:
+            network.classifier.bias.detach().copy_(bias)
+        about_head = "its head starts from random values"
+    _set_dropout(network, options.dropout)
+    if not any(weight.requires_grad for weight in network.parameters()):
+        raise MinibertError("every weight of the network is frozen, so there is nothing to train")
+    tell(f"model:   {start.name} on {runtime.device} in {runtime.precision}; {about_head}", options.quiet)
+    return network.to(runtime.device)
+
+
+def copy_into(original: FineTunedModel, trained: FineTunedModel, dropout: float | None) -> None:
+    """Give the network that a warm start copied all that its copy has learned, since the user may still hold it."""
+    old_shapes = [weight.shape for weight in original.classifier.parameters()]
+    if old_shapes != [weight.shape for weight in trained.classifier.parameters()]:
+        original.classifier = trained.classifier
+    original.to(next(trained.parameters())).load_state_dict(trained.state_dict())
+    _set_dropout(original, dropout)
+    _set_pooling(original, getattr(trained, "pooling", None))
+
+
+@contextmanager
+def frozen_layers(network: FineTunedModel, layers: int | None) -> Iterator[None]:
+    """Freeze the embeddings and the first `layers` for the length of a block. With None, nothing is frozen.
+
+    They get no gradient, so the backward pass stops above them, and AdamW keeps nothing for them.
+    """
+    parts = [] if layers is None else [network.encoder.embeddings, *list(network.encoder.layers)[:layers]]
+    weights = nn.ParameterList(weight for part in parts for weight in part.parameters() if weight.requires_grad)
+    weights.requires_grad_(False)
+    try:
+        yield
+    finally:
+        weights.requires_grad_(True)
+
+
+def check_freeze(layers: int | None, start: Start) -> None:
+    if layers is not None and layers > start.config.layers:
+        raise MinibertError(f"{argument('freeze')} is {layers}, but {start.name} has {start.config.layers} layers")
+
+
+def _with_new_head(start: Start, objective: Objective, options: FitOptions) -> FineTunedModel:
+    def build() -> FineTunedModel:
+        return objective.task.build(start.config, options.head_pooling)
+
+    network, absent = start.network(build, fresh=["classifier"], seed=options.seed)
+    pooler = getattr(network, "pooler", None)
+    if skips_pooler(options, start) and _is_ours_to_train(pooler):
+        nn.init.eye_(network.get_parameter("pooler.dense.weight"))
+        nn.init.zeros_(network.get_parameter("pooler.dense.bias"))
+    elif absent:
+        warn(f"{start.name} has no {absent[0]}, which starts from random values")
+    return network
+
+
+def _is_ours_to_train(pooler: nn.Module | None) -> bool:
+    """A pooler that the user has replaced or frozen stays as it is."""
+    if type(pooler) is not Pooler or type(pooler.dense) is not nn.Linear:
+        return False
+    return all(weight.requires_grad for weight in pooler.parameters())
+
+
+def _set_pooling(network: FineTunedModel, pooling: str | None) -> None:
+    if pooling and isinstance(network, ClassifierModel):
+        network.pooling = pooling
+
+
+def _set_dropout(network: FineTunedModel, rate: float | None) -> None:
+    if rate is None:
+        return
+    network.config = replace(network.config, hidden_dropout=rate, attention_dropout=rate, classifier_dropout=None)
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = rate
+        elif isinstance(module, Attention):
+            module.dropout = rate

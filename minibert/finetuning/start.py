@@ -1,0 +1,143 @@
+"""Where a run starts: a model in a folder or on the hub, or one that is in memory.
+
+A start tells its sizes and its tokenizer at once, and makes its network only when it is asked. So a run refuses bad
+input before any weights are downloaded. The network is always the run's own copy: a run that fails changes nothing.
+"""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+from ..checkpoint.describing import config_of
+from ..checkpoint.reading import Checkpoint
+from ..checkpoint.tensors import without_values
+from ..errors import MinibertError, argument
+from ..fast.known import under_study
+from ..model.config import Config
+from ..model.heads import FineTunedModel, Model, initialize
+from ..tasks.kinds import Kind
+from ..text.wordpiece import Tokenizer
+from .models import FittedModel, PretrainedModel, TrainedHead
+
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+
+class Start(ABC):
+    name: str  # for messages
+    recorded_name: str  # for the saved model, which must hold no local path
+    config: Config
+    tokenizer: Tokenizer
+    max_length: int  # to which texts are cut if nobody chooses a length
+    vector_pooling: str | None = None  # that it was trained with, if it is a model of sentence vectors
+    folder: Path | None
+    has_head: bool  # whether it is fine-tuned
+
+    @abstractmethod
+    def network(
+        self, build: Callable[[], AnyModel], *, fresh: Collection[str] = (), seed: int = 0
+    ) -> tuple[AnyModel, list[str]]:
+        """The network that `build` makes, with the start's own parts in it, and the names of the parts that it lacks.
+
+        Those parts, and the `fresh` ones, begin with random values.
+        """
+
+    @abstractmethod
+    def trained_head(self, kind: Kind) -> TrainedHead:
+        """Raises `UnsuitableHead` if it has none of this kind."""
+
+    @abstractmethod
+    def trained_network(self, kind: Kind) -> FineTunedModel:
+        """The network with that head."""
+
+    @abstractmethod
+    def digest(self) -> str:
+        """A hash of its settings and weights, by which a resumed run knows it."""
+
+
+class StoredStart(Start):
+    def __init__(self, name: str | Path) -> None:
+        self.checkpoint = checkpoint = Checkpoint(name)
+        self.name = checkpoint.name
+        self.recorded_name = checkpoint.public_name
+        if Path(checkpoint.name) != Path(checkpoint.public_name):  # A path's last part could name another model.
+            self.recorded_name += " (a folder elsewhere)"
+        self.config = checkpoint.config
+        self.tokenizer = checkpoint.tokenizer
+        self.max_length = checkpoint.max_length
+        self.vector_pooling = checkpoint.vectors.pooling
+        self.folder = checkpoint.source.folder
+        self.has_head = checkpoint.head is not None
+
+    def network(
+        self, build: Callable[[], AnyModel], *, fresh: Collection[str] = (), seed: int = 0
+    ) -> tuple[AnyModel, list[str]]:
+        return self.checkpoint.load(build, fresh=tuple(fresh), seed=seed)
+
+    def trained_head(self, kind: Kind) -> TrainedHead:
+        return TrainedHead.read(self.checkpoint, kind)
+
+    def trained_network(self, kind: Kind) -> FineTunedModel:
+        return FittedModel.load(self.checkpoint, kind).network
+
+    def digest(self) -> str:
+        return self.checkpoint.digest()
+
+
+class MemoryStart(Start):
+    """A `Bert`'s network or an earlier fit's. It is copied as it stands, with the user's modules and frozen weights."""
+
+    def __init__(
+        self, model: PretrainedModel | FittedModel, name: str, folder: Path | None, vector_pooling: str | None = None
+    ) -> None:
+        if model.network.encoder in under_study.get():
+            raise MinibertError("fit makes a new network, which this intervention would not reach: fit outside it")
+        self.model = model
+        self.name = self.recorded_name = name
+        self.config = config_of(model.network)
+        self.tokenizer = model.tokenizer
+        self.max_length = model.max_length
+        self.vector_pooling = vector_pooling
+        self.folder = folder
+        self.has_head = isinstance(model, FittedModel)
+
+    def network(
+        self, build: Callable[[], AnyModel], *, fresh: Collection[str] = (), seed: int = 0
+    ) -> tuple[AnyModel, list[str]]:
+        own_parts = dict(self._copy().named_children())
+        untrained = self.model.untrained if isinstance(self.model, PretrainedModel) else ()
+        with without_values():
+            network = build()
+            network.float()
+        absent = []
+        generator = torch.Generator().manual_seed(seed)
+        for name, part in list(network.named_children()):
+            if name in own_parts and name not in fresh and name not in untrained:
+                network.add_module(name, own_parts[name])
+                continue
+            initialize(part.to_empty(device="cpu"), generator)
+            if name in untrained and name not in fresh:
+                absent.append(name)
+        network.eval()
+        return network, absent
+
+    def trained_head(self, kind: Kind) -> TrainedHead:
+        assert isinstance(self.model, FittedModel)
+        return TrainedHead(self.model.task, self.model.form, self.model.pooling, self.model.columns)
+
+    def trained_network(self, kind: Kind) -> FineTunedModel:
+        return self._copy()
+
+    def digest(self) -> str:
+        """Only a run that saves needs this, so this is where a network that cannot be saved is refused."""
+        try:
+            self.model.check_saveable()
+        except MinibertError as error:
+            raise MinibertError(f"the network could not be saved in {argument('out')}: {error}") from error
+        return self.model.contents().digest()
+
+    def _copy(self) -> Any:
+        return copy.deepcopy(self.model.network).float().eval()

@@ -1,0 +1,49 @@
+"""Validation: scoring a model on the dev rows, and choosing its thresholds there."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..tasks.task import Objective, Scores, Task
+from ..tasks.tokenized import TokenizedSplit
+from ..training.run import Run
+from ..training.trainer import DevScore, EarlyStopping
+from .models import FittedModel
+
+
+class Validated(NamedTuple):
+    task: Task  # with whatever was tuned on dev
+    scores: Scores
+    score: DevScore  # by which epochs are compared
+
+
+@dataclass(frozen=True)
+class Validation:
+    dev: TokenizedSplit
+    objective: Objective
+    early_stopping: EarlyStopping
+    run: Run
+
+    def validate(self, model: FittedModel) -> Validated:
+        return self.score(self.outputs(model))
+
+    def outputs(self, model: FittedModel) -> np.ndarray:
+        """The network's outputs for the dev rows. Each process computes a share of them."""
+        processes = self.run.processes
+        own_rows = np.array_split(self.dev.rows, processes.count)[processes.rank]
+        own_outputs = model.outputs(self.dev.inputs, own_rows, self.run.runtime, hints=None)
+        return np.concatenate(processes.gather(own_outputs))
+
+    def score(self, outputs: np.ndarray) -> Validated:
+        objective = self.objective
+        if not np.isfinite(outputs).all():
+            return Validated(objective.task, {}, DevScore(math.nan, math.nan))
+        logits = objective.task.as_logits(outputs)
+        truth = objective.dev_truth(self.dev)
+        task = objective.tuned_task(logits, truth)
+        scores = task.evaluate([logits], truth)
+        # If all class weights are 1 there is no weighted metric, since it would equal the usual one.
+        score = scores.get(self.early_stopping.metric, scores[task.usual_metric])
+        return Validated(task, scores, DevScore(score, objective.dev_loss(self.dev, outputs)))

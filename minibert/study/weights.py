@@ -1,3 +1,0 @@
-from .page import check_layers
-
-__all__ = ["check_layers"]

@@ -1,3 +1,0 @@
-from .passages import split_sentences
-
-__all__ = ["split_sentences"]
