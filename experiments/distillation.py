@@ -4,87 +4,94 @@ import argparse
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 from minibert import Classifier, distill
 
-from .papers.scales import TINY
-from .report.markdown import table
+from .papers.scales import TINY, Options
+from .report.markdown import Rows, table
 from .runner import records
-from .runner.machine import commit, hardware
+from .runner.arguments import parse_with_output, some_of
+from .runner.machine import provenance
 from .runner.records import Record
-from .runner.samples import dataset
+from .runner.samples import Split, dataset
 from .runner.speaking import exit_status, say
 
-READING: dict[str, dict[str, Any]] = {"trec": {}, "reuters": {"max_length": 128}}
+DATASET_OPTIONS: dict[str, Options] = {"trec": {}, "reuters": {"max_length": 128}}
 ROLES = ("teacher", "student", "alone")
 
 
 def train(name: str, args: argparse.Namespace) -> dict[str, Path]:
-    data, work = dataset(name), args.out / f"{name}-{Path(args.teacher).name}-{args.rows or 'all'}"
+    """Trains those of the three models that are not finished, and returns each role's folder."""
+    data = dataset(name)
+    texts, labels = Split(*data.train).first(args.rows)
+    work = args.out / f"{name}-{Path(args.teacher).name}-{args.rows or 'all'}"
     folders = {role: work / role for role in ROLES}
-    texts, labels = (column[: args.rows] for column in data.train)
-    options = {"device": args.device, **READING[name]}
+    options = {"device": args.device, **DATASET_OPTIONS[name]}
     for role, folder in folders.items():
-        if (folder / "config.json").exists() and not (folder / "resume").exists():
+        is_finished = (folder / "config.json").exists() and not (folder / "resume").exists()
+        if is_finished:
             continue
         say(f"{name}: {role}")
-        run: dict[str, Any] = {"dev": data.dev, "out": folder, "resume": True}
         if role == "student":
-            distill(folders["teacher"], texts, labels, model=TINY, **options, **run)
+            distill(folders["teacher"], texts, labels, model=TINY, dev=data.dev, out=folder, resume=True, **options)
         else:
             model = args.teacher if role == "teacher" else TINY
-            Classifier(model, multi_label=data.multi_label, **options).fit(texts, labels, **run)
+            classifier = Classifier(model, multi_label=data.multi_label, **options)
+            classifier.fit(texts, labels, dev=data.dev, out=folder, resume=True)
     return folders
 
 
 def measure(name: str, folder: Path, device: str) -> Record:
-    model, test = Classifier.load(folder, device=device, quiet=True), dataset(name).test
-    model.predict(test.texts[:64])  # which readies the weights
+    test = dataset(name).test
+    model = Classifier.load(folder, device=device, quiet=True)
+    model.predict(test.texts[:64])  # The first call prepares the weights, and is not timed.
     started = time.perf_counter()
-    score = model.score(*test)
-    speed = len(test.texts) / (time.perf_counter() - started)
-    sizes = {"megabytes": round((folder / "model.safetensors").stat().st_size / 1e6, 1), "settings": model.recipe_}
+    score = model.score(test.texts, test.labels)
+    seconds = time.perf_counter() - started
     assert model.dev_scores_
-    return {"dev": model.dev_scores_["micro_f1"], "test": score, "texts_per_second": round(speed, 1), **sizes}
+    return {
+        "dev": model.dev_scores_["micro_f1"],
+        "test": score,
+        "texts_per_second": round(len(test.texts) / seconds, 1),
+        "megabytes": round((folder / "model.safetensors").stat().st_size / 1e6, 1),
+        "settings": model.recipe_,
+    }
 
 
-def rows(done: list[Record]) -> list[list[str]]:
-    table = [["Dataset", "Model", "Dev", "Test", "Of the gap", "Size", "Texts a second"]]
-    for record in {(each["dataset"], each["teacher_model"], each["train_rows"]): each for each in done}.values():
+def rows(done: list[Record]) -> Rows:
+    lines = [["Dataset", "Model", "Dev", "Test", "Of the gap", "Size", "Texts a second"]]
+    newest = {(record["dataset"], record["teacher_model"], record["train_rows"]): record for record in done}
+    for record in newest.values():
+        data = f"{record['dataset']}, {record['train_rows']:,} rows"
+        titles = [f"The teacher, {Path(record['teacher_model']).name}", "Its student, BERT tiny", "BERT tiny alone"]
         gap = record["teacher"]["test"] - record["alone"]["test"]
-        won = f"{(record['student']['test'] - record['alone']['test']) / gap:.0%}" if gap > 0 else ""
-        names = [f"The teacher, {Path(record['teacher_model']).name}", "Its student, BERT tiny", "BERT tiny alone"]
-        for role, title in zip(ROLES, names, strict=True):
-            dev, test, speed, size = map(record[role].get, ("dev", "test", "texts_per_second", "megabytes"))
-            scores = [f"{100 * dev:.1f}", f"{100 * test:.1f}", won * (role == "student")]
-            data = f"{record['dataset']}, {record['train_rows']:,} rows"
-            table.append([data, title, *scores, f"{size:.0f} MB", f"{speed:,.0f}"])
-    return table
+        gain = record["student"]["test"] - record["alone"]["test"]
+        for role, title in zip(ROLES, titles, strict=True):
+            result = record[role]
+            scores = [f"{100 * result[split]:.1f}" for split in ("dev", "test")]
+            share_of_gap = f"{gain / gap:.0%}" if role == "student" and gap > 0 else ""
+            costs = [f"{result['megabytes']:.0f} MB", f"{result['texts_per_second']:,.0f}"]
+            lines.append([data, title, *scores, share_of_gap, *costs])
+    return lines
 
 
 def study(args: argparse.Namespace) -> None:
     for name in args.datasets:
-        results = {role: measure(name, folder, args.device) for role, folder in train(name, args).items()}
-        count = len(dataset(name).train.texts[: args.rows])
-        about = {"dataset": name, "teacher_model": args.teacher, "train_rows": count}
-        records.append(args.records, about | results | {"hardware": hardware(args.device), "commit": commit()})
+        folders = train(name, args)
+        results = {role: measure(name, folder, args.device) for role, folder in folders.items()}
+        train_rows = len(dataset(name).train.texts[: args.rows])
+        about = {"dataset": name, "teacher_model": args.teacher, "train_rows": train_rows}
+        records.append(args.records, about | results | provenance(args.device))
     print(table(rows(records.read(args.records))))
 
 
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m experiments.distillation", description=__doc__)
-    parser.add_argument("--datasets", type=lambda text: text.replace(",", " ").split(), default=list(READING))
+    parser.add_argument("--datasets", type=some_of(DATASET_OPTIONS), default=list(DATASET_OPTIONS))
     parser.add_argument("--teacher", default="bert-base-uncased")
     parser.add_argument("--rows", type=int, help="train on only the first so many rows")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--out", type=Path, default=Path("runs/distillation"), help="for the models")
-    parser.add_argument("--records", type=Path, help="default: distillation.jsonl in that folder")
-    args = parser.parse_args(argv)
-    args.records = args.records or args.out / "distillation.jsonl"
-    if unknown := set(args.datasets) - set(READING):
-        parser.error(f"no dataset {min(unknown)!r}: choose among {', '.join(READING)}")
-    return exit_status(study, args)
+    return exit_status(study, parse_with_output(parser, argv, "runs/distillation", "distillation.jsonl"))
 
 
 if __name__ == "__main__":

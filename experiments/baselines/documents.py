@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 WORD = re.compile(r"\w+")
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
-MAX_SENTENCE = 50  # words; a table of figures has no full stops, and would pad every other sentence to its length
+MAX_SENTENCE = 50  # words. A table of figures has no full stops, and would pad every other sentence to its length.
 Sentences = list[list[str]]
 
 
@@ -22,7 +22,7 @@ class Documents(NamedTuple):
     @staticmethod
     def pad(texts: Sequence[Sentences], rows: dict[str, int], device: torch.device) -> "Documents":
         ids = [torch.tensor([rows.get(word, 0) for sentence in text for word in sentence]) for text in texts]
-        lengths = torch.tensor([len(each) for each in ids], device=device)
+        lengths = torch.tensor([len(text) for text in ids], device=device)
         sentence_lengths = [[len(sentence) for sentence in text] for text in texts]
         return Documents(pad_sequence(ids, batch_first=True).to(device), lengths, sentence_lengths)
 
@@ -34,7 +34,8 @@ def is_real(lengths: Tensor, width: int) -> Tensor:
 
 def split_text(text: str, max_words: int) -> Sentences:
     """The sentences of a text's first words. A text with none gets one unknown word."""
-    sentences, room = [], max_words
+    sentences = []
+    room = max_words
     for sentence in SENTENCE_END.split(text.lower()):
         words = WORD.findall(sentence)[:room]
         sentences += [words[start : start + MAX_SENTENCE] for start in range(0, len(words), MAX_SENTENCE)]

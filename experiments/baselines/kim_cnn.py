@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from .baseline import Baseline
 from .documents import Documents, is_real
 
-WIDTHS, FILTERS = (3, 4, 5), 100
+WIDTHS = (3, 4, 5)  # in words
+FILTERS = 100  # of each width
 
 
 class KimCNN(Baseline):

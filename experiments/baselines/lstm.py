@@ -3,19 +3,19 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .baseline import Baseline
-from .both_ways import BothWays
+from .baseline import Baseline, Bidirectional
 from .documents import Documents, is_real
 
 HIDDEN = 512  # in each direction
 
 
 class LSTM(Baseline):
-    embedding_dropout = weight_drop = 0.0
+    embedding_dropout = 0.0
+    weight_drop = 0.0
 
     def __init__(self, vectors: Tensor, labels: int, multi_label: bool) -> None:
         super().__init__(vectors, labels, multi_label)
-        self.lstm = BothWays(nn.LSTM, self.size, HIDDEN, self.weight_drop)
+        self.lstm = Bidirectional(nn.LSTM, self.size, HIDDEN, self.weight_drop)
         self.dropout = nn.Dropout(0.5)
         self.classifier = nn.Linear(2 * HIDDEN, labels)
 
@@ -24,9 +24,12 @@ class LSTM(Baseline):
         kept = F.dropout(self.vectors.new_ones(len(self.vectors), 1), self.embedding_dropout, self.training)
         x = self.vectors[documents.ids] * kept[documents.ids]  # [documents, words, size]
         x = self.lstm(x, documents.lengths).relu()  # [documents, words, 2 × hidden]
-        x = (x * is_real(documents.lengths, x.shape[1])[..., None]).max(dim=1).values
+        is_word = is_real(documents.lengths, x.shape[1])[..., None]
+        x = (x * is_word).max(dim=1).values  # [documents, 2 × hidden]
         return self.classifier(self.dropout(x))
 
 
 class RegularizedLSTM(LSTM):
-    embedding_dropout, weight_drop, average = 0.2, 0.1, 0.99
+    embedding_dropout = 0.2
+    weight_drop = 0.1
+    average_decay = 0.99

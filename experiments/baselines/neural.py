@@ -2,28 +2,29 @@
 
 import copy
 import itertools
-import sys
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from minibert import train_steps
 
 from ..papers.cells import Cell
-from ..runner.samples import SPLITS, sample
+from ..runner.records import Record, write_atomically
+from ..runner.samples import SPLITS, Split, sample
+from ..runner.speaking import say
 from .baseline import Baseline
 from .documents import Documents, Sentences, split_text, words_of
 from .han import HAN
 from .kim_cnn import KimCNN
 from .lstm import LSTM, RegularizedLSTM
-from .scoring import results, scores
+from .scoring import all_labels, results, scores
 from .sgm import SGM
 from .vectors import word_vectors
 from .xml_cnn import XMLCNN
@@ -36,106 +37,134 @@ MODELS: dict[str, type[Baseline]] = {
     "LSTM-base": LSTM,
     "LSTM-reg": RegularizedLSTM,
 }
-POOL = 50  # batches whose texts are sorted by length together, so that little of a batch is padding
+SORTED_BATCHES = 50  # The texts of so many batches are sorted by length together, so that little is padding.
 
 
 class Learner:
     """A cell's model, with its words, its labels and its optimizer."""
 
     def __init__(self, cell: Cell, device: str) -> None:
-        self.cell, self.options = cell, cell.options
-        # The vectors are frozen, so to look up the test texts' words teaches the model nothing.
-        words = words_of(text for split in SPLITS for text in sample(cell, split)[0])
-        self.word_rows = {word: row for row, word in enumerate(words, 1)}
-        counts = Counter(label for labels in self._label_lists("train") for label in labels)
-        unseen = {label for split in SPLITS for labels in self._label_lists(split) for label in labels} - set(counts)
-        self.labels = [label for label, _ in counts.most_common()] + sorted(unseen)  # the order that SGM writes in
-        vectors = word_vectors(cell.vectors, words)
-        torch.manual_seed(cell.seed)
-        self.device = torch.device(device if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu")
-        self.model = MODELS[cell.model](vectors, len(self.labels), self.options["multi_label"]).to(self.device)
-        if self.options.get("prior_bias") and self.options["multi_label"]:
-            self.model.start_at(self.truth("train").mean(dim=0))
-        self.average = AveragedModel(self.model, multi_avg_fn=get_ema_multi_avg_fn(self.model.average or 0.0))
-        self.optimizer = torch.optim.Adam(self.model.parameters(), self.options["lr"], fused=True)
-        self.predictor: Any = (self.average.module if self.model.average else self.model).eval()
+        self.cell = cell
+        self.multi_label = cell.options["multi_label"]
+        self.labels = _labels_by_frequency(cell)
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.device = torch.device(device)
 
-    def train_epoch(self, texts: Sequence[str], truth: Tensor, epoch: int) -> None:
-        rng, read = np.random.default_rng([self.cell.seed, epoch]), self._read(texts)
-        torch.manual_seed(int(rng.integers(2**62)))  # so that a resumed run equals an unbroken one
-        batches = list(self._batches(read, rng.permutation(len(read))))
+        # The vectors are frozen, so to look up the test texts' words teaches the model nothing.
+        words = words_of(text for split in SPLITS for text in sample(cell, split).texts)
+        self.word_rows = {word: row for row, word in enumerate(words, 1)}
+        vectors = word_vectors(cell.vectors, words)
+
+        torch.manual_seed(cell.seed)
+        self.model = MODELS[cell.model](vectors, len(self.labels), self.multi_label).to(self.device)
+        if cell.options.get("prior_bias") and self.multi_label:
+            self.model.set_prior_bias(self._label_matrix(sample(cell, "train")).mean(dim=0))
+        self.average = AveragedModel(self.model, multi_avg_fn=get_ema_multi_avg_fn(self.model.average_decay or 0.0))
+        self.optimizer = torch.optim.Adam(self.model.parameters(), cell.options["lr"], fused=True)
+        self.predictor = cast(Baseline, self.average.module) if self.model.average_decay else self.model
+        self.predictor.eval()
+
+    def train_epoch(self, train: Split, epoch: int) -> None:
+        # All that is random comes from the epoch's number, so that a resumed run equals an unbroken one.
+        rng = np.random.default_rng([self.cell.seed, epoch])
+        torch.manual_seed(int(rng.integers(2**62)))
+        texts = self._split_texts(train.texts)
+        truth = self._label_matrix(train)
+        batches = self._batches(texts, rng.permutation(len(texts)).tolist())
         shuffled = [batches[index] for index in rng.permutation(len(batches))]
 
         def loss(model: Baseline, rows: list[int]) -> Tensor:
-            return model.loss(self._pad(read, rows), truth[rows].to(self.device))
+            return model.loss(self._pad(texts, rows), truth[rows].to(self.device))
 
-        settings: dict[str, Any] = {"schedule": None, "clip": self.options.get("clip"), "precision": "fp32"}
-        for _ in train_steps(self.model, loss, shuffled, optimizer=self.optimizer, device=self.device, **settings):
-            if self.model.average:
+        steps = train_steps(
+            self.model,
+            loss,
+            shuffled,
+            optimizer=self.optimizer,
+            schedule=None,
+            clip=self.cell.options.get("clip"),
+            device=self.device,
+            precision="fp32",
+        )
+        for _ in steps:
+            if self.model.average_decay:
                 self.average.update_parameters(self.model)
 
     @torch.no_grad()
-    def predict(self, texts: Sequence[str]) -> Tensor:  # [texts, labels] of bool
-        read, chosen = self._read(texts), torch.zeros(len(texts), len(self.labels), dtype=torch.bool)
-        for rows in self._batches(read, np.arange(len(read))):
-            chosen[rows] = self.predictor.choose(self._pad(read, rows)).cpu()
-        return chosen
+    def predict(self, strings: list[str]) -> list:
+        """A label for each text, or a list of labels."""
+        texts = self._split_texts(strings)
+        chosen = torch.zeros(len(texts), len(self.labels), dtype=torch.bool)
+        for rows in self._batches(texts, list(range(len(texts)))):
+            chosen[rows] = self.predictor.choose(self._pad(texts, rows)).cpu()
+        label_lists = [list(itertools.compress(self.labels, row)) for row in chosen.tolist()]
+        return label_lists if self.multi_label else [label for (label,) in label_lists]
 
-    def truth(self, split: str) -> Tensor:  # [texts, labels] of 0 and 1
-        return torch.tensor([[float(label in labels) for label in self.labels] for labels in self._label_lists(split)])
+    def _label_matrix(self, split: Split) -> Tensor:  # [texts, labels] of 0 and 1
+        return torch.tensor([[float(label in row) for label in self.labels] for row in split.label_lists()])
 
-    def answers(self, chosen: Tensor) -> list[Any]:
-        rows = [list(itertools.compress(self.labels, row)) for row in chosen.tolist()]
-        return rows if self.options["multi_label"] else [row[0] for row in rows]
+    def _split_texts(self, strings: list[str]) -> list[Sentences]:
+        return [split_text(string, self.cell.options["max_words"]) for string in strings]
 
-    def score(self, split: str, chosen: Tensor | None = None) -> dict[str, float]:
-        chosen = self.predict(sample(self.cell, split)[0]) if chosen is None else chosen
-        both = self.truth(split).int(), chosen.int()
-        return scores(*(each.numpy() if self.options["multi_label"] else each.argmax(dim=1).numpy() for each in both))
+    def _pad(self, texts: list[Sentences], rows: list[int]) -> Documents:
+        return Documents.pad([texts[row] for row in rows], self.word_rows, self.device)
 
-    def _label_lists(self, split: str) -> list[list[str]]:
-        return [labels if self.options["multi_label"] else [labels] for labels in sample(self.cell, split)[1]]
-
-    def _read(self, texts: Sequence[str]) -> list[Sentences]:
-        return [split_text(text, self.options["max_words"]) for text in texts]
-
-    def _pad(self, read: list[Sentences], rows: list[int]) -> Documents:
-        return Documents.pad([read[row] for row in rows], self.word_rows, self.device)
-
-    def _batches(self, read: list[Sentences], order: np.ndarray) -> Iterator[list[int]]:
-        size = self.options["batch_size"]
-        for start in range(0, len(order), POOL * size):
-            pool = sorted(order[start : start + POOL * size].tolist(), key=lambda row: sum(map(len, read[row])))
-            yield from (pool[first : first + size] for first in range(0, len(pool), size))
+    def _batches(self, texts: list[Sentences], order: list[int]) -> list[list[int]]:
+        """The rows of each batch. Its texts are of about one length."""
+        size = self.cell.options["batch_size"]
+        batches = []
+        for group in _chunks(order, SORTED_BATCHES * size):
+            by_length = sorted(group, key=lambda row: sum(map(len, texts[row])))
+            batches += _chunks(by_length, size)
+        return batches
 
 
-def run_neural(cell: Cell, folder: Path, device: str) -> dict[str, Any]:
-    """The state is saved after each epoch, and a stopped run goes on from it."""
-    learner, path = Learner(cell, device), folder / "state.pt"
-    parts: dict[str, Any] = {name: getattr(learner, name) for name in ("model", "average", "optimizer")}
-    state: dict[str, Any] = {"dev_by_epoch": [], "seconds": 0.0}
+def _chunks(rows: list[int], size: int) -> list[list[int]]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _labels_by_frequency(cell: Cell) -> list[str]:
+    """The commonest in training first, since that is the order in which SGM writes them."""
+    counts = Counter(label for row in sample(cell, "train").label_lists() for label in row)
+    unseen = [label for label in all_labels(cell) if label not in counts]
+    return [label for label, _ in counts.most_common()] + unseen
+
+
+def run_neural(cell: Cell, folder: Path, device: str) -> Record:
+    """Trains with early stopping. The state is saved after each epoch, and a stopped run goes on from it."""
+    learner = Learner(cell, device)
+    parts: dict[str, nn.Module | torch.optim.Optimizer] = {
+        "model": learner.model,
+        "average": learner.average,
+        "optimizer": learner.optimizer,
+    }
+    path = folder / "state.pt"
+    state: Record = {"dev_by_epoch": [], "seconds": 0.0}
     if path.exists():
         state = torch.load(path, learner.device)
         for name, part in parts.items():
             part.load_state_dict(state[name])
-    history, truth = state["dev_by_epoch"], learner.truth("train")
-    while len(history) < cell.options["epochs"] and _since_best(history) < cell.options["patience"]:
+
+    history = state["dev_by_epoch"]
+    while len(history) < cell.options["epochs"] and _epochs_since_best(history) < cell.options["patience"]:
         started = time.perf_counter()
-        learner.train_epoch(sample(cell, "train")[0], truth, len(history))
+        learner.train_epoch(sample(cell, "train"), epoch=len(history))
         state["seconds"] += time.perf_counter() - started
-        history.append(learner.score("dev")["micro_f1"])  # with one label per text, that is accuracy
+        predictions = learner.predict(sample(cell, "dev").texts)
+        history.append(scores(cell, "dev", predictions)["micro_f1"])  # With one label per text, that is accuracy.
         if cell.scale != "quick":
-            print(f"epoch {len(history)}: dev {history[-1]:.4f}, after {state['seconds']:.0f} s", file=sys.stderr)
-        if _since_best(history) == 0:
+            say(f"epoch {len(history)}: dev {history[-1]:.4f}, after {state['seconds']:.0f} s")
+        if _epochs_since_best(history) == 0:
             state["best"] = copy.deepcopy(learner.predictor.state_dict())
-        folder.mkdir(parents=True, exist_ok=True)
-        torch.save(state | {name: part.state_dict() for name, part in parts.items()}, path.with_suffix(".partial"))
-        path.with_suffix(".partial").replace(path)
+        state |= {name: part.state_dict() for name, part in parts.items()}
+        write_atomically(path, partial(torch.save, state))
+
     learner.predictor.load_state_dict(state["best"])
-    costs = {"dev_by_epoch": history, "training_seconds": round(state["seconds"], 1)}
-    chosen = learner.predict(sample(cell, "test")[0])
-    return costs | results(learner.score("dev"), learner.score("test", chosen), learner.answers(chosen))
+    return {"dev_by_epoch": history, "training_seconds": round(state["seconds"], 1), **results(cell, learner.predict)}
 
 
-def _since_best(history: list[float]) -> int:
-    return len(history) - 1 - history.index(max(history)) if history else 0
+def _epochs_since_best(history: list[float]) -> int:
+    if not history:
+        return 0
+    return len(history) - 1 - history.index(max(history))

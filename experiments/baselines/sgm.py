@@ -6,8 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .baseline import Baseline
-from .both_ways import BothWays
+from .baseline import Baseline, Bidirectional
 from .documents import Documents, is_real
 
 HIDDEN = 512  # of the decoder, and of the encoder's two directions together
@@ -19,7 +18,7 @@ class SGM(Baseline):
 
     def __init__(self, vectors: Tensor, labels: int, multi_label: bool) -> None:
         super().__init__(vectors, labels, multi_label)
-        self.encoder = BothWays(nn.LSTM, self.size, HIDDEN // 2)
+        self.encoder = Bidirectional(nn.LSTM, self.size, HIDDEN // 2)
         self.label_vectors = nn.Embedding(labels + 1, LABEL_SIZE)
         self.decoder = nn.LSTMCell(LABEL_SIZE + HIDDEN, HIDDEN)
         self.query = nn.Linear(HIDDEN, HIDDEN)
@@ -30,18 +29,24 @@ class SGM(Baseline):
     def forward(self, documents: Documents, pick: Callable[[Tensor, int], Tensor]) -> tuple[Tensor, Tensor]:
         """The labels that `pick(log_probabilities, step)` writes, and the log-probability of each text's list."""
         x = self.encoder(self.dropout(self.vectors[documents.ids]), documents.lengths)  # [documents, words, hidden]
-        has_word, end = is_real(documents.lengths, x.shape[1])[:, None], self.labels
+        is_word = is_real(documents.lengths, x.shape[1])[:, None]  # [documents, 1, words]
+        end = self.labels
         label = torch.full_like(documents.lengths, end)  # [documents]
-        written = x.new_zeros(len(x), end + 1, dtype=torch.bool)
-        context, state, total = x.new_zeros(len(x), HIDDEN), None, x.new_zeros(len(x))
+        written = x.new_zeros(len(x), end + 1, dtype=torch.bool)  # [documents, labels + 1]
+        context = x.new_zeros(len(x), HIDDEN)  # what attention last read from the text
+        state = None
+        total = x.new_zeros(len(x))  # [documents]
         for step in range(end + 1 if self.multi_label else 1):
             state = self.decoder(torch.cat([self.label_vectors(label), context], dim=1), state)
-            context = F.scaled_dot_product_attention(self.query(state[0])[:, None], x, x, has_word)[:, 0]
-            logits = self.classifier(self.dropout(self.mix(torch.cat([state[0], context], dim=1)).tanh()))
+            hidden, _ = state  # [documents, hidden]
+            query = self.query(hidden)[:, None]  # [documents, 1, hidden]
+            context = F.scaled_dot_product_attention(query, x, x, is_word)[:, 0]
+            mixed = self.mix(torch.cat([hidden, context], dim=1)).tanh()
+            logits = self.classifier(self.dropout(mixed))  # [documents, labels + 1]
             # No label is written twice. After the end only the end can follow, with probability 1.
             is_barred = written | written[:, end:]
             is_barred[:, end] = not self.multi_label
-            log_probabilities = logits.masked_fill(is_barred, -torch.inf).log_softmax(dim=1)  # [documents, labels + 1]
+            log_probabilities = logits.masked_fill(is_barred, -torch.inf).log_softmax(dim=1)
             label = pick(log_probabilities, step)
             total = total + log_probabilities.gather(1, label[:, None])[:, 0]
             written = written.scatter(1, label[:, None], True)
@@ -50,9 +55,15 @@ class SGM(Baseline):
         return written[:, :end], total
 
     def loss(self, documents: Documents, truth: Tensor) -> Tensor:
-        numbers = torch.arange(self.labels + 1, device=truth.device)
-        lists = torch.where(F.pad(truth, (0, 1)) > 0, numbers, self.labels).sort(dim=1).values  # filled with the end
-        return -self(documents, lambda _, step: lists[:, step])[1].mean()
+        """Teacher forcing: the decoder is made to write each text's true labels, and then the end."""
+        end = self.labels
+        numbers = torch.arange(end + 1, device=truth.device)
+        is_true = F.pad(truth, (0, 1)) > 0  # [documents, labels + 1]
+        targets = torch.where(is_true, numbers, end).sort(dim=1).values
+        _, log_probability = self(documents, lambda _, step: targets[:, step])
+        return -log_probability.mean()
 
     def choose(self, documents: Documents) -> Tensor:
-        return self(documents, lambda log_probabilities, _: log_probabilities.argmax(dim=1))[0]
+        """Greedy decoding."""
+        written, _ = self(documents, lambda log_probabilities, _: log_probabilities.argmax(dim=1))
+        return written

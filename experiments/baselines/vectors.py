@@ -1,5 +1,6 @@
 """Frozen word vectors: from BERT's own table, or from a word2vec or GloVe file."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -23,31 +24,43 @@ def from_bert(model: str, words: list[str]) -> Tensor:
     bert = Bert.load(model, device="cpu")
     table = bert.network.encoder.embeddings.word.weight.detach()  # [vocab, hidden]
     table = table - table.mean(dim=0)
-    table = table @ torch.linalg.eigh(table.T @ table).eigenvectors[:, -SIZE:]  # [vocab, size]
+    components = torch.linalg.eigh(table.T @ table).eigenvectors[:, -SIZE:]  # The strongest come last.
+    table = table @ components  # [vocab, size]
     batch = bert.batch(words)
     pieces = table[batch.ids]  # [tokens, size]
-    pieces[batch.first_rows] = pieces[batch.last_rows] = 0
-    return LENGTH * F.normalize(table.new_zeros(len(words), table.shape[1]).index_add(0, batch.owners, pieces))
+    pieces[batch.first_rows] = 0  # [CLS]
+    pieces[batch.last_rows] = 0  # [SEP]
+    sums = table.new_zeros(len(words), table.shape[1]).index_add(0, batch.owners, pieces)  # [words, size]
+    return LENGTH * F.normalize(sums)
 
 
 def from_file(path: Path, words: list[str]) -> Tensor:
-    """Each line is a word and its numbers. word2vec's files have a first line with two counts, and GloVe's do not."""
-    wanted, size = set(words), 0
+    """A word that the file lacks is zero. One that it has only with capitals gets the first such vector."""
+    wanted = set(words)
     found: dict[str, list[float]] = {}
     try:
-        with path.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                fields = line.rstrip().split(" ")
-                if not line.strip() or number == 1 and len(fields) == 2:
-                    continue
-                size = size or len(fields) - 1
-                if len(fields) <= size or not size:
-                    raise ValueError(f"line {number} is too short")
-                word = " ".join(fields[:-size])  # some of GloVe's have spaces
-                if word in wanted or word.lower() in wanted and word.lower() not in found:
-                    found[word.lower()] = [float(field) for field in fields[-size:]]
+        for word, numbers in _entries(path):
+            lowered = word.lower()
+            if word in wanted or (lowered in wanted and lowered not in found):
+                found[lowered] = [float(number) for number in numbers]
     except ValueError as error:
         raise MinibertError(f"{path} is not a UTF-8 text file with a word and its numbers per line: {error}") from None
     if not found:
         raise MinibertError(f"{path} has no vector for any word of these texts")
-    return torch.tensor([found.get(word, [0.0] * size) for word in words])
+    zeros = [0.0] * len(numbers)
+    return torch.tensor([found.get(word, zeros) for word in words])
+
+
+def _entries(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each line's word and numbers. word2vec's files have a first line with two counts, and GloVe's do not."""
+    size = 0
+    with path.open(encoding="utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            fields = line.rstrip().split(" ")
+            is_header = number == 1 and len(fields) == 2
+            if is_header or not line.strip():
+                continue
+            size = size or len(fields) - 1
+            if not size or len(fields) <= size:
+                raise ValueError(f"line {number} is too short")
+            yield " ".join(fields[:-size]), fields[-size:]  # Some of GloVe's words have spaces.

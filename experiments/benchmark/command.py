@@ -1,32 +1,27 @@
 """The flags, the model and the record that the speed benchmark's commands share."""
 
 import argparse
-import json
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
+from ..runner.arguments import parse_with_output, some_of
 from ..runner.machine import best_precision, hardware
+from ..runner.records import Record, read_json, slug, write_json
 from ..runner.speaking import exit_status, say
 from . import peers
-from .measure import in_fresh_process
+from .processes import in_fresh_process
 from .tasks import TASKS
 from .workloads import write_classifier
 
 
 def run(work: Callable[[argparse.Namespace], None], description: str | None, tasks: list[str]) -> None:
     parser = argparse.ArgumentParser(description=description)
-    names = ", ".join(tasks)
-    parser.add_argument("--tasks", type=lambda text: text.replace(",", " ").split(), default=tasks, help=names)
+    parser.add_argument("--tasks", type=some_of(tasks), default=tasks, help=", ".join(tasks))
     parser.add_argument("--rounds", type=int, help="by default from 5 to 12, by the task")
     parser.add_argument("--model", default="bert-base-uncased")
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmark"), help="for the model, in each peer's form")
     parser.add_argument("--records", type=Path, help="the folder of the records; by default --out")
-    args = parser.parse_args()
-    if not args.tasks or not set(args.tasks) <= set(tasks):
-        parser.error(f"--tasks takes some of {names}")
+    args = parse_with_output(parser, None, "runs/benchmark")
     if args.rounds is not None and args.rounds < 2:
         parser.error("an interval needs at least 2 rounds")
     sys.exit(exit_status(work, args, stopped="stopped: what was recorded for earlier tasks is kept"))
@@ -34,7 +29,7 @@ def run(work: Callable[[argparse.Namespace], None], description: str | None, tas
 
 def prepared(args: argparse.Namespace, *, for_peers: bool = False) -> str:
     """The classifier's folder, which is written once."""
-    folder = args.out.resolve() / _slug(args.model)
+    folder = args.out.resolve() / slug(args.model)
     if not (folder / "config.json").exists():
         in_fresh_process(write_classifier, args.model, folder)
     needs_onnx = for_peers and any(TASKS[name].kind != "train" for name in args.tasks)
@@ -44,21 +39,14 @@ def prepared(args: argparse.Namespace, *, for_peers: bool = False) -> str:
     return str(folder)
 
 
-def record_path(args: argparse.Namespace) -> Path:
-    """One record for each model and kind of processor."""
-    name = _slug(f"speed {args.model} {hardware('cpu')}")
-    return (args.records or args.out) / f"{name}.json"
-
-
-def add_to_record(args: argparse.Namespace, section: str, name: str, result: dict[str, Any]) -> dict[str, Any]:
-    """What was measured earlier for other tasks is kept."""
-    path, about = record_path(args), {"hardware": hardware("cpu"), "precision": best_precision("cpu")}
-    record = json.loads(path.read_text()) if path.exists() else {"format_version": 2, "model": args.model, **about}
-    record.setdefault(section, {})[name] = result
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(record, indent=1) + "\n")
+def add_to_record(args: argparse.Namespace, section: str, task: str, result: Record) -> Record:
+    """There is one record for each model and kind of processor. What it holds for other tasks is kept."""
+    processor = hardware("cpu")
+    path = (args.records or args.out) / f"speed-{slug(args.model)}-{slug(processor)}.json"
+    if path.exists():
+        record = read_json(path)
+    else:
+        record = {"format_version": 2, "model": args.model, "hardware": processor, "precision": best_precision("cpu")}
+    record.setdefault(section, {})[task] = result
+    write_json(path, record)
     return record
-
-
-def _slug(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")

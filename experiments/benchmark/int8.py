@@ -4,26 +4,29 @@ import argparse
 import json
 import subprocess
 import sys
-from pathlib import Path
-from typing import Any
 
-from ..report.markdown import table
+from ..report.markdown import percent, table
 from ..runner import records
-from ..runner.machine import commit, hardware
+from ..runner.arguments import parse_with_output, words
+from ..runner.machine import provenance
+from ..runner.records import Record
 
-DATASETS, PRECISIONS = ("trec", "sst5"), ("fp32", "int8")
+DATASETS = ("trec", "sst5")
+PRECISIONS = ("fp32", "int8")
 EPOCHS = 3
 
 
-def minibert(*arguments: object) -> dict[str, Any]:
+def minibert(*arguments: object) -> Record:
+    """Runs a command on the CPU, and returns its JSON."""
     command = [sys.executable, "-m", "minibert", *map(str, arguments), "--device", "cpu", "--json"]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def as_table(done: list[records.Record]) -> str:
+def as_table(done: list[Record]) -> str:
     rows = [["Dataset", "Processor", "Epochs", "Test texts", *PRECISIONS, "int8 less fp32"]]
-    for run in {(each["dataset"], each["hardware"]): each for each in done}.values():
-        scores = [f"{100 * run[precision]:.2f}" for precision in PRECISIONS]
+    newest = {(run["dataset"], run["hardware"]): run for run in done}
+    for run in newest.values():
+        scores = [percent(run[precision]) for precision in PRECISIONS]
         change = f"{100 * (run['int8'] - run['fp32']):+.2f}"
         rows.append([run["dataset"], run["hardware"], str(run["epochs"]), f"{run['rows']:,}", *scores, change])
     return table(rows, aligned=False)
@@ -31,19 +34,18 @@ def as_table(done: list[records.Record]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--datasets", type=lambda text: text.replace(",", " ").split(), default=DATASETS)
-    parser.add_argument("--out", type=Path, default=Path("runs/benchmark"))
-    parser.add_argument("--records", type=Path, help="default: int8.jsonl in that folder")
-    args = parser.parse_args()
-    path = args.records or args.out / "int8.jsonl"
+    parser.add_argument("--datasets", type=words, default=DATASETS)
+    args = parse_with_output(parser, None, "runs/benchmark", "int8.jsonl")
     for dataset in args.datasets:
         folder = args.out / dataset
         minibert("train", dataset, "--out", folder, "--epochs", EPOCHS, "--lr", 2e-5, "--head-lr", 2e-5, "--resume")
-        scores = {name: minibert("evaluate", folder, dataset, "--precision", name) for name in PRECISIONS}
-        run = {"dataset": dataset, "epochs": EPOCHS, "rows": scores["fp32"]["rows"]}
-        run |= {name: each["accuracy"] for name, each in scores.items()}
-        records.append(path, run | {"hardware": hardware("cpu"), "commit": commit()})
-    print(as_table(records.read(path)))
+        run = {"dataset": dataset, "epochs": EPOCHS}
+        for precision in PRECISIONS:
+            scores = minibert("evaluate", folder, dataset, "--precision", precision)
+            run["rows"] = scores["rows"]
+            run[precision] = scores["accuracy"]
+        records.append(args.records, run | provenance("cpu"))
+    print(as_table(records.read(args.records)))
 
 
 if __name__ == "__main__":

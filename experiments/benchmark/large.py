@@ -1,28 +1,37 @@
 """`make benchmark-large`: peak memory of BERT-large at DocBERT's length and batch size, with gradient checkpointing."""
 
-from minibert import Classifier, load_dataset
+import argparse
 
-from .measure import output_folder, save
-from .memory import peak_resident_gb
+from minibert import Classifier
 
-STEPS, BATCH_SIZE = 2, 16
+from ..runner.arguments import parse_with_output
+from ..runner.records import save_measurement
+from ..runner.samples import whole_split
+from .processes import peak_resident_gb
+
+STEPS = 2
+BATCH_SIZE = 16
+MAX_LENGTH = 512
 
 
 def main() -> None:
-    out = output_folder(__doc__)
-    long = [row for row in zip(*load_dataset("imdb").train, strict=True) if len(row[0].split()) > 512]
-    texts, labels = zip(*long[:: len(long) // (STEPS * BATCH_SIZE)][: STEPS * BATCH_SIZE], strict=True)
+    args = parse_with_output(argparse.ArgumentParser(description=__doc__), None, "runs/benchmark")
+    reviews = whole_split("imdb", "train")
+    long_reviews = reviews.pick(row for row, text in enumerate(reviews.texts) if len(text.split()) > MAX_LENGTH)
+    texts, labels = long_reviews.evenly(STEPS * BATCH_SIZE)
     classifier = Classifier(
         "bert-large-uncased",
         epochs=1,
-        max_length=512,
+        max_length=MAX_LENGTH,
         batch_size=BATCH_SIZE,
         dev_share=0,
         gradient_checkpointing=True,
         device="cpu",
     )
-    print(classifier.fit(texts, labels).predict_proba(texts[:2]))
-    print(save(out / "large.json", steps=STEPS, tokens=classifier.history_[0]["tokens"], peak_gb=peak_resident_gb()))
+    classifier.fit(texts, labels)
+    print(classifier.predict_proba(texts[:2]))
+    tokens = classifier.history_[0]["tokens"]
+    print(save_measurement(args.out / "large.json", steps=STEPS, tokens=tokens, peak_gb=peak_resident_gb()))
 
 
 if __name__ == "__main__":

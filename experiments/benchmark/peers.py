@@ -34,7 +34,7 @@ def export(folder: str) -> None:
 
     model = BertForSequenceClassification.from_pretrained(folder, attn_implementation="eager").eval()
     example = {name: torch.ones(2, 8, dtype=torch.long) for name in INPUTS}
-    example["attention_mask"][1, 5:] = 0  # or the export would leave the mask out
+    example["attention_mask"][1, 5:] = 0  # With no padding, the export would leave the mask out.
     plain, fused, int8 = (str(Path(folder, f"{name}.onnx")) for name in ("plain", "fp32", "int8"))
     axes = {name: {0: "batch", 1: "length"} for name in INPUTS}
     torch.onnx.export(model, (), plain, kwargs=example, input_names=INPUTS, dynamic_axes=axes, dynamo=False)
@@ -66,7 +66,7 @@ def onnx_runtime(folder: str, precision: str) -> Run:
 
 
 def openvino(folder: str) -> Run:
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # or importing it reports usage to Intel
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Otherwise the import reports usage to Intel.
     import openvino
 
     threads = {"INFERENCE_NUM_THREADS": int(os.environ.get("OMP_NUM_THREADS", 0))}
@@ -83,20 +83,30 @@ RUNTIMES: dict[str, Callable[[str], Run]] = {
 
 
 def predictor(runtime: str, folder: str, batch_size: int) -> Callable[[list[str]], np.ndarray]:
-    tokenizer, run = tokenizer_of(folder), RUNTIMES[runtime](folder)
+    """A function from texts to scores. It batches texts of like length, as a careful user would."""
+    tokenizer = tokenizer_of(folder)
+    run = RUNTIMES[runtime](folder)
 
     def predict(texts: list[str]) -> np.ndarray:  # [texts, labels]
         encoded = [text.ids for text in tokenizer.encode_batch(texts)]
-        order, logits = np.argsort([len(ids) for ids in encoded]), []
+        order = np.argsort([len(ids) for ids in encoded])
+        logits = []
         for start in range(0, len(order), batch_size):
             batch = [encoded[row] for row in order[start : start + batch_size]]
-            ids = np.array([text + [0] * (len(batch[-1]) - len(text)) for text in batch])
-            logits.append(run(dict(zip(INPUTS, (ids, (ids > 0).astype(ids.dtype), np.zeros_like(ids)), strict=True))))
-        scores = np.exp(np.concatenate(logits)[np.argsort(order)])
-        return scores / scores.sum(axis=1, keepdims=True)
+            logits.append(run(_padded(batch)))
+        in_given_order = np.concatenate(logits)[np.argsort(order)]
+        odds = np.exp(in_given_order)
+        return odds / odds.sum(axis=1, keepdims=True)
 
     return predict
 
 
+def _padded(batch: list[list[int]]) -> dict[str, np.ndarray]:
+    longest = max(map(len, batch))
+    ids = np.array([text + [0] * (longest - len(text)) for text in batch])  # [texts, longest]
+    return {"input_ids": ids, "attention_mask": (ids > 0).astype(ids.dtype), "token_type_ids": np.zeros_like(ids)}
+
+
 if __name__ == "__main__":
-    print(predictor(sys.argv[1], sys.argv[2], 1)(sys.argv[3:]))
+    runtime_name, model_folder, *given_texts = sys.argv[1:]
+    print(predictor(runtime_name, model_folder, batch_size=1)(given_texts))

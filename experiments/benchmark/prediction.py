@@ -29,9 +29,10 @@ def in_calls(name: str, model: str, calls: list[list[str]], batch_size: int, lap
 
 def from_cold(name: str, model: str, text: str, lap: Lap) -> None:
     """A new process for each answer, as in a shell. The files are in the system's cache."""
-    command = [peers.__name__, name, model, text]
     if name in OURS:
         command = ["minibert", "predict", model, "--device", "cpu", "--precision", OURS[name], "--text", text]
+    else:
+        command = [peers.__name__, name, model, text]
     while True:
         subprocess.run([sys.executable, "-m", *command], check=True, capture_output=True, cwd=Path(__file__).parents[2])
         lap()

@@ -3,24 +3,31 @@
 import math
 import statistics
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..report.markdown import table
+from ..report.markdown import Rows, table, without_empty_columns
+from ..runner.records import Record
 from .tasks import TASKS
 
-Record = dict[str, Any]
-FLOATING = ("OpenVINO", "ONNX Runtime")
-# (task, our contender, the peers of which the fastest counts, the ratio aimed at)
+
+class Target(NamedTuple):
+    task: str
+    ours: str
+    peers: tuple[str, ...]  # The fastest of them counts.
+    times_as_fast: float
+
+
+FLOAT_PEERS = ("OpenVINO", "ONNX Runtime")
 TARGETS = [
-    ("train-short", "minibert", ("transformers tuned",), 1.35),
-    ("train-long", "minibert", ("transformers tuned",), 2.3),
-    ("predict-short", "minibert", FLOATING, 1.05),
-    ("predict-long", "minibert", FLOATING, 1.05),
-    ("predict-short", "minibert int8", ("ONNX Runtime int8",), 1.1),
-    ("predict-long", "minibert int8", ("ONNX Runtime int8",), 1.1),
-    ("one-text", "minibert", FLOATING, 1.0),
+    Target("train-short", "minibert", ("transformers tuned",), 1.35),
+    Target("train-long", "minibert", ("transformers tuned",), 2.3),
+    Target("predict-short", "minibert", FLOAT_PEERS, 1.05),
+    Target("predict-long", "minibert", FLOAT_PEERS, 1.05),
+    Target("predict-short", "minibert int8", ("ONNX Runtime int8",), 1.1),
+    Target("predict-long", "minibert int8", ("ONNX Runtime int8",), 1.1),
+    Target("one-text", "minibert", FLOAT_PEERS, 1.0),
 ]
 
 
@@ -33,7 +40,9 @@ class Ratio(NamedTuple):
         return f"{self.value:.2f}× ({self.low:.2f}–{self.high:.2f})"
 
     def verdict(self, target: float) -> str:
-        return "met" if self.low >= target else "**missed**" if self.high < target else "not settled"
+        if self.low >= target:
+            return "met"
+        return "**missed**" if self.high < target else "not settled"
 
 
 def ratio(ours: list[float], theirs: list[float]) -> Ratio:
@@ -41,16 +50,9 @@ def ratio(ours: list[float], theirs: list[float]) -> Ratio:
     from scipy.stats import t
 
     logs = np.log(np.divide(theirs, ours))
+    mean = logs.mean()
     spread = t.ppf(0.975, len(logs) - 1) * logs.std(ddof=1) / math.sqrt(len(logs))
-    return Ratio(*np.exp(logs.mean() + np.array([0, -spread, spread])).tolist())
-
-
-def typical(contender: Record) -> float:
-    return statistics.geometric_mean(contender["seconds"])
-
-
-def measured(record: Record) -> dict[str, Record]:
-    return {name: record["tasks"][name] for name in TASKS if name in record.get("tasks", ())}
+    return Ratio(math.exp(mean), math.exp(mean - spread), math.exp(mean + spread))
 
 
 def about(record: Record) -> str:
@@ -59,55 +61,86 @@ def about(record: Record) -> str:
 
 def targets(record: Record, *, aligned: bool = True) -> str:
     rows = [["Work", "Against", "Times as fast (95% interval)", "Target", ""]]
-    for name, ours, peers, target in (each for each in TARGETS if each[0] in measured(record)):
-        results = record["tasks"][name]["contenders"]
-        peer = min(peers, key=lambda peer: typical(results[peer]))
-        found = ratio(results[ours]["seconds"], results[peer]["seconds"])
-        title = TASKS[name].title + ", int8" * ("int8" in ours)
-        rows.append(
-            [title, peer + ", the faster peer" * (len(peers) > 1), str(found), f"{target:g}×", found.verdict(target)]
-        )
+    results = _results(record)
+    for target in TARGETS:
+        if target.task not in results:
+            continue
+        timings = results[target.task]["contenders"]
+        peer = min(target.peers, key=lambda peer: _typical_seconds(timings[peer]))
+        found = ratio(timings[target.ours]["seconds"], timings[peer]["seconds"])
+        title = TASKS[target.task].title
+        if "int8" in target.ours:
+            title += ", int8"
+        if len(target.peers) > 1:
+            peer += ", the faster peer"
+        rows.append([title, peer, str(found), f"{target.times_as_fast:g}×", found.verdict(target.times_as_fast)])
     return table(rows, aligned=aligned)
 
 
 def tables(record: Record, *, aligned: bool = True) -> str:
-    versions = dict.fromkeys(pair for result in measured(record).values() for pair in result["versions"].items())
-    heading = f"{about(record)}; {', '.join(map(' '.join, versions))}."
-    parts = [table(_rows(name, result), aligned=aligned) for name, result in measured(record).items()]
-    return "\n\n".join([heading, *parts])
+    results = _results(record)
+    versions = [f"{package} {number}" for result in results.values() for package, number in result["versions"].items()]
+    parts = [f"{about(record)}; {', '.join(dict.fromkeys(versions))}."]
+    parts += [table(_rows(task, result), aligned=aligned) for task, result in results.items()]
+    return "\n\n".join(parts)
 
 
-def _rows(name: str, result: Record) -> list[list[str]]:
-    task, results = TASKS[name], result["contenders"]
-    unit = "Tokens/s" if result["matrix_seconds"] else "ms"
-    title = f"{task.title}, {len(results['minibert']['seconds'])} rounds"
+def chart(record: Record, path: Path) -> None:
+    from ..report.charts import BLUE, GREY, panels, save
+
+    results = _results(record)
+    figure, axes = panels(len(results), columns=2, size=(5.5, 2.2))
+    for axis, (task, result) in zip(axes, results.items(), strict=True):
+        speeds = _speeds(result)
+        colors = [BLUE if "minibert" in name else GREY for name in speeds]
+        bars = axis.barh(list(speeds), list(speeds.values()), color=colors)
+        axis.bar_label(bars, fmt=_number, padding=3)
+        unit = "tokens a second" if _is_throughput(result) else "ms; less is better"
+        axis.set(title=f"{TASKS[task].title} ({unit})", xticks=[], xlim=(0, max(speeds.values()) * 1.2))
+        axis.spines["bottom"].set_visible(False)
+        axis.invert_yaxis()
+    save(figure, about(record), path)
+
+
+def _results(record: Record) -> dict[str, Record]:
+    """The result of each task that was measured, in the tasks' own order."""
+    return {task: record["tasks"][task] for task in TASKS if task in record.get("tasks", ())}
+
+
+def _rows(task: str, result: Record) -> Rows:
+    timings = result["contenders"]
+    title = f"{TASKS[task].title}, {len(timings['minibert']['seconds'])} rounds"
+    unit = "Tokens/s" if _is_throughput(result) else "ms"
     rows = [[title, unit, "Peak GB", "Of matrix rate", "minibert's speed over it"]]
-    for contender, each in results.items():
-        speed = result["tokens"] / typical(each) if unit != "ms" else 1000 * typical(each) / result["texts"]
-        least, ours = result["matrix_seconds"].get(contender), "minibert int8" if "int8" in contender else "minibert"
-        share = f"{least / typical(each):.0%}" if least else ""
-        lead = "" if contender == ours else str(ratio(results[ours]["seconds"], each["seconds"]))
-        rows.append([contender, _number(speed), f"{each['peak_gb']:.1f}" * (task.kind != "cold"), share, lead])
-    kept = [column for column in range(5) if any(row[column] for row in rows[1:])]
-    return [[row[column] for column in kept] for row in rows]
+    for name, speed in _speeds(result).items():
+        timing = timings[name]
+        peak = "" if TASKS[task].kind == "cold" else f"{timing['peak_gb']:.1f}"
+        matrix_seconds = result["matrix_seconds"].get(name)
+        share = f"{matrix_seconds / _typical_seconds(timing):.0%}" if matrix_seconds else ""
+        ours = "minibert int8" if "int8" in name else "minibert"
+        lead = "" if name == ours else str(ratio(timings[ours]["seconds"], timing["seconds"]))
+        rows.append([name, _number(speed), peak, share, lead])
+    return without_empty_columns(rows)
+
+
+def _is_throughput(result: Record) -> bool:
+    """Whether the task has many texts at once. Otherwise it is the latency that counts."""
+    return bool(result["matrix_seconds"])
+
+
+def _speeds(result: Record) -> dict[str, float]:
+    """Each contender's tokens a second, or its milliseconds for a text, rounded as they are shown."""
+    speeds = {}
+    for name, timing in result["contenders"].items():
+        seconds = _typical_seconds(timing)
+        speed = result["tokens"] / seconds if _is_throughput(result) else 1000 * seconds / result["texts"]
+        speeds[name] = round(speed, 0 if speed >= 100 else 1)
+    return speeds
+
+
+def _typical_seconds(timing: Record) -> float:
+    return statistics.geometric_mean(timing["seconds"])
 
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
-
-
-def chart(record: Record, path: Path) -> None:
-    from ..report.charts import OURS, THEIRS, panels, save
-
-    results = measured(record)
-    figure, axes = panels(len(results), columns=2, size=(5.5, 2.2))
-    for axis, (name, result) in zip(axes, results.items(), strict=True):
-        (_, unit, *_), *rows = _rows(name, result)
-        names, values = [row[0] for row in rows], [float(row[1].replace(",", "")) for row in rows]
-        bars = axis.barh(names, values, color=[OURS if "minibert" in each else THEIRS for each in names])
-        axis.bar_label(bars, fmt=_number, padding=3)
-        meaning = "ms; less is better" if unit == "ms" else "tokens a second"
-        axis.set(title=f"{TASKS[name].title} ({meaning})", xticks=[], xlim=(0, max(values) * 1.2))
-        axis.spines["bottom"].set_visible(False)
-        axis.invert_yaxis()
-    save(figure, about(record), path)

@@ -1,5 +1,6 @@
 """`make benchmark-scale`: time and memory at 100,000 and at 1,000,000 short texts, with BERT tiny."""
 
+import argparse
 import contextlib
 import csv
 import runpy
@@ -13,9 +14,12 @@ import numpy as np
 from minibert import Classifier, load_dataset
 
 from ..report.markdown import table
-from .measure import in_fresh_process, output_folder, save
-from .memory import peak_resident_gb
+from ..runner.arguments import parse_with_output
+from ..runner.records import Record, save_measurement
+from .processes import in_fresh_process, peak_resident_gb
 from .rounds import Enough
+
+SIZES = (1000, 100_000, 1_000_000)  # The first shows what Python, PyTorch and the model take.
 
 
 def write_rows(path: Path, count: int) -> None:
@@ -23,13 +27,13 @@ def write_rows(path: Path, count: int) -> None:
     texts, labels = load_dataset("trec").train
     rows = np.random.default_rng(0).integers(len(texts), size=count)
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(
-            [("text", "label"), *((f"{texts[row]} {n}", labels[row]) for n, row in enumerate(rows))]
-        )
+        writer = csv.writer(file)
+        writer.writerow(["text", "label"])
+        writer.writerows((f"{texts[row]} {number}", labels[row]) for number, row in enumerate(rows))
 
 
 def prepare(path: Path) -> tuple[float, float]:
-    """From the file to the end of the first update."""
+    """The seconds and the peak memory, from the file to the end of the first update."""
 
     def stop(*_: int) -> None:
         raise Enough
@@ -45,36 +49,40 @@ def prepare(path: Path) -> tuple[float, float]:
 
 
 def predict(model: Path, path: Path) -> tuple[float, float]:
+    """The seconds and the peak memory of the command `predict`."""
     start = time.perf_counter()
     sys.argv[1:] = ["predict", str(model), str(path), "--out", f"{path}.jsonl"]
     try:
-        runpy.run_module("minibert")  # in this process, whose peak memory is what is measured
+        runpy.run_module("minibert")  # It runs in this process, whose peak memory is what is measured.
     except SystemExit as end:
         if end.code:
             raise
     return time.perf_counter() - start, peak_resident_gb()
 
 
-def as_table(record: dict) -> str:
+def as_table(record: Record) -> str:
     rows = [["Rows", "Until the first update", "Its peak memory", "`predict`", "Its peak memory"]]
     for size in record["sizes"]:
-        rows.append([f"{size['rows']:,}"])
-        for seconds, peak in (size["prepare"], size["predict"]):
-            rows[-1] += [f"{seconds:.1f} s", f"{peak:.2f} GB"]
+        row = [f"{size['rows']:,}"]
+        for seconds, peak_gb in (size["prepare"], size["predict"]):
+            row += [f"{seconds:.1f} s", f"{peak_gb:.2f} GB"]
+        rows.append(row)
     return table(rows, aligned=False)
 
 
 def main() -> None:
-    out, sizes = output_folder(__doc__), []
+    args = parse_with_output(argparse.ArgumentParser(description=__doc__), None, "runs/benchmark")
+    sizes = []
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch, "model")
         Classifier("bert-tiny", epochs=1, quiet=True).fit(*load_dataset("trec").dev, out=model)
-        for count in (1000, 100_000, 1_000_000):  # the first shows what Python, PyTorch and the model take
+        for count in SIZES:
             path = Path(scratch, f"{count}.csv")
             write_rows(path, count)
-            sizes.append({"rows": count, "prepare": in_fresh_process(prepare, path)})
-            sizes[-1]["predict"] = in_fresh_process(predict, model, path)
-    print(as_table(save(out / "scale.json", sizes=sizes)))
+            preparing = in_fresh_process(prepare, path)
+            predicting = in_fresh_process(predict, model, path)
+            sizes.append({"rows": count, "prepare": preparing, "predict": predicting})
+    print(as_table(save_measurement(args.out / "scale.json", sizes=sizes)))
 
 
 if __name__ == "__main__":

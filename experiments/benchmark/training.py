@@ -1,12 +1,12 @@
 """The contenders at fine-tuning. A round is an epoch over the workload's texts."""
 
-from typing import Any
-
 import numpy as np
 import torch
+from torch import Tensor
 
 from minibert import Classifier
 
+from ..papers.scales import Options
 from ..runner.machine import best_precision
 from .peers import MAX_LENGTH
 from .rounds import Lap
@@ -15,11 +15,11 @@ from .workloads import DTYPES, Workload
 EPOCHS = 1000  # more than are ever run
 
 
-def minibert(work: Workload, lap: Lap, **options: Any) -> None:
+def minibert(work: Workload, lap: Lap, **options: object) -> None:
     """The other texts have no weight, so none is trained on. But the optimizer must visit their words' embeddings."""
     labels = [*work.labels, *np.resize(work.labels, len(work.others)).tolist()]
     weights = [1] * len(work.texts) + [0] * len(work.others)
-    settings = {"batch_size": work.batch_size, "max_length": MAX_LENGTH, "device": work.device, **options}
+    settings: Options = {"batch_size": work.batch_size, "max_length": MAX_LENGTH, "device": work.device, **options}
 
     def on_step(step: int, tokens: int) -> None:
         if step % work.steps == 0:
@@ -34,24 +34,17 @@ def transformers(work: Workload, lap: Lap, *, tuned: bool = False) -> None:
 
     Tuned, it also groups texts by length and compiles the model.
     """
-    from transformers import BertForSequenceClassification, BertTokenizer
+    from transformers import BertForSequenceClassification
 
-    tokenizer = BertTokenizer.from_pretrained(work.model)
-    head = {"id2label": {label: str(label) for label in range(max(1, *work.labels) + 1)}}
-    model = BertForSequenceClassification.from_pretrained(work.model, **head, ignore_mismatched_sizes=True)
+    labels = max(2, 1 + max(work.labels))
+    names = {label: str(label) for label in range(labels)}
+    model = BertForSequenceClassification.from_pretrained(work.model, id2label=names, ignore_mismatched_sizes=True)
     model.to(work.device).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=2e-5, fused=True)
     forward = torch.compile(model, dynamic=True) if tuned else model
     precision = best_precision(work.device)
     scaler = torch.amp.GradScaler(work.device, enabled=precision == "fp16")
-    padding = {"padding": True, "pad_to_multiple_of": 8 if work.device == "cuda" else None}
-
-    batches = []
-    order = np.arange(len(work.texts)) if tuned else np.random.default_rng(0).permutation(len(work.texts))
-    for rows in order.reshape(work.steps, -1):
-        texts = [work.texts[row] for row in rows]
-        batch = tokenizer(texts, return_tensors="pt", truncation=True, max_length=MAX_LENGTH, **padding)
-        batches.append({**batch.to(work.device), "labels": torch.tensor(work.labels)[rows].to(work.device)})
+    batches = _padded_batches(work, by_length=tuned)
 
     for _ in range(EPOCHS):
         for batch in batches:
@@ -64,3 +57,18 @@ def transformers(work: Workload, lap: Lap, *, tuned: bool = False) -> None:
             scaler.update()
             optimizer.zero_grad()
         lap()
+
+
+def _padded_batches(work: Workload, by_length: bool) -> list[dict[str, Tensor]]:
+    from transformers import BertTokenizer
+
+    tokenizer = BertTokenizer.from_pretrained(work.model)
+    padding = {"padding": True, "pad_to_multiple_of": 8 if work.device == "cuda" else None}
+    order = np.arange(len(work.texts)) if by_length else np.random.default_rng(0).permutation(len(work.texts))
+    batches = []
+    for rows in order.reshape(work.steps, -1):
+        texts = [work.texts[row] for row in rows]
+        batch = tokenizer(texts, return_tensors="pt", truncation=True, max_length=MAX_LENGTH, **padding)
+        labels = torch.tensor(work.labels)[rows]
+        batches.append({**batch.to(work.device), "labels": labels.to(work.device)})
+    return batches

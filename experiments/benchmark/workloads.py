@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from minibert import Classifier, load_dataset
+from minibert import Classifier
 
-from .peers import MAX_LENGTH, tokenizer_of
+from .peers import tokenizer_of
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 SORTED_BATCHES = 50  # `Trainer` groups this many by length at a time
@@ -34,22 +34,22 @@ class Workload:
 
 
 def lengths(model: str, texts: list[str]) -> list[int]:
-    return [min(len(text.ids), MAX_LENGTH) for text in tokenizer_of(model).encode_batch(texts)]
+    """In tokens, after truncation."""
+    return [len(text.ids) for text in tokenizer_of(model).encode_batch(texts)]
 
 
 def evenly(model: str, device: str, texts: list[str], labels: list[int], batch_size: int, batches: int) -> Workload:
     """Whole batches from all along the sorted texts, so that a peer pads as little as it would on a whole dataset."""
     drawn = np.random.default_rng(0).permutation(len(texts))[: max(SORTED_BATCHES, batches) * batch_size]
-    order = drawn[np.argsort(lengths(model, [texts[row] for row in drawn]), kind="stable")]
-    starts = ((np.arange(batches) + 0.5) / batches * (len(order) // batch_size)).astype(int) * batch_size
-    rows = [row for start in starts for row in order[start : start + batch_size]]
+    drawn_lengths = lengths(model, [texts[row] for row in drawn])
+    by_length = drawn[np.argsort(drawn_lengths, kind="stable")]
+    whole_batches = len(by_length) // batch_size
+    rows: list[int] = []
+    for part in range(batches):  # The middle batch of each part stands for it.
+        start = int((part + 0.5) / batches * whole_batches) * batch_size
+        rows += by_length[start : start + batch_size].tolist()
     others = [texts[row] for row in np.setdiff1d(np.arange(len(texts)), rows)]
     return Workload(model, device, [texts[row] for row in rows], [labels[row] for row in rows], batch_size, others)
-
-
-def real_texts(dataset: str, split: str) -> tuple[list[str], list[int]]:
-    texts, labels = getattr(load_dataset(dataset), split)
-    return texts, np.unique(labels, return_inverse=True)[1].tolist()
 
 
 def write_classifier(model: str, folder: Path) -> None:

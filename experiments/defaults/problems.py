@@ -1,94 +1,83 @@
 """Problems of the kinds that users bring. Each is scored on a dev split, which no run trains on or chooses by."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
+from functools import partial
 
 from minibert import Classifier, Regressor, Tagger
 
+from ..papers.bert import Estimator
+from ..papers.scales import Options
 from ..runner import bert_data
-from ..runner.bert_data import Split
-from ..runner.samples import dataset
+from ..runner.samples import Split, whole_split
 
 DEV_ROWS = 1000
-HEADLINE = 12  # words
+HEADLINE_WORDS = 12
+REVIEW_WORDS = 500
 
 
 @dataclass(frozen=True)
 class Problem:
     title: str
-    splits: Callable[[], tuple[Split, Split]]  # train and dev
-    estimator: type = Classifier
-    options: dict[str, Any] = field(default_factory=dict)  # what the data call for, and no rule could choose
+    read: Callable[[str], Split]  # is given "train" or "dev"
+    estimator: type[Estimator] = Classifier
+    options: Options = field(default_factory=dict)  # what the data call for, and no rule could choose
 
-    @property
-    def has_tf_idf(self) -> bool:
-        return self.estimator is not Tagger
-
-    def rows(self, count: int | None) -> tuple[Split, Split]:
-        train, dev = self.splits()
-        return _drawn(train, count), _drawn(dev, DEV_ROWS)
+    def splits(self, train_rows: int | None) -> tuple[Split, Split]:
+        """Random samples of train and dev."""
+        train = self.read("train")
+        dev = self.read("dev")
+        return train.pick(train.random_rows(train_rows)), dev.pick(dev.random_rows(DEV_ROWS))
 
 
-def _drawn(split: Split, count: int | None) -> Split:
-    rows = np.random.RandomState(0).permutation(len(split[0]))[:count]
-    return [split[0][row] for row in rows], [split[1][row] for row in rows]
+def bert_task(task: str, split: str) -> Split:
+    return bert_data.splits(task)[split]
 
 
-def named(name: str) -> tuple[Split, Split]:
-    return dataset(name).train, dataset(name).dev
+def first_words(split: str) -> Split:
+    """Short texts with several labels each: the first words of Reuters' stories."""
+    stories, topics = whole_split("reuters", split)
+    return Split([" ".join(story.split()[:HEADLINE_WORDS]) for story in stories], topics)
 
 
-def of_bert(task: str) -> tuple[Split, Split]:
-    splits = bert_data.splits(task)
-    return splits["train"], splits["dev"]
+def headlines(split: str) -> Split:
+    """Short texts with one label out of many, as intents are: the first words of the stories that have one topic."""
+    stories = first_words(split)
+    single = stories.pick(row for row, topics in enumerate(stories.labels) if len(topics) == 1)
+    return Split(single.texts, [topic for (topic,) in single.labels])
 
 
-def first_words() -> tuple[Split, Split]:
-    def cut(texts: list[str], topics: list[Any]) -> Split:
-        return [" ".join(text.split()[:HEADLINE]) for text in texts], topics
-
-    train, dev = named("reuters")
-    return cut(*train), cut(*dev)
-
-
-def headlines() -> tuple[Split, Split]:
-    """Short texts with many labels, as intents are: the first words of Reuters' stories that have one topic."""
-
-    def single(texts: list[str], topics: list[Any]) -> Split:
-        rows = [(text, labels[0]) for text, labels in zip(texts, topics, strict=True) if len(labels) == 1]
-        return [text for text, _ in rows], [label for _, label in rows]
-
-    train, dev = first_words()
-    return single(*train), single(*dev)
-
-
-def endings() -> tuple[Split, Split]:
+def endings(split: str) -> Split:
     """Long texts whose label shows only past token 512: a film review, and then a Reuters story's first words."""
-    reviews = (words for text in dataset("imdb").train.texts if len(words := text.split()) > 500)
+    stories = _two_topics(split)
+    every_review = (text.split() for text in whole_split("imdb", "train").texts)
+    reviews = [words[:REVIEW_WORDS] for words in every_review if len(words) > REVIEW_WORDS]
+    if split == "dev":  # It has other reviews than train.
+        reviews = reviews[len(_two_topics("train").texts) :]
+    texts = [" ".join([*reviews[row], story]) for row, story in enumerate(stories.texts)]
+    return Split(texts, stories.labels)
 
-    def joined(texts: list[str], labels: list[str], count: int) -> Split:
-        rows = [row for row in zip(texts, labels, strict=True) if row[1] in ("earn", "acq")]
-        rows = [row for label in ("earn", "acq") for row in [each for each in rows if each[1] == label][: count // 2]]
-        return [" ".join([*next(reviews)[:500], text]) for text, _ in rows], [label for _, label in rows]
 
-    train, dev = headlines()
-    return joined(*train, 600), joined(*dev, 100)
+def _two_topics(split: str) -> Split:
+    """As many headlines of each of Reuters' two commonest topics."""
+    stories = headlines(split)
+    per_topic = 300 if split == "train" else 50
+    rows = []
+    for topic in ("earn", "acq"):
+        rows += [row for row, label in enumerate(stories.labels) if label == topic][:per_topic]
+    return stories.pick(rows)
 
 
 PROBLEMS = {
-    "rt": Problem("rt, 2 labels", functools.partial(named, "rt")),
-    "sst5": Problem("SST-5", functools.partial(named, "sst5")),
-    "trec": Problem("TREC, 6 labels", functools.partial(named, "trec")),
-    "trec-aa": Problem("TREC under AA", functools.partial(named, "trec"), options={"aux": "aa"}),
+    "rt": Problem("rt, 2 labels", partial(whole_split, "rt")),
+    "sst5": Problem("SST-5", partial(whole_split, "sst5")),
+    "trec": Problem("TREC, 6 labels", partial(whole_split, "trec")),
+    "trec-aa": Problem("TREC under AA", partial(whole_split, "trec"), options={"aux": "aa"}),
     "headlines": Problem("Reuters' first words, many labels", headlines),
     "topics": Problem("Reuters' first words, multi-label", first_words, options={"multi_label": True}),
-    "reuters": Problem("Reuters, multi-label", functools.partial(named, "reuters"), options={"multi_label": True}),
+    "reuters": Problem("Reuters, multi-label", partial(whole_split, "reuters"), options={"multi_label": True}),
     "endings": Problem("Long texts, told by their endings", endings),
-    "mrpc": Problem("MRPC, pairs", functools.partial(of_bert, "mrpc")),
-    "stsb": Problem("STS-B, numbers", functools.partial(of_bert, "stsb"), Regressor),
-    "wnut17": Problem("WNUT-17, tags", functools.partial(of_bert, "wnut17"), Tagger),
+    "mrpc": Problem("MRPC, pairs", partial(bert_task, "mrpc")),
+    "stsb": Problem("STS-B, numbers", partial(bert_task, "stsb"), Regressor),
+    "wnut17": Problem("WNUT-17, tags", partial(bert_task, "wnut17"), Tagger),
 }

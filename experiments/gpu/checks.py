@@ -5,16 +5,13 @@ import signal
 import tempfile
 import time
 import warnings
-from typing import Any
 
-import numpy as np
 import torch
 
 from minibert import Classifier
 
-from ..benchmark.memory import peak_gb
 from . import made_up
-from .route import BATCH_SIZE, Route, require
+from .route import BATCH_SIZE, Arrays, Route, require
 
 UPDATES = 20
 UPDATES_TO_LEARN = 40
@@ -23,7 +20,8 @@ LARGE_LIMIT_GB = 16
 
 def updates(route: Route) -> str:
     """Without dropout, which each device draws in its own way."""
-    found, expected = (each.change(each.having(dropout=0.0).fit(UPDATES)) for each in (route, route.reference))
+    found = route.change(route.having(dropout=0.0).fit(UPDATES))
+    expected = route.change(route.reference.having(dropout=0.0).fit(UPDATES))
     if route.options.get("compile"):
         require(torch._dynamo.utils.counters["stats"]["unique_graphs"] > 0, "nothing was compiled")
     return route.compare({"updates": found}, {"updates": expected}, "the CPU's")
@@ -33,20 +31,21 @@ def learning(route: Route) -> str:
     seen = UPDATES_TO_LEARN * BATCH_SIZE
     texts, labels = route.rows(made_up.lengths("short", seen + 500))
     with route.taken():
-        accuracy = _taught(route).score(texts[seen:], labels[seen:])
+        accuracy = _trained(route).score(texts[seen:], labels[seen:])
     return require(accuracy > 0.95, f"held-out accuracy {accuracy:.3f}")
 
 
 def prediction(route: Route) -> str:
-    def answers(route: Route, folder: str) -> dict[str, Any]:
-        texts = route.rows([1, 510, 3, *made_up.lengths("short", 60), *made_up.lengths("long", 5)])[0]
+    def answers(route: Route, folder: str) -> Arrays:
+        texts, _ = route.rows([1, 510, 3, *made_up.lengths("short", 60), *made_up.lengths("long", 5)])
         with route.taken():
             classifier = Classifier.load(folder, device=route.device, precision=route.precision)
             found = {"predict_proba": classifier.predict_proba(texts), "embed": route.bert().embed(texts)}
-        return {name: rows - rows.mean(axis=0) for name, rows in found.items()}  # what all texts share hides errors
+        # What all the texts share would hide errors, so it is taken away.
+        return {name: rows - rows.mean(axis=0) for name, rows in found.items()}
 
     with tempfile.TemporaryDirectory(dir=route.scratch) as folder:
-        _taught(route).save(folder)
+        _trained(route).save(folder)
         return route.compare(answers(route, folder), answers(route.reference, folder), "the CPU's")
 
 
@@ -63,20 +62,23 @@ def resuming(route: Route) -> str:
             route.fit(UPDATES, out=out, on_step=stop_halfway)
         resumed = route.fit(UPDATES, out=out, resume=True, on_step=lambda step, tokens: steps.append(step))
     require(0 < len(steps) <= UPDATES // 2, f"the resumed run made {len(steps)} of the {UPDATES} updates")
-    found, expected = route.change(resumed), route.change(route.fit(UPDATES))
+    found = route.change(resumed)
+    expected = route.change(route.fit(UPDATES))
     return route.compare({"updates": found}, {"updates": expected}, "an unbroken run's")
 
 
 def checkpointing(route: Route) -> str:
     """With dropout, which must be drawn the same when a layer runs again."""
-    found, expected = (route.change(each.fit(UPDATES)) for each in (route.having(gradient_checkpointing=True), route))
+    found = route.change(route.having(gradient_checkpointing=True).fit(UPDATES))
+    expected = route.change(route.fit(UPDATES))
     return route.compare({"updates": found}, {"updates": expected}, "those without it")
 
 
 def study(route: Route) -> str:
-    def values(route: Route, folder: str) -> dict[str, Any]:
+    def values(route: Route, folder: str) -> Arrays:
         texts, labels = route.rows(made_up.lengths("short", 8))
-        bert, classifier = route.bert(), Classifier.load(folder, device=route.device, precision=route.precision)
+        bert = route.bert()
+        classifier = Classifier.load(folder, device=route.device, precision=route.precision)
         with route.taken():
             classifier.inspect(texts[0])
             with bert.intervene(ablate_heads=[(0, 1)], patch={"layers.0.query": bert.trace("w9 no")}):
@@ -97,21 +99,24 @@ def study(route: Route) -> str:
 
 def no_waiting(route: Route) -> str:
     """In its debug mode, PyTorch warns whenever the host waits for the GPU."""
-    first, last, times = 10, 40, []
+    first, last = 10, 40  # the steps between which waits are counted
+    times = []
 
     def watch(step: int, tokens: int) -> None:
         if step in (first, last):
             times.append(time.perf_counter())
             torch.cuda.set_sync_debug_mode("warn" if step == first else "default")
         if step == first:
-            torch.ones(1, device=route.device).item()  # a wait of our own, to show that waits are noticed
+            torch.ones(1, device=route.device).item()  # This planted wait shows that waits are noticed.
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "called a synchronizing")
         route.fit(last, on_step=watch)
-    waits = [f"{each.filename}:{each.lineno}" for each in caught if "called a synchronizing" in str(each.message)]
+    # PyTorch gives this warning no class of its own, so only its words tell it from others.
+    waits = [f"{wait.filename}:{wait.lineno}" for wait in caught if "called a synchronizing" in str(wait.message)]
     require(bool(waits), "PyTorch did not report a wait that was planted")
-    count, allowed = len(waits) - 1, 1 + int(np.ptp(times))  # progress reads the loss once a second
+    count = len(waits) - 1
+    allowed = 1 + int(times[-1] - times[0])  # To show progress, the loss is read once a second.
     finding = f"{count} wait(s) in {last - first} steps, where showing progress may take {allowed}"
     require(count <= allowed, f"{finding}; most at {max(waits, key=waits.count)}")
     return finding
@@ -119,15 +124,14 @@ def no_waiting(route: Route) -> str:
 
 def large_memory(route: Route) -> str:
     """Length 512 and batch 16, with gradient checkpointing."""
-    texts = route.rows([510] * 32)[0]
+    texts, _ = route.rows([510] * 32)
     route = route.having(batch_size=16, gradient_checkpointing=True)
     with route.taken():
         route.classifier().fit(texts, [0, 1] * 16).predict_proba(texts)
-    peak = peak_gb(route.device)
-    return require(
-        peak < LARGE_LIMIT_GB, f"{peak:.1f} GB for {route.config.layers} layers, of {LARGE_LIMIT_GB} allowed"
-    )
+    peak = route.peak_gb()
+    finding = f"{peak:.1f} GB for {route.config.layers} layers, of {LARGE_LIMIT_GB} allowed"
+    return require(peak < LARGE_LIMIT_GB, finding)
 
 
-def _taught(route: Route) -> Classifier:
+def _trained(route: Route) -> Classifier:
     return route.having(lr=2e-3).fit(UPDATES_TO_LEARN)

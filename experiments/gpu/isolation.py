@@ -9,25 +9,24 @@ import time
 import traceback
 import warnings
 from multiprocessing.connection import Connection, wait
-from typing import Any
 from unittest import mock
 
 from minibert import MinibertWarning
 
+from ..benchmark.processes import QUIET_ENVIRONMENT
+from ..runner.records import Record
 from .plan import Job
 
 PASSED, FAILED, SKIPPED, NO_TIME = "passed", "failed", "skipped", "no time"
-Result = dict[str, Any]  # has a status and a detail
 ENVIRONMENT = {
-    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # if a parent asks in the usual way for a GPU, its forks cannot use one
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # If a parent asks in the usual way for a GPU, its forks cannot use one.
     "HF_HUB_OFFLINE": "1",
-    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
-    "TRANSFORMERS_VERBOSITY": "error",
+    **QUIET_ENVIRONMENT,
 }
 
 
-def attempt(job: Job, deadline: float) -> Result:
-    """Returns by `deadline`, a reading of `time.monotonic`, whatever the job does."""
+def attempt(job: Job, deadline: float) -> Record:
+    """The job's status and a detail. It returns by `deadline`, a reading of `time.monotonic`, whatever the job does."""
     if job.lacks:
         return {"status": SKIPPED, "detail": job.lacks}
     if time.monotonic() >= deadline:
@@ -45,7 +44,7 @@ def attempt(job: Job, deadline: float) -> Result:
         has_ended = wait([receiver, process.sentinel], max(0, seconds))
         if receiver.poll():
             result = receiver.recv()
-            process.join(2)  # it tidies up
+            process.join(2)  # It may still be tidying up.
         elif has_ended:
             result = {"status": FAILED, "detail": f"its process crashed, with exit code {process.exitcode}"}
         elif seconds < job.seconds:
@@ -55,20 +54,22 @@ def attempt(job: Job, deadline: float) -> Result:
     finally:
         process.kill()
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)  # type: ignore[arg-type]  # with the compilers that it started
-        process.join(2)  # so that its memory on the GPU is free for the next
+            assert process.pid
+            os.killpg(process.pid, signal.SIGKILL)  # The group has the compilers that it started.
+        process.join(2)  # Its memory on the GPU must be free for the next.
     return result | {"seconds": round(time.monotonic() - started, 1)}
 
 
 def _run(job: Job, sender: Connection) -> None:
     os.setpgid(0, 0)
-    faulthandler.enable()  # a crash prints where it happened, and so does a hang
+    faulthandler.enable()  # A crash prints where it happened, and so does a hang.
     faulthandler.dump_traceback_later(0.95 * job.seconds)
-    signal.alarm(int(job.seconds) + 5)  # ends a hang even if the parent has been killed
-    warnings.simplefilter("error", MinibertWarning)  # a path that gives way has not passed
+    signal.alarm(int(job.seconds) + 5)  # This ends a hang even if the parent has been killed.
+    warnings.simplefilter("error", MinibertWarning)  # A path that falls back to another has not passed.
     try:
         found = job.call()
-        sender.send({"status": PASSED, **({"detail": found} if isinstance(found, str) else found)})
+        details = {"detail": found} if isinstance(found, str) else found
+        sender.send({"status": PASSED, **details})
     except Exception as error:
-        detail = " ".join(f"{type(error).__name__}: {error}".split())[:300]
-        sender.send({"status": FAILED, "detail": detail, "traceback": traceback.format_exc()})
+        one_line = " ".join(f"{type(error).__name__}: {error}".split())
+        sender.send({"status": FAILED, "detail": one_line[:300], "traceback": traceback.format_exc()})

@@ -25,19 +25,23 @@ def lengths(kind: str, count: int) -> list[int]:
 
 def rows(lengths: list[int], config: Config) -> tuple[list[str], list[int]]:
     """Texts of random words, and their labels. Every third word gives the label away, so any seed soon learns it."""
-    rng, texts, labels = np.random.default_rng(0), [], []
+    rng = np.random.default_rng(0)
+    texts = []
+    labels = []
     for length in lengths:
-        labels.append(int(rng.integers(2)))
+        label = int(rng.integers(2))
         words = [f"w{number}" for number in rng.integers(len(RESERVED), config.vocab_size, length)]
-        words[::3] = ["yes" if labels[-1] else "no"] * len(words[::3])
+        for position in range(0, length, 3):
+            words[position] = "yes" if label else "no"
         texts.append(" ".join(words))
+        labels.append(label)
     return texts, labels
 
 
 def model(scratch: Path, config: Config) -> Path:
     """The folder of a BERT with random weights. It is written once, for all the checks."""
     folder = scratch / f"bert-{config.hidden_size}"
-    if (folder / "config.json").exists():  # written last, so the folder is whole
+    if (folder / "config.json").exists():  # It is written last, so the folder is whole.
         return folder
     folder.mkdir(exist_ok=True)
     save_file(_weights(config), folder / "model.safetensors", metadata={"format": "pt"})
@@ -57,6 +61,7 @@ def model(scratch: Path, config: Config) -> Path:
 
 
 def _weights(config: Config) -> dict[str, torch.Tensor]:
+    """Under the names that `transformers` gives them."""
     hidden, wide = config.hidden_size, config.feed_forward_size
     tables = {"word": config.vocab_size, "position": config.max_positions, "token_type": config.segments}
     linears = {
@@ -65,7 +70,8 @@ def _weights(config: Config) -> dict[str, torch.Tensor]:
         "cls.seq_relationship": (2, hidden),
     }
     norms = ["bert.embeddings", "cls.predictions.transform"]
-    for layer in (f"bert.encoder.layer.{number}" for number in range(config.layers)):
+    for number in range(config.layers):
+        layer = f"bert.encoder.layer.{number}"
         for name in ("self.query", "self.key", "self.value", "output.dense"):
             linears[f"{layer}.attention.{name}"] = (hidden, hidden)
         linears |= {f"{layer}.intermediate.dense": (wide, hidden), f"{layer}.output.dense": (hidden, wide)}

@@ -5,23 +5,27 @@ from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
 from ..runner.machine import best_precision
+from ..runner.records import Record
 from . import checks, kernels, made_up, timings
 from .route import BATCH_SIZE, Route
 from .two_processes import two_processes
 
-SECONDS, SECONDS_IF_LARGE, SECONDS_IF_COMPILED = 45, 120, 240  # after which a check is taken to hang
+# After so long, a check is taken to hang.
+SECONDS = 45
+SECONDS_IF_LARGE = 120
+SECONDS_IF_COMPILED = 240
 TWO_GPUS = "two processes under torchrun"
 SMALLEST_CARD_GB = 15  # what a card that is sold as 16 GB offers
 
 
 class Job(NamedTuple):
     name: str
-    call: Callable[[], str | dict[str, Any]]
+    call: Callable[[], str | Record]
     lacks: str = ""  # why it cannot run here
     seconds: float = SECONDS
 
@@ -39,31 +43,40 @@ class Card(NamedTuple):
         memory = torch.cuda.get_device_properties(0).total_memory / 1e9
         return Card(device, best_precision(device), torch.cuda.device_count(), round(memory, 1))
 
-    def lacks(self, feature: str) -> str:
-        is_gpu, has_bf16 = self.device == "cuda", self.precision == "bf16"
-        has, reason = {
-            "fp32": (True, ""),
-            "fp16": (is_gpu, "fp16 needs a GPU"),
-            "bf16": (has_bf16, "this device only emulates bf16"),
-            "flash": (is_gpu and has_bf16, "the flash kernel needs an Ampere or newer GPU"),
-            "compile": (is_gpu, "minibert compiles on CUDA only"),
-            "waiting": (is_gpu, "there is no GPU to wait for"),
-            "two": (not is_gpu or self.gpus > 1, "there is only one GPU"),
-            "memory": (not is_gpu or self.memory_gb >= SMALLEST_CARD_GB, "it is meant for a card of 16 GB"),
-            "transformers": (find_spec("transformers") is not None, "transformers is not installed"),
-        }[feature]
-        return "" if has else reason
+    def missing_features(self) -> dict[str, str]:
+        """What a check may need and this machine lacks, each with the reason to give."""
+        is_gpu = self.device == "cuda"
+        has_bf16 = self.precision == "bf16"
+        missing = {}
+        if not is_gpu:
+            missing["fp16"] = "fp16 needs a GPU"
+            missing["compile"] = "minibert compiles on CUDA only"
+            missing["waiting"] = "there is no GPU to wait for"
+        if not has_bf16:
+            missing["bf16"] = "this device only emulates bf16"
+        if not (is_gpu and has_bf16):
+            missing["flash"] = "the flash kernel needs an Ampere or newer GPU"
+        if is_gpu and self.gpus < 2:
+            missing["two"] = "there is only one GPU"
+        if is_gpu and self.memory_gb < SMALLEST_CARD_GB:
+            missing["memory"] = "it is meant for a card of 16 GB"
+        if not find_spec("transformers"):
+            missing["transformers"] = "transformers is not installed"
+        return missing
 
 
 def plan(card: Card, scratch: Path) -> list[Job]:
+    missing = card.missing_features()
     jobs: list[Job] = []
 
     def add(name: str, check: Callable, route: Route, *needs: str, seconds: float = SECONDS) -> None:
-        lacks = next(filter(None, map(card.lacks, (route.precision, *needs))), "")
-        jobs.append(Job(name, partial(check, route), lacks, seconds))
+        reasons = [missing[feature] for feature in (route.precision, *needs) if feature in missing]
+        jobs.append(Job(name, partial(check, route), reasons[0] if reasons else "", seconds))
 
-    is_gpu = card.device == "cuda"
-    small, base, large = (made_up.SMALL, made_up.BASE, made_up.LARGE) if is_gpu else [made_up.TRIAL] * 3
+    if card.device == "cuda":
+        small, base, large = made_up.SMALL, made_up.BASE, made_up.LARGE
+    else:
+        small = base = large = made_up.TRIAL
     routes = {"plain fp32": Route(scratch, small, card.device, plain=True)}
     routes |= {precision: Route(scratch, small, card.device, precision) for precision in ("fp32", "fp16", "bf16")}
     for name, route in routes.items():
@@ -75,7 +88,7 @@ def plan(card: Card, scratch: Path) -> list[Job]:
         add(f"{name}: learning", checks.learning, route)
         add(f"{name}: prediction", checks.prediction, route)
         add(f"{name}: stop and resume", checks.resuming, route)
-        if route.precision == "fp32":  # study is in fp32, whatever the precision
+        if route.precision == "fp32":  # The study calls are in fp32, whatever the precision.
             add(f"{name}: study calls", checks.study, route)
         add(f"{name}: no waiting in a step", checks.no_waiting, route, "waiting")
 

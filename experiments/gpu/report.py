@@ -1,28 +1,34 @@
 """The check's records as Markdown."""
 
-import json
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from ..report.markdown import table
+from ..runner.records import Record, read_json
 from .isolation import FAILED, NO_TIME, PASSED, SKIPPED
 from .plan import TWO_GPUS
 from .timings import title
 
-Record = dict[str, Any]
-# (texts, our contender, the peer, the ratio aimed at on an H100)
-TARGETS = [
-    ("short", "minibert compiled", "transformers", 4.0),
-    ("short", "minibert", "transformers", 1.5),
-    ("long", "minibert compiled", "transformers compiled", 1.3),
-]
-CONTESTS = [*(target[:3] for target in TARGETS), ("long", "minibert", "transformers")]
+
+class Contest(NamedTuple):
+    texts: str
+    ours: str
+    peer: str
+
+
+# How many times as fast we aim to be, on an H100.
+TARGETS = {
+    Contest("short", "minibert compiled", "transformers"): 4.0,
+    Contest("short", "minibert", "transformers"): 1.5,
+    Contest("long", "minibert compiled", "transformers compiled"): 1.3,
+}
+CONTESTS = [*TARGETS, Contest("long", "minibert", "transformers")]
 
 
 def gpu_records(folder: Path) -> list[Record]:
-    """What a record says of its device counts, and not its file's name."""
-    records = [json.loads(path.read_text(encoding="utf-8")) for path in sorted(folder.glob("check-*.json"))]
+    """A record counts by what it says of its device, and not by its file's name."""
+    records = [read_json(path) for path in sorted(folder.glob("check-*.json"))]
     return [record for record in records if record["device"] == "cuda"]
 
 
@@ -43,11 +49,15 @@ def section(records: list[Record]) -> str:
 def targets(records: list[Record]) -> str:
     """Only an H100 can meet or miss them. Of several, the slowest counts."""
     rows = [["Texts", "Ours", "Against", "Target", "Measured"]]
-    for kind, ours, peer, target in TARGETS:
-        found = [_ratio(record, kind, ours, peer) for record in records if "H100" in record["hardware"]]
-        ratio = min(filter(None, found), default=None)
-        verdict = f"{ratio:.2f}×, {'met' if ratio >= target else '**missed**'}" if ratio else "not measured"
-        rows.append([kind, ours, peer, f"{target:g}×", verdict])
+    for contest, target in TARGETS.items():
+        found = [_ratio(record, contest) for record in records if "H100" in record["hardware"]]
+        slowest = min(filter(None, found), default=None)
+        if slowest is None:
+            measured = "not measured"
+        else:
+            verdict = "met" if slowest >= target else "**missed**"
+            measured = f"{slowest:.2f}×, {verdict}"
+        rows.append([*contest, f"{target:g}×", measured])
     return table(rows, aligned=False)
 
 
@@ -62,16 +72,27 @@ def machine(record: Record) -> str:
 
 def summary(record: Record) -> str:
     counts = Counter(result["status"] for result in record["results"].values())
-    return f"{counts[PASSED]} passed, {counts[FAILED]} failed, {counts[SKIPPED]} skipped" + (
-        f", and there was no time for {counts[NO_TIME]}." if counts[NO_TIME] else "."
-    )
+    text = f"{counts[PASSED]} passed, {counts[FAILED]} failed, {counts[SKIPPED]} skipped"
+    if counts[NO_TIME]:
+        text += f", and there was no time for {counts[NO_TIME]}"
+    return f"{text}."
 
 
 def ratios(record: Record) -> str:
-    rows = [[*contest, f"{ratio:.2f}×"] for contest in CONTESTS if (ratio := _ratio(record, *contest))]
+    rows = []
+    for contest in CONTESTS:
+        ratio = _ratio(record, contest)
+        if ratio:
+            rows.append([*contest, f"{ratio:.2f}×"])
     return table([["Texts", "Ours", "Against", f"Speed, in {record['precision']}"], *rows]) if rows else ""
 
 
-def _ratio(record: Record, kind: str, ours: str, peer: str) -> float | None:
-    speeds = [record["results"].get(title(kind, each), {}).get("tokens_per_second") for each in (ours, peer)]
-    return speeds[0] / speeds[1] if all(speeds) else None
+def _ratio(record: Record, contest: Contest) -> float | None:
+    """How many times as fast ours is, if both were timed."""
+
+    def speed(contender: str) -> float | None:
+        return record["results"].get(title(contest.texts, contender), {}).get("tokens_per_second")
+
+    ours = speed(contest.ours)
+    theirs = speed(contest.peer)
+    return ours / theirs if ours and theirs else None

@@ -1,23 +1,28 @@
 """One path through minibert: a device, a precision and options. It is a `Route`, since a `Path` is a file's."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils import parameters_to_vector
 
 from minibert import Bert, Classifier
 from minibert.model import Config
 
+from ..benchmark.processes import peak_resident_gb
+from ..papers.scales import Options
 from . import made_up
 
 BATCH_SIZE = 24
 TOLERANCES = {"fp32": 1e-3, "fp16": 0.01, "bf16": 0.05}  # of a difference's norm, over that of what was expected
+Arrays = Mapping[str, Tensor | np.ndarray | list[float] | float]
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Route:
     device: str
     precision: str = "fp32"
     plain: bool = False
-    options: dict[str, Any] = field(default_factory=dict)
+    options: Options = field(default_factory=dict)
 
     @property
     def reference(self) -> "Route":
@@ -41,12 +46,13 @@ class Route:
     def rows(self, lengths: list[int]) -> tuple[list[str], list[int]]:
         return made_up.rows(lengths, self.config)
 
-    def having(self, **options: Any) -> "Route":
+    def having(self, **options: object) -> "Route":
         return replace(self, options=self.options | options)
 
     @contextmanager
     def taken(self) -> Iterator[None]:
-        with mock.patch.dict(os.environ, MINIBERT_PLAIN=str(int(self.plain))):
+        """Sets the plain switch as this route has it."""
+        with mock.patch.dict(os.environ, MINIBERT_PLAIN="1" if self.plain else "0"):
             yield
 
     def bert(self) -> Bert:
@@ -54,30 +60,38 @@ class Route:
 
     def classifier(self) -> Classifier:
         usual = {"epochs": 1, "batch_size": BATCH_SIZE, "lr": 2e-5, "dev_share": 0, "quiet": True}
-        settings: dict[str, Any] = usual | self.options
+        settings: Options = usual | self.options
         settings.setdefault("head_lr", settings["lr"])
         return Classifier(self.model, device=self.device, precision=self.precision, **settings)
 
     def fit(self, updates: int, **arguments: Any) -> Classifier:
+        texts, labels = self.rows(made_up.lengths("short", updates * BATCH_SIZE))
         with self.taken():
-            return self.classifier().fit(*self.rows(made_up.lengths("short", updates * BATCH_SIZE)), **arguments)
+            return self.classifier().fit(texts, labels, **arguments)
 
     def change(self, trained: Classifier) -> Tensor:
         """What training added to the layers' weights. The weights themselves would agree even with no training."""
-        after, before = (
-            torch.cat([weight.detach().cpu().flatten() for weight in each.network.encoder.layers.parameters()])
-            for each in (trained, self.reference.bert())
-        )
-        return after - before
+        return _layer_weights(trained) - _layer_weights(self.reference.bert())
 
-    def compare(self, found: dict[str, Any], expected: dict[str, Any], whose: str) -> str:
+    def compare(self, found: Arrays, expected: Arrays, whose: str) -> str:
         """Raises unless each array is within this precision's tolerance of the expected one."""
-        limit, errors = TOLERANCES[self.precision], []
+        limit = TOLERANCES[self.precision]
+        worst = 0.0
         for name in expected:
-            ours, theirs = torch.as_tensor(found[name]), torch.as_tensor(expected[name])
-            errors.append(error := float((ours - theirs).norm() / theirs.norm()))
+            ours = torch.as_tensor(found[name])
+            theirs = torch.as_tensor(expected[name])
+            error = float((ours - theirs).norm() / theirs.norm())
             require(error < limit, f"{name}: {error:.1e} from {whose}, and the limit is {limit:g}")
-        return f"within {max(errors):.1e} of {whose}"
+            worst = max(worst, error)
+        return f"within {worst:.1e} of {whose}"
+
+    def peak_gb(self) -> float:
+        """The most of the device's memory that this process has held."""
+        return torch.cuda.max_memory_reserved() / 1e9 if self.device == "cuda" else peak_resident_gb()
+
+
+def _layer_weights(model: Bert | Classifier) -> Tensor:
+    return parameters_to_vector(model.network.encoder.layers.parameters()).detach().cpu()
 
 
 def require(holds: bool, finding: str) -> str:

@@ -1,17 +1,14 @@
 """Fine-tuning BERT-base, beside `transformers`."""
 
-import contextlib
 import functools
-import time
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
 from ..benchmark import training
-from ..benchmark.memory import peak_gb
-from ..benchmark.rounds import Enough, Lap
+from ..benchmark.rounds import Lap, time_second_round
 from ..benchmark.workloads import SORTED_BATCHES, Workload, evenly
+from ..runner.records import Record
 from . import made_up
 from .route import BATCH_SIZE, Route
 
@@ -28,21 +25,16 @@ def title(kind: str, contender: str) -> str:
     return f"speed on {kind} texts: {contender}"
 
 
-def timing(route: Route, kind: str, contender: str) -> dict[str, Any]:
-    batch_size, steps = (BATCH_SIZE, STEPS[kind]) if route.device == "cuda" else (4, 3)
+def timing(route: Route, kind: str, contender: str) -> Record:
+    """In the first round a compiled contender meets every batch, so it compiles nothing on the clock."""
+    is_gpu = route.device == "cuda"
+    batch_size = BATCH_SIZE if is_gpu else 4
+    steps = STEPS[kind] if is_gpu else 3
     texts, labels = route.rows(made_up.lengths(kind, batch_size * max(SORTED_BATCHES, steps)))
     work = evenly(str(route.model), route.device, texts, labels, batch_size, steps)
-    ends: list[float] = []
-
-    def lap() -> None:  # in the first round the compiled peer meets every batch, so it compiles nothing on the clock
-        if route.device == "cuda":
-            torch.cuda.synchronize()
-        ends.append(time.perf_counter())
-        if len(ends) == 2:
-            raise Enough
-
-    with route.taken(), contextlib.suppress(Enough):
-        CONTENDERS[contender](work, lap)
-    speed = work.count_tokens() / (ends[1] - ends[0])
-    detail = f"{speed:,.0f} tokens/s in {route.precision}, with {peak_gb(route.device):.1f} GB"
+    wait = torch.cuda.synchronize if is_gpu else None
+    with route.taken():
+        seconds = time_second_round(functools.partial(CONTENDERS[contender], work), before=wait, after=wait)
+    speed = work.count_tokens() / seconds
+    detail = f"{speed:,.0f} tokens/s in {route.precision}, with {route.peak_gb():.1f} GB"
     return {"detail": detail, "tokens_per_second": round(speed, 1)}

@@ -1,9 +1,12 @@
 """Five tasks in the manner of BERT's own paper (Devlin, Chang, Lee and Toutanova, 2019), with published figures."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from minibert import Classifier, Regressor, Tagger
+
+from .scales import Options
+
+Estimator = Classifier | Regressor | Tagger
 
 # The paper trains for three epochs, and takes the best of four rates on dev. Here each task has one run, of the fewest
 # epochs that the paper's appendix advises. No epoch is chosen, since dev is what is reported.
@@ -16,12 +19,12 @@ TAGGING = SHARED | {"batch_size": 16, "lr": 5e-5, "head_lr": 5e-5}
 @dataclass(frozen=True)
 class BertTask:
     title: str
-    estimator: type
+    estimator: type[Estimator]
     metric: str
     paper: str  # as published, with the split that it is for
     example: str  # on dev, from the README of transformers' GLUE example, with the cased model
     model: str = "bert-base-uncased"
-    options: dict[str, Any] = field(default_factory=RECIPE.copy)
+    options: Options = field(default_factory=RECIPE.copy)
 
 
 TASKS = {

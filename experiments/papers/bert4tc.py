@@ -1,38 +1,44 @@
 """The tables of BERT4TC (Yu, Su and Luo, 2019) as grids, with the paper's figures."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from .cells import Cell, Line, Table
 
 LENGTHS = {"rt": 76, "sst2": 64, "imdb": 512, "sst5": 61, "trec": 39, "agnews": 100, "dbpedia": 100}
-WORD_LENGTHS = {"rt": 61, "sst2": 56, "sst5": 55, "trec": 37}  # the longest text in words, which Table 3 uses
+SHORT_TEXTS = ("rt", "sst2", "sst5", "trec")
 FORMS = {"S": "none", "AQ": "aq", "AA": "aa", "AWA": "awa"}
+BATCH_SIZE = 24
 
 
-def cell(dataset: str, **changes: Any) -> Cell:
-    is_short = dataset in WORD_LENGTHS
-    options = {"aux": "none", "pooling": "cls", "epochs": 3, "batch_size": 24, "max_length": LENGTHS[dataset]}
-    options |= {"lr": 2e-5, "long": "head"} if is_short else {"lr": 1e-5, "long": "head-tail"}
+def cell(dataset: str, **changes: object) -> Cell:
+    """The paper's recipe for a dataset."""
+    options = {"aux": "none", "pooling": "cls", "epochs": 3, "batch_size": BATCH_SIZE, "max_length": LENGTHS[dataset]}
+    if dataset in SHORT_TEXTS:
+        options |= {"lr": 2e-5, "long": "head"}
+    else:
+        options |= {"lr": 1e-5, "long": "head-tail"}
     return Cell(dataset, options | changes)
 
 
 def scores(text: str) -> dict[str, float]:
-    """Accuracy/F1/precision, in ten-thousandths."""
+    """Reads "accuracy/F1/precision", in ten-thousandths. The last may be left out, and a dash stands for none."""
     figures = [int(figure) / 10_000 for figure in text.split("/") if figure != "-"]
     return dict(zip(("accuracy", "macro_f1", "macro_precision"), figures, strict=False))
 
 
-def grid(dataset: str, option: str, values: Any, paper: str, **fixed: Any) -> list[Line]:
-    """One line for each value of an option. `values` may map titles to values."""
-    titled = values if isinstance(values, dict) else {str(value): value for value in values}
+def grid(dataset: str, option: str, values: Iterable[object], paper: str, **fixed: object) -> list[Line]:
+    """One line for each value of an option, with the paper's scores in that order. A dict gives the values titles."""
+    by_title = values if isinstance(values, dict) else {str(value): value for value in values}
     return [
         Line(title, cell(dataset, **{option: value}, **fixed), scores(figures))
-        for (title, value), figures in zip(titled.items(), paper.split(), strict=True)
+        for (title, value), figures in zip(by_title.items(), paper.split(), strict=True)
     ]
 
 
 RATES = (5e-5, 4e-5, 3e-5, 2e-5, 1e-5)
+# Its lengths are those of the longest text in words.
 TABLE_3 = [
     *grid("rt", "lr", RATES, "8678/8674 8748/8746 8659/8658 8748/8747 8706/8705", max_length=61),
     *grid("sst2", "lr", RATES, "9325/9324 9379/9379 9357/9357 9385/9385 9286/9286", max_length=56),
@@ -96,7 +102,8 @@ OTHER_MODELS = [
 
 
 def corpus(dataset: str, objective: str, *exclude: str) -> Cell:
-    options = {"objective": objective, "epochs": 3, "batch_size": 24, "lr": 5e-5, "max_length": 128}
+    """Post-training on a dataset's texts."""
+    options = {"objective": objective, "epochs": 3, "batch_size": BATCH_SIZE, "lr": 5e-5, "max_length": 128}
     return Cell(dataset, options, exclude=exclude)
 
 
@@ -109,22 +116,34 @@ TABLE_10 = [
     Line("scaledata", corpus("scaledata", "mlm-nsp", "rt", "sst2", "imdb"), {"examples": 301_358}),
     Line("scaledata_mlm", corpus("scaledata", "mlm", "rt", "sst2", "imdb"), {"examples": 1_087_540}),
 ]
+CORPORA = {line.title: line.cell for line in TABLE_10}
 
 
-def after(dataset: str, name: str | None, paper: str) -> list[Line]:
-    post_training = next((line.cell for line in TABLE_10 if line.title == name), None)
+def after(dataset: str, corpus_name: str | None, paper: str) -> list[Line]:
+    """The forms S and AA, after post-training on one of Table 10's corpora, or on none."""
+    lines = grid(dataset, "aux", {"S": "none", "AA": "aa"}, paper)
+    if corpus_name is None:
+        return lines
     return [
-        Line(f"{line.title} after {name}" if name else line.title, replace(line.cell, corpus=post_training), line.paper)
-        for line in grid(dataset, "aux", {"S": "none", "AA": "aa"}, paper)
+        Line(f"{line.title} after {corpus_name}", replace(line.cell, corpus=CORPORA[corpus_name]), line.paper)
+        for line in lines
     ]
 
 
+def on_part(line: Line, reviews: int) -> Line:
+    """A line of Table 11, after only so many of scaledata's 5,006 reviews. The paper's figures are for them all."""
+    part = replace(CORPORA["scaledata_mlm"], part=reviews)
+    return Line(f"{line.title} ({reviews} reviews)", replace(line.cell, corpus=part), line.paper)
+
+
+RT_PLAIN = after("rt", None, "8795/8795/8749 8683/8683/8683")
+RT_AFTER_MLM = after("rt", "scaledata_mlm", "8847/8847/8848 8708/8708/8708")
 TABLE_11 = [
-    *after("rt", None, "8795/8795/8749 8683/8683/8683"),
+    *RT_PLAIN,
     *after("rt", "sst2", "8678/8678/8678 8626/8626/8626"),
     *after("rt", "imdb", "8801/8807/8801 8705/8705/8705"),
     *after("rt", "scaledata", "8823/8820/8830 8712/8712/8713"),
-    *after("rt", "scaledata_mlm", "8847/8847/8848 8708/8708/8708"),
+    *RT_AFTER_MLM,
     *after("sst2", None, "9385/9385/9397 9357/9357/9357"),
     *after("sst2", "rt", "9396/9396/9396 9360/9360/9360"),
     *after("sst2", "sst5", "9407/9407/9418 9336/9336/9336"),
@@ -136,16 +155,8 @@ TABLE_11 = [
     *after("imdb", "scaledata", "9316/9316/9316 9315/9315/9315"),
     *after("imdb", "scaledata_mlm", "9351/9351/9351 9348/9348/9348"),
 ]
-# A row of Table 11 that a CPU can run, on a part of scaledata's 5,006 reviews. The paper's figures are for them all.
-TABLE_11_PART = [
-    *TABLE_11[:2],
-    *(
-        replace(line, title=f"{line.title} ({part} reviews)", cell=replace(line.cell, corpus=replace(whole, part=part)))
-        for part in (250, 500)
-        for line in TABLE_11
-        if (whole := line.cell.corpus) and line.cell.dataset == "rt" and line.title.endswith("scaledata_mlm")
-    ),
-]
+# A row of Table 11 that a CPU can run.
+TABLE_11_PART = RT_PLAIN + [on_part(line, reviews) for reviews in (250, 500) for line in RT_AFTER_MLM]
 
 TABLES = {
     "table3": Table("BERT4TC Table 3: learning rates, short texts", TABLE_3),
@@ -159,3 +170,20 @@ TABLES = {
     "table11": Table("BERT4TC Table 11: after post-training", TABLE_11),
     "table11-part": Table("BERT4TC Table 11: rt, after a part of the paper's corpus", TABLE_11_PART),
 }
+
+
+def forms_table(dataset: str, train_rows: int, multi_label: bool, digest: str) -> Table:
+    """Table 8's four forms, for a dataset that the paper does not have.
+
+    With the paper's three epochs and slow head, a small file would stay at chance. So the head has a higher rate, and
+    there are enough epochs for 200 updates, but from 3 to 20.
+    """
+    epochs = min(max(math.ceil(200 * BATCH_SIZE / train_rows), 3), 20)
+    options = {"epochs": epochs, "batch_size": BATCH_SIZE, "lr": 2e-5, "head_lr": 1e-3}
+    reading = {"max_length": 512, "long": "head-tail"}
+    if multi_label:
+        reading["multi_label"] = True
+    lines = [
+        Line(title, Cell(dataset, {"aux": aux, **options, **reading}, digest=digest)) for title, aux in FORMS.items()
+    ]
+    return Table(f"BERT4TC's four forms on {dataset}", lines)

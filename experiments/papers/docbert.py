@@ -1,13 +1,12 @@
 """The table and figure of DocBERT (Adhikari, Ram, Tang and Lin, 2019) as grids, with the paper's figures."""
 
-from typing import Any
-
 from .cells import LINEAR, NEURAL, Cell, Line, Table
+from .scales import Options
 
 EPOCHS = {"reuters": 30, "aapd": 20, "imdb10": 4, "yelp2014": 1}
 MULTI_LABEL = ("reuters", "aapd")
 BERTS = {"BERT-base": "bert-base-uncased", "BERT-large": "bert-large-uncased"}
-OWN_SETTINGS: dict[str, dict[str, Any]] = {
+OWN_SETTINGS: dict[str, Options] = {
     "SGM": {"epochs": 10, "lr": 0.001, "clip": 10},  # its authors', whose code the paper ran
     # Chosen on Reuters' dev split: with the paper's settings the first two learn little, or slowly.
     "XML-CNN": {"lr": 0.001, "prior_bias": True},
@@ -30,9 +29,9 @@ PAPER = {
 }
 
 
-def cell(dataset: str, model: str = "bert-base-uncased", **changes: Any) -> Cell:
+def cell(dataset: str, model: str = "bert-base-uncased", **changes: object) -> Cell:
     """The paper's recipe, which has neither of minibert's changes to a multi-label head."""
-    options = {"multi_label": dataset in MULTI_LABEL}
+    options: Options = {"multi_label": dataset in MULTI_LABEL}
     if model in LINEAR:
         return Cell(dataset, options | changes, model)
     if model in NEURAL:
@@ -44,11 +43,12 @@ def cell(dataset: str, model: str = "bert-base-uncased", **changes: Any) -> Cell
 
 
 def paper(dataset: str, title: str) -> dict[str, float]:
+    """The paper's scores of a model, on dev and on test, where it gives them."""
     metric = "micro_f1" if dataset in MULTI_LABEL else "accuracy"
-    figures = PAPER[title].split()[list(EPOCHS).index(dataset)].split("/")
-    return {
-        name: float(figure) / 100 for name, figure in zip((f"dev_{metric}", metric), figures, strict=True) if figure
-    }
+    by_dataset = dict(zip(EPOCHS, PAPER[title].split(), strict=True))
+    dev, test = by_dataset[dataset].split("/")
+    figures = {f"dev_{metric}": dev, metric: test}
+    return {name: float(figure) / 100 for name, figure in figures.items() if figure}
 
 
 TABLE_2 = [
@@ -65,18 +65,21 @@ FIGURE_2 = [
     Line("512", cell("aapd")),
 ]
 
-# Not in the paper: how minibert's multi-label defaults were chosen, and what they reach.
+
+def head_line(head_lr: float, prior_bias: bool) -> Line:
+    title = f"head lr {head_lr:g}, bias at {'log-odds' if prior_bias else 'zero'}"
+    return Line(title, cell("reuters", "bert-tiny", epochs=3, max_length=128, head_lr=head_lr, prior_bias=prior_bias))
+
+
+# This is not in the paper: how minibert's multi-label defaults were chosen.
 HEADS = [
-    Line(
-        f"head lr {head_lr:g}, bias at {'log-odds' if prior_bias else 'zero'}",
-        cell("reuters", "bert-tiny", epochs=3, max_length=128, head_lr=head_lr, prior_bias=prior_bias),
-    )
-    for prior_bias, rates in ((False, (2e-5, 1e-2)), (True, (2e-5, 1e-3, 1e-2, 5e-2, 0.2)))
-    for head_lr in rates
+    *(head_line(rate, prior_bias=False) for rate in (2e-5, 1e-2)),
+    *(head_line(rate, prior_bias=True) for rate in (2e-5, 1e-3, 1e-2, 5e-2, 0.2)),
 ]
 # Nor is this: where the paper's logistic regression gets the two points that scikit-learn's defaults lack.
-OLD_SOLVER, STOP_WORDS = {"solver": "liblinear"}, {"stop_words": "english"}
-LR_VARIANTS: dict[str, dict[str, Any]] = {
+OLD_SOLVER = {"solver": "liblinear"}
+STOP_WORDS = {"stop_words": "english"}
+LR_VARIANTS: dict[str, Options] = {
     "scikit-learn's defaults": {},
     "with its solver of 2019": {"linear": OLD_SOLVER},
     "and without stop words": {"linear": OLD_SOLVER, "tfidf": STOP_WORDS},
@@ -84,6 +87,7 @@ LR_VARIANTS: dict[str, dict[str, Any]] = {
     "the defaults, with C = 1.25": {"linear": {"C": 1.25}},
     "the defaults, with C = 100": {"linear": {"C": 100, "max_iter": 1000}},
 }
+# BERT-base with the best of those heads, which is minibert's default.
 DEFAULTS = Cell("reuters", {"multi_label": True, "epochs": 5, "lr": 2e-5, "max_length": 256})
 
 TABLES = {

@@ -1,52 +1,53 @@
-"""The manual's figures, as Markdown, from the project's own records."""
+"""The manual's figures, as Markdown, from the project's records. A page's marker names one of these functions."""
 
 import inspect
 import itertools
-import json
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from minibert import Classifier, Regressor, Tagger
 
 from .. import distillation
-from ..benchmark import int8, scale, tricks
+from ..benchmark import int8, scale, tradeoff, tricks
 from ..benchmark import report as benchmark
+from ..defaults import study as defaults_study
 from ..gpu import report as gpu
 from ..papers import TABLES
 from ..papers.bert import TASKS
+from ..runner import bert_tasks as bert
 from ..runner import records
-from . import bert, comparisons, findings, tables, tradeoff
-from . import defaults as defaults_study
-from .markdown import table as aligned_table
+from ..runner.records import Record
+from . import comparisons, findings, markdown, tables
+from .markdown import Rows, percent
 from .outcomes import Outcome, by_dataset, recorded
-from .tables import percent
 
 RESULTS = Path(__file__).parents[1] / "results"
 
 
-def table(rows: list[list[str]]) -> str:
-    return aligned_table(tables.without_empty_columns(rows), aligned=False)
+def table(rows: Rows) -> str:
+    return markdown.table(markdown.without_empty_columns(rows), aligned=False)
 
 
-def measured(name: str) -> dict[str, Any]:
-    return json.loads((RESULTS / f"{name}.json").read_text(encoding="utf-8"))
+def measured(name: str) -> Record:
+    return records.read_json(RESULTS / f"{name}.json")
+
+
+def runs(name: str) -> list[Record]:
+    return records.read(RESULTS / f"{name}.jsonl")
 
 
 def every_outcome(name: str, scale: str = "paper") -> list[list[Outcome]]:
-    done = records.read(RESULTS / ("records.jsonl" if scale == "paper" else f"{scale}.jsonl"))
-    return recorded(TABLES[name].lines, done, scale)
+    return recorded(TABLES[name].lines, runs("records" if scale == "paper" else scale), scale)
 
 
 def outcomes(name: str, scale: str = "paper") -> list[Outcome]:
-    """A cell's shorter run is shown until there is a whole one; its note says so."""
-    lines = TABLES[name].lines
-    return [[*found, Outcome(line, [])][0] for line, found in zip(lines, every_outcome(name, scale), strict=True)]
+    """One for each line of a table. A cell's shorter run is shown until there is a whole one; its note says so."""
+    by_line = zip(TABLES[name].lines, every_outcome(name, scale), strict=True)
+    return [found[0] if found else Outcome(line, []) for line, found in by_line]
 
 
-def _run(name: str, scale: str = "paper") -> list[Outcome]:
-    return [each for each in outcomes(name, scale) if each.records]
+def _finished(name: str) -> list[Outcome]:
+    return [outcome for outcome in outcomes(name) if outcome.records]
 
 
 def options() -> str:
@@ -63,34 +64,39 @@ def options() -> str:
 
 
 def table7() -> str:
-    compared = [group for group in by_dataset(_run("table7")).values() if len(group) > 1]  # cls alone is in Table 8
-    return table(tables.rows([each for group in compared for each in group]))
+    """A dataset that has only its `cls` line is left out, since that line is in Table 8."""
+    compared = [group for group in by_dataset(_finished("table7")).values() if len(group) > 1]
+    return table(tables.rows(list(itertools.chain(*compared))))
 
 
 def table8() -> str:
-    return table(tables.rows(_run("table8")))
+    return table(tables.rows(_finished("table8")))
 
 
 def table8_small() -> str:
-    """A row for each dataset. Beside S, a form's accuracy has the p of its paired test."""
+    """A row for each dataset. Each form's accuracy has the p of its paired test against S."""
     rows = [["MiniLM-L6", "Training rows", "Majority", "S", "AQ", "AA", "AWA"]]
     for dataset, forms in by_dataset(outcomes("table8", "small")).items():
+        cells = {form.line.title: percent(form.mean("accuracy")) for form in forms}
         header, *compared = comparisons.rows(forms)
-        tests = {row[header.index("Run")]: f" (p {row[header.index('p')]})" for row in compared}
-        cells = [percent(each.mean("accuracy")) + tests.get(each.line.title, "") for each in forms]
+        for row in compared:
+            by_column = dict(zip(header, row, strict=True))
+            cells[by_column["Run"]] += f" (p {by_column['p']})"
         first = forms[0].records[0]
-        name = dataset + " (subset)" * first["subset"]
-        rows.append([name, f"{first['train_rows']:,}", percent(first["majority_baseline"]), *cells])
+        name = f"{dataset} (subset)" if first["subset"] else dataset
+        rows.append([name, f"{first['train_rows']:,}", percent(first["majority_baseline"]), *cells.values()])
     return table(rows)
 
 
 def table8_small_time() -> str:
-    done = records.read(RESULTS / "small.jsonl")
+    by_machine: dict[tuple[str, str], list[Record]] = {}
+    for record in runs("small"):
+        by_machine.setdefault((record["hardware"], record["precision"]), []).append(record)
     rows = [["Run on", "Precision", "Cells", "Training tokens", "Minutes"]]
-    for where in sorted({(each["hardware"], each["precision"]) for each in done}):
-        there = [each for each in done if (each["hardware"], each["precision"]) == where]
-        tokens, seconds = (sum(each[name] for each in there) for name in ("training_tokens", "seconds"))
-        rows.append([*where, str(len(there)), f"{tokens / 1e6:.1f} M", f"{seconds / 60:.0f}"])
+    for machine, done in sorted(by_machine.items()):
+        tokens = sum(record["training_tokens"] for record in done)
+        seconds = sum(record["seconds"] for record in done)
+        rows.append([*machine, str(len(done)), f"{tokens / 1e6:.1f} M", f"{seconds / 60:.0f}"])
     return table(rows)
 
 
@@ -99,16 +105,17 @@ def auxiliary_effect() -> str:
 
 
 def post_training_effect() -> str:
-    plain = [each for each in _run("table11-part") if each.line.title.startswith("S")]
-    return f"{table(tables.rows(plain[1:]))}\n\n{table(comparisons.rows(plain))}"
+    """The form S, after post-training and against no post-training."""
+    plain, *post_trained = [outcome for outcome in _finished("table11-part") if outcome.line.title.startswith("S")]
+    return f"{table(tables.rows(post_trained))}\n\n{table(comparisons.rows([plain, *post_trained]))}"
 
 
 def docbert() -> str:
-    return table(tables.rows(_run("docbert-table2")))
+    return table(tables.rows(_finished("docbert-table2")))
 
 
 def docbert_models() -> list[tradeoff.Model]:
-    return tradeoff.models(measured("tradeoff"), records.read(RESULTS / "records.jsonl"))
+    return tradeoff.models(measured("tradeoff"), runs("records"))
 
 
 def docbert_costs() -> str:
@@ -116,18 +123,20 @@ def docbert_costs() -> str:
 
 
 def logistic_regression() -> str:
-    rows = [[each.line.title, percent(each.mean("dev_micro_f1"), each.mean("micro_f1"))] for each in _run("docbert-lr")]
-    return table([["Logistic regression on Reuters", "Dev / test micro F1"], *rows])
+    rows = [["Logistic regression on Reuters", "Dev / test micro F1"]]
+    for outcome in _finished("docbert-lr"):
+        rows.append([outcome.line.title, percent(outcome.mean("dev_micro_f1"), outcome.mean("micro_f1"))])
+    return table(rows)
 
 
 def bert_tasks() -> str:
-    done = records.read(RESULTS / "bert-tasks.jsonl")
+    done = runs("bert-tasks")
     wanted = {name: {"task": name, "model": task.model, "subset": False} for name, task in TASKS.items()}
     return table(bert.rows({name: records.matching(done, about) for name, about in wanted.items()}))
 
 
 def heads() -> str:
-    rows = [[each.line.title, percent(each.mean("dev_micro_f1"))] for each in _run("docbert-heads")]
+    rows = [[outcome.line.title, percent(outcome.mean("dev_micro_f1"))] for outcome in _finished("docbert-heads")]
     return table([["BERT tiny, the whole of Reuters", "Dev micro F1"], *rows])
 
 
@@ -136,30 +145,29 @@ def defaults() -> str:
 
 
 def no_flags() -> str:
-    return table(defaults_study.rows(records.read(RESULTS / "defaults.jsonl")))
+    return table(defaults_study.rows(runs("defaults")))
 
 
 def distilling() -> str:
-    return table(distillation.rows(records.read(RESULTS / "distillation.jsonl")))
+    return table(distillation.rows(runs("distillation")))
 
 
-def speed_records(section: str = "tasks") -> list[benchmark.Record]:
-    """One for each kind of processor."""
-    every = [measured(path.stem) for path in sorted(RESULTS.glob("speed-*.json"))]
+def speed_records(section: str = "tasks") -> list[Record]:
+    """Those that have this section. There is one for each kind of processor."""
+    every = [records.read_json(path) for path in sorted(RESULTS.glob("speed-*.json"))]
     return [record for record in every if section in record]
 
 
-def _by_processor(show: Callable[..., str], section: str = "tasks") -> str:
-    records = speed_records(section)
-    return "\n\n".join(f"{benchmark.about(record)}:\n\n{show(record, aligned=False)}" for record in records)
-
-
 def speed_targets() -> str:
-    return _by_processor(benchmark.targets)
+    return "\n\n".join(
+        f"{benchmark.about(record)}:\n\n{benchmark.targets(record, aligned=False)}" for record in speed_records()
+    )
 
 
 def speed_tricks() -> str:
-    return _by_processor(tricks.gains, "tricks")
+    return "\n\n".join(
+        f"{benchmark.about(record)}:\n\n{tricks.gains(record, aligned=False)}" for record in speed_records("tricks")
+    )
 
 
 def gpu_targets() -> str:
@@ -175,7 +183,7 @@ def speed() -> str:
 
 
 def int8_accuracy() -> str:
-    return int8.as_table(records.read(RESULTS / "int8.jsonl"))
+    return int8.as_table(runs("int8"))
 
 
 def million_rows() -> str:
@@ -184,7 +192,9 @@ def million_rows() -> str:
 
 def parts_of_speech() -> str:
     record = measured("parts-of-speech")
-    trained = f"{'a sample of ' * record['is_sample']}{record['trained']:,} words"
+    trained = f"{record['trained']:,} words"
+    if record["is_sample"]:
+        trained = f"a sample of {trained}"
     sizes = f"Each probe is trained on {trained}, and scored on {record['held_out']:,}."
     return f"{sizes}\n\n{table(findings.parts_of_speech(record))}"
 
@@ -206,7 +216,8 @@ def agreement() -> str:
 
 def pretraining() -> str:
     record = measured("pretraining")
-    run, settings = record["pretraining"], record["pretraining"]["settings"]
+    run = record["pretraining"]
+    settings = run["settings"]
     return (
         f"The network has {settings['layers']} layers of size {settings['hidden_size']}, and {run['vocab_size']:,} "
         f"word pieces. It read {run['tokens'] / 1e6:.1f} million tokens in {run['cpu_seconds'] / 60:.0f} minutes of "

@@ -6,8 +6,8 @@ Each figure stands between <!-- figures: NAME --> and <!-- end -->, where NAME i
 import re
 from pathlib import Path
 
-from ..benchmark import report
-from . import figures, findings, tradeoff
+from ..benchmark import report, tradeoff
+from . import figures, findings
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -18,7 +18,14 @@ def pages() -> list[Path]:
 
 
 def filled(page: str) -> str:
-    return BLOCK.sub(lambda block: f"{block[1]}{getattr(figures, block[2])()}\n{block[3]}", page)
+    """The page, with each block's figure written afresh."""
+
+    def fill(block: re.Match[str]) -> str:
+        start, name, end = block.groups()
+        figure = getattr(figures, name)()
+        return f"{start}{figure}\n{end}"
+
+    return BLOCK.sub(fill, page)
 
 
 if __name__ == "__main__":

@@ -14,5 +14,6 @@ if __name__ == "__main__":
     args = parser.parse_args()
     for name in [args.table] if args.table else TABLES:
         title = tables.titled(TABLES[name].title, args.scale)
-        print(f"# {title}\n\n{table(tables.rows(figures.outcomes(name, args.scale)))}\n")
+        rows = tables.rows(figures.outcomes(name, args.scale))
+        print(f"# {title}\n\n{table(rows)}\n")
     print(tables.LEGEND)

@@ -9,27 +9,41 @@ from pathlib import Path
 import torch
 
 
+def provenance(device: str) -> dict[str, str]:
+    """What every record says of where it was made."""
+    return {"hardware": hardware(device), "commit": commit()}
+
+
 def hardware(device: str = "auto") -> str:
-    if _kind(device) == "cuda":
+    kind = _device_type(device)
+    if kind == "cuda":
         return torch.cuda.get_device_name()
-    if _kind(device) == "mps":
+    if kind == "mps":
         return "Apple GPU (MPS)"
-    info, cores = Path("/proc/cpuinfo"), torch.get_num_threads()
-    name = processor(info.read_text() if info.exists() else "")
-    return f"{name} ({torch.backends.cpu.get_cpu_capability()}), {cores} core{'s' * (cores > 1)}"
+    cpuinfo = Path("/proc/cpuinfo")
+    name = processor(cpuinfo.read_text() if cpuinfo.exists() else "")
+    threads = torch.get_num_threads()
+    cores = "1 core" if threads == 1 else f"{threads} cores"
+    return f"{name} ({torch.backends.cpu.get_cpu_capability()}), {cores}"
 
 
 def best_precision(device: str) -> str:
-    """For training. Where bf16 is emulated, it is slower than fp32."""
-    if _kind(device) == "cuda":
-        return "bf16" if torch.cuda.get_device_capability(device if ":" in device else None)[0] >= 8 else "fp16"
-    return "bf16" if _kind(device) == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+    """The fastest precision for training. Where bf16 is only emulated, it is slower than fp32."""
+    kind = _device_type(device)
+    if kind == "cuda":
+        generation, _ = torch.cuda.get_device_capability(None if device == "auto" else device)
+        return "bf16" if generation >= 8 else "fp16"
+    if kind == "cpu" and torch.cpu._is_avx512_bf16_supported():
+        return "bf16"
+    return "fp32"
 
 
-def _kind(device: str) -> str:
-    if device == "auto":
-        return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    return device.partition(":")[0]
+def _device_type(device: str) -> str:
+    if device != "auto":
+        return device.partition(":")[0]
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def processor(cpuinfo: str) -> str:
@@ -43,7 +57,6 @@ def commit() -> str:
     """`MINIBERT_COMMIT` names it in a copy of the code that has no history."""
     if "MINIBERT_COMMIT" in os.environ:
         return os.environ["MINIBERT_COMMIT"]
-    described = subprocess.run(
-        "git describe --always --dirty", shell=True, capture_output=True, cwd=Path(__file__).parent
-    )
-    return described.stdout.decode().strip() or "unknown"
+    # Through a shell, so that a machine without git gives no answer, and no error.
+    git = subprocess.run("git describe --always --dirty", shell=True, capture_output=True, cwd=Path(__file__).parent)
+    return git.stdout.decode().strip() or "unknown"

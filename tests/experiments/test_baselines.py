@@ -6,12 +6,12 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from experiments.baselines import neural
-from experiments.baselines.both_ways import BothWays
+from experiments.baselines.baseline import Bidirectional
 from experiments.baselines.documents import Documents, is_real, split_text
 from experiments.baselines.vectors import word_vectors
 from experiments.papers import docbert
 from experiments.papers.cells import NEURAL, Cell
-from experiments.runner import bert_tasks, records
+from experiments.runner import bert_tasks, records, samples
 from minibert import MinibertError
 from tests.support import examples, needs_data
 
@@ -21,12 +21,16 @@ TEXTS, LABELS = examples()
 @pytest.fixture
 def small(monkeypatch):
     """A cell on 96 easy texts. If multi-label, a text may be about a day as well."""
-    sets = [[label, *["day"] * ("day" in text)] for text, label in zip(TEXTS, LABELS, strict=True)]
-    monkeypatch.setattr(neural, "sample", lambda cell, _: (TEXTS, sets if cell.options["multi_label"] else LABELS))
+    sets = [[label, "day"] if "day" in text else [label] for text, label in zip(TEXTS, LABELS, strict=True)]
+    monkeypatch.setattr("experiments.baselines.kim_cnn.FILTERS", 32)
+    monkeypatch.setattr("experiments.baselines.xml_cnn.FILTERS", 32)
+    monkeypatch.setattr("experiments.baselines.xml_cnn.BOTTLENECK", 64)
     monkeypatch.setattr("experiments.baselines.lstm.HIDDEN", 32)
     monkeypatch.setattr("experiments.baselines.sgm.HIDDEN", 32)
 
     def cell(model, **options):
+        labels = sets if options.get("multi_label", True) else LABELS
+        monkeypatch.setattr(samples, "whole_split", lambda dataset, split: samples.Split(TEXTS, labels))
         usual = docbert.cell("reuters", model).at("quick", 0)
         return replace(usual, options=usual.options | {"lr": 0.01, "batch_size": 16} | options)
 
@@ -34,20 +38,19 @@ def small(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
-def test_both_ways_is_pytorchs_bidirectional_layer_on_packed_sequences(kind):
-    ours, theirs = BothWays(kind, 5, 4), kind(5, 4, batch_first=True, bidirectional=True)
+def test_the_bidirectional_layer_is_pytorchs_on_packed_sequences(kind):
+    ours, theirs = Bidirectional(kind, 5, 4), kind(5, 4, batch_first=True, bidirectional=True)
     backward = {f"{name}_reverse": weight for name, weight in ours.backward.state_dict().items()}
     theirs.load_state_dict(ours.onward.state_dict() | backward)
     x, lengths = torch.randn(3, 7, 5), torch.tensor([7, 3, 1])
-    expected, real = (
-        pad_packed_sequence(theirs(pack_padded_sequence(x, lengths, True))[0], True)[0],
-        is_real(lengths, 7),
-    )
+    packed, _ = theirs(pack_padded_sequence(x, lengths, batch_first=True))
+    expected, _ = pad_packed_sequence(packed, batch_first=True)
+    real = is_real(lengths, 7)
     torch.testing.assert_close(ours(x, lengths)[real], expected[real])
 
 
 def test_weight_drop_reaches_the_recurrent_weights_in_training_only():
-    layer, inputs = BothWays(nn.LSTM, 5, 16, weight_drop=0.5), (torch.randn(2, 6, 5), torch.tensor([6, 6]))
+    layer, inputs = Bidirectional(nn.LSTM, 5, 16, weight_drop=0.5), (torch.randn(2, 6, 5), torch.tensor([6, 6]))
     layer(*inputs).sum().backward()
     assert 0.4 < (layer.onward.weight_hh_l0.grad == 0).float().mean() < 0.6 and layer.onward.weight_ih_l0.grad.all()
     assert torch.equal(layer.eval()(*inputs), layer(*inputs))
@@ -55,14 +58,12 @@ def test_weight_drop_reaches_the_recurrent_weights_in_training_only():
 
 @pytest.mark.parametrize("name", NEURAL)
 def test_padding_changes_no_loss(name):
-    model, truth = (
-        neural.MODELS[name](torch.randn(9, 6).index_fill(0, torch.tensor(0), 0), 3, True).eval(),
-        torch.eye(3),
-    )
-    read, rows = (
-        [split_text(text, 99) for text in ("a", "b c. d e f g h a b! c d", "")],
-        {w: n for n, w in enumerate("abcdefgh", 1)},
-    )
+    vectors = torch.randn(9, 6)
+    vectors[0] = 0
+    model = neural.MODELS[name](vectors, labels=3, multi_label=True).eval()
+    truth = torch.eye(3)
+    read = [split_text(text, 99) for text in ("a", "b c. d e f g h a b! c d", "")]
+    rows = {word: row for row, word in enumerate("abcdefgh", 1)}
     alone = [model.loss(Documents.pad([text], rows, "cpu"), true[None]) for text, true in zip(read, truth, strict=True)]
     torch.testing.assert_close(model.loss(Documents.pad(read, rows, "cpu"), truth), torch.stack(alone).mean())
 
@@ -70,7 +71,7 @@ def test_padding_changes_no_loss(name):
 @pytest.mark.parametrize("multi_label", [True, False])
 @pytest.mark.parametrize("name", NEURAL)
 def test_each_model_learns(name, multi_label, small, tmp_path, monkeypatch):
-    monkeypatch.setattr(neural.RegularizedLSTM, "average", 0.7)  # 0.99 needs hundreds of updates
+    monkeypatch.setattr(neural.RegularizedLSTM, "average_decay", 0.7)  # 0.99 needs hundreds of updates
     cell = small(name, epochs=8, multi_label=multi_label)
     assert neural.run_neural(cell, tmp_path, "cpu")["accuracy"] > 0.9
 

@@ -2,16 +2,18 @@
 
 import contextlib
 import functools
+import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from experiments.benchmark import matrices, peers, profile, report, training, tricks
-from experiments.benchmark.rounds import Enough, alternate
+from experiments.benchmark import matrices, peers, profile, report, rounds, training, tricks
+from experiments.benchmark.rounds import Enough
 from experiments.benchmark.workloads import evenly, lengths
 from minibert import Classifier
-from tests.experiments.sleeper import sleeper
+from tests.experiments.contender import log_turns
 from tests.support import examples
 
 
@@ -35,19 +37,40 @@ def test_a_ratio_has_the_interval_of_a_paired_t_test():
 def test_a_target_is_held_against_the_faster_peer():
     seconds = {"minibert": [1, 1], "OpenVINO": [4, 4], "ONNX Runtime": [0.5, 0.5]}
     record = {"tasks": {"one-text": {"contenders": {name: {"seconds": each} for name, each in seconds.items()}}}}
-    assert "| ONNX Runtime, the faster peer | 0.50× (0.50–0.50) | 1× | **missed** |" in report.targets(
-        record, aligned=False
-    )
+    table = report.targets(record, aligned=False)
+    assert "| ONNX Runtime, the faster peer | 0.50× (0.50–0.50) | 1× | **missed** |" in table
 
 
-def test_contenders_take_turns_and_are_timed_only_in_their_own(tmp_path):
+def test_contenders_take_turns(tmp_path, monkeypatch):
+    monkeypatch.setattr(rounds, "PAUSE", 0)
     log = tmp_path / "turns"
-    contenders = {name: functools.partial(sleeper, name, pause, log) for name, pause in (("a", 0.05), ("b", 0.2))}
-    results = alternate(contenders, 3)
+    timings = rounds.alternate({name: functools.partial(log_turns, name, log) for name in "ab"}, 3)
     assert log.read_text() == "ab" + "ab" + "ba" + "ab"
-    assert 0.05 <= min(results["a"]["seconds"]) < 0.2 <= min(results["b"]["seconds"])
+    assert [len(timings[name]["seconds"]) for name in "ab"] == [3, 3] and timings["a"]["peak_gb"] > 0
     with pytest.raises(OSError, match="broken ended early"):
-        alternate({"broken": int}, 2)
+        rounds.alternate({"broken": int}, 2)
+
+
+def test_a_contender_is_timed_only_in_its_own_turns(monkeypatch):
+    """On a made-up clock, a round takes one second, and the wait for the next turn takes a hundred."""
+    clock = SimpleNamespace(now=0)
+    reports = []
+
+    def wait_for_turn():
+        clock.now += 100
+        if len(reports) == 3:
+            raise EOFError
+
+    def contender(lap):
+        while True:
+            clock.now += 1
+            lap()
+
+    monkeypatch.setattr(rounds, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(rounds, "pickle", SimpleNamespace(loads=lambda pickled: contender))
+    monkeypatch.setattr(rounds, "QUIET_ENVIRONMENT", {})
+    rounds._work(SimpleNamespace(send=reports.append, recv=wait_for_turn), b"")
+    assert [seconds for seconds, _ in reports] == [1, 1, 1]
 
 
 def test_a_workload_is_whole_batches_from_short_to_long(work):
@@ -92,10 +115,19 @@ def test_each_trick_is_really_switched_off(name, work, classifier, monkeypatch):
     assert calls
 
 
-def test_the_matrix_products_alone_take_less_than_the_profiled_round(work):
-    own, whole = profile.operators(functools.partial(training.minibert, work, precision="fp32"))
-    products = matrices.Matrices(work.model, 64, "fp32", training=True)
-    for _ in range(3):
-        products.time_again()
-    least = work.count_tokens() * products.seconds_per_token
-    assert 0 < own["aten::_fused_adamw_"] < whole and 0 < least < whole
+def test_the_profile_has_the_operators_of_a_round(work):
+    by_operator, whole = profile.operators(functools.partial(training.minibert, work, precision="fp32"))
+    assert 0 < by_operator["aten::_fused_adamw_"] < whole
+
+
+@pytest.mark.parametrize(("is_training", "products_per_weight"), [(False, 1), (True, 3)])
+def test_the_matrix_products_are_those_of_the_layers(is_training, products_per_weight, work, classifier):
+    """Of the last layer, only the projection to queries, keys and values reads every token."""
+    *layers, last = classifier.network.encoder.layers
+    weights = [weight for layer in layers for weight in layer.parameters() if weight.ndim == 2]
+    per_token = sum(weight.numel() for weight in weights) + last.attention.qkv.weight.numel()
+    products = matrices.Matrices(work.model, 64, "fp32", training=is_training)
+    multiplications = sum(count * math.prod(shape) for shape, count in products.counts.items())
+    assert multiplications == 64 * per_token * products_per_weight
+    products.time_again()
+    assert 0 < products.seconds_per_token < math.inf

@@ -8,12 +8,13 @@ import time
 import warnings
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from experiments.gpu import __main__ as command
-from experiments.gpu import checks, report, timings
+from experiments.gpu import checks, isolation, report, timings
 from experiments.gpu.made_up import TRIAL
 from experiments.gpu.plan import TWO_GPUS, Card, Job, plan
 from experiments.gpu.route import Route
@@ -69,10 +70,20 @@ def test_a_failure_a_crash_and_a_hang_are_recorded_and_passed_over(tmp_path, mon
 
 
 def test_it_ends_on_time_and_says_what_was_left(tmp_path, monkeypatch, capsys):
+    """The clock is made up, and moves only while the command waits for an answer."""
+    clock = SimpleNamespace(now=0)
+
+    def wait_in_vain(connections, seconds):
+        clock.now += seconds
+        return []
+
+    for module in (command, isolation):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(isolation, "wait", wait_in_vain)
     monkeypatch.setattr(command, "plan", lambda card, scratch: [Job(name, partial(time.sleep, 600)) for name in "ab"])
     status, record = check(tmp_path, "--seconds", "2")
     assert status == 0 and statuses(record) == {"a": "no time", "b": "no time"}
-    assert record["results"]["a"]["seconds"] < 10 and "no time for 2" in capsys.readouterr().out
+    assert record["results"]["a"]["seconds"] == clock.now == 2 and "no time for 2" in capsys.readouterr().out
     assert command.SECONDS < 8 * 60
 
 

@@ -1,6 +1,9 @@
 import csv
 import json
 import re
+import signal
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,10 +12,10 @@ from scipy.stats import binomtest, permutation_test
 
 from experiments.papers import bert4tc, docbert
 from experiments.papers.cells import Cell
-from experiments.report import comparisons, figures, intervals, tables
+from experiments.report import charts, comparisons, figures, tables
 from experiments.report.outcomes import Outcome
 from experiments.runner import estimate, records, reproduce, reproduction, runs, samples
-from minibert import MinibertError
+from minibert import MinibertError, post_train
 from minibert.checkpoint.hub import SHORT_NAMES
 from tests.support import examples, needs_data
 
@@ -20,11 +23,14 @@ from tests.support import examples, needs_data
 @pytest.fixture
 def run(tmp_path, capsys, monkeypatch):
     """The runner at the quick scale, on fewer rows still. Returns its output and its records."""
-    monkeypatch.setattr(Cell, "cap", lambda cell, split: 10_000 if cell.model == "SVM" else 48)
+    monkeypatch.setattr(Cell, "max_rows", lambda cell, split: 10_000 if cell.model == "SVM" else 48)
     monkeypatch.setattr(estimate, "tokens_per_second", lambda model, device: 1000.0)
 
-    def run(*arguments, status=0):
-        assert reproduce.main(["--scale", "quick", "--out", str(tmp_path), *arguments]) == status
+    def run(*arguments, status=0, draws=False):
+        with monkeypatch.context() as patch:
+            if not draws:  # A chart takes longer than a cell's training.
+                patch.setattr(charts, "dots", lambda *_: None)
+            assert reproduce.main(["--scale", "quick", "--out", str(tmp_path), *arguments]) == status
         return *capsys.readouterr(), records.read(tmp_path / "records.jsonl")
 
     return run
@@ -48,7 +54,7 @@ def test_a_table_is_planned_run_written_and_shared(run, tmp_path):
     _, err, done = run("table8", "--datasets", "trec", "--plan")
     assert "4 run(s) to do" in err and not done
 
-    out, _, done = run("table8", "--datasets", "trec", "--runs", "AA,S")
+    out, _, done = run("table8", "--datasets", "trec", "--runs", "AA,S", draws=True)
     assert [record["aux"] for record in done] == ["none", "aa"]  # the cheapest first
     fields = "table dataset aux scale model seed train_rows settings accuracy pair_accuracy seconds precision commit"
     assert done[1].keys() >= set(fields.split())
@@ -108,9 +114,25 @@ def test_a_missing_dataset_costs_only_its_own_rows(run, monkeypatch):
 
 
 @needs_data
-def test_post_training_comes_first_in_table_11(run):
-    [record] = run("table11", "--datasets", "sst2", "--runs", "S after rt")[2]
-    assert record["settings"]["corpus"]["dataset"] == "rt" and record["excluded"] > 0
+def test_post_training_comes_first_and_is_begun_again_when_there_is_more_to_leave_out(run, monkeypatch):
+    imdb_test_texts = []  # It is missing at first. All its 25,000 would take long to leave out.
+
+    def dataset(name):
+        if name != "imdb":
+            return samples.dataset(name)
+        if not imdb_test_texts:
+            raise MinibertError("put it there")
+        return replace(samples.dataset("rt"), test=samples.Split(imdb_test_texts, []))
+
+    monkeypatch.setattr(runs, "dataset", dataset)
+    flags = ["table11", "--datasets", "sst2", "--runs", "S after rt"]
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "post_train", partial(post_train, on_step=lambda *_: signal.raise_signal(signal.SIGINT)))
+        assert "imdb is missing" in run(*flags, status=130)[1]
+
+    imdb_test_texts += samples.sample(bert4tc.CORPORA["rt"].at("quick", 0), "train").texts[:8]
+    _, _, [record] = run(*flags)
+    assert record["settings"]["corpus"]["dataset"] == "rt" and record["excluded"] >= 8
 
 
 @needs_data
@@ -143,7 +165,7 @@ def test_a_users_own_file_goes_through_the_four_forms(run, tmp_path, monkeypatch
     (tmp_path / "=my $x$.csv").write_text("".join(["wording;kind\n", *rows]))
     flags = ["table8", "--data", "=my $x$.csv", "--epochs", "1", "--against", "AQ"]
     assert "--text-column" in run(*flags, status=2)[1]
-    out, _, done = run(*flags, "--text-column", "wording", "--label-column", "kind")
+    out, _, done = run(*flags, "--text-column", "wording", "--label-column", "kind", draws=True)
     assert {record["aux"] for record in done} == {"none", "aq", "aa", "awa"} and "Paper" not in out
     [written] = tmp_path.glob("table8*differences.csv")
     assert [row[:3] for row in csv.reader(written.read_text().splitlines())][1] == ["'=my $x$.csv", "S", "AQ"]
@@ -165,7 +187,7 @@ def test_the_wrong_rows_of_a_multi_label_file_are_those_that_its_accuracy_counts
 
 @needs_data
 def test_a_long_plan_comes_with_cheaper_ones(run, monkeypatch):
-    monkeypatch.setattr(reproduction, "LONG", 0)
+    monkeypatch.setattr(reproduction, "LONG_PLAN_SECONDS", 0)
     err = run("table8", "--datasets", "trec,rt", "--scale", "paper", "--plan")[1]
     assert re.search(r"8 run.*\n.*\n +\d+ \w+  SCALE=small.*\n +\d+ \w+  SCALE=quick.*\n.* DATASETS=trec", err)
 
@@ -174,7 +196,7 @@ def test_the_small_scales_records_have_todays_recipe_and_are_well_above_the_majo
     done = [each for each in figures.outcomes("table8", "small") if each.records]
     assert len(done) == len(records.read(figures.RESULTS / "small.jsonl")) == 28
     for each in done:
-        lowest, _ = intervals.wilson(each.mean("accuracy"), each.records[0]["rows"])
+        lowest, _ = each.interval(each.mean("accuracy"))
         assert lowest > each.mean("majority_baseline") + 0.1, each.line.cell
         has_fewer_pairs = each.line.cell.dataset in ("dbpedia", "sst5") and each.line.title in ("AA", "AWA")
         assert ("wrong label" in each.note) == has_fewer_pairs
@@ -199,16 +221,16 @@ def test_a_run_that_left_out_only_whole_test_texts_does_not_count():
 @pytest.mark.parametrize(("won", "lost"), [(0, 0), (7, 1), (30, 45), (0, 12), (900, 1000)])
 def test_with_one_seed_the_paired_test_is_mcnemars(won, lost):
     gains = np.array([1] * won + [-1] * lost + [0] * 50)
-    assert intervals.sign_flip(gains) == pytest.approx(binomtest(won, won + lost).pvalue if won + lost else 1)
-    low, high = intervals.paired_interval(gains)
-    assert low < gains.mean() < high and (low < 0 < high) == (intervals.sign_flip(gains) > 0.05 and won != 7)
+    assert comparisons.sign_flip_test(gains) == pytest.approx(binomtest(won, won + lost).pvalue if won + lost else 1)
+    low, high = comparisons.paired_interval(gains)
+    assert low < gains.mean() < high and (low < 0 < high) == (comparisons.sign_flip_test(gains) > 0.05 and won != 7)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_with_several_seeds_it_is_scipys_permutation_test(seed):
     gains = np.random.default_rng(seed).integers(-2, 4, 11)
     expected = permutation_test((gains,), np.sum, permutation_type="samples", n_resamples=np.inf)
-    assert intervals.sign_flip(gains) == pytest.approx(expected.pvalue)
+    assert comparisons.sign_flip_test(gains) == pytest.approx(expected.pvalue)
 
 
 def test_only_like_runs_on_the_same_texts_are_paired():
@@ -234,19 +256,18 @@ def test_only_like_runs_on_the_same_texts_are_paired():
     assert {"+5.00", "6 / 1", "0.12", "0: +5.00"} <= set(comparisons.rows(mixed)[1])
 
     assert "AT CHANCE" in tables.rows([outcome(plain, list(range(45)), majority_baseline=0.5)])[1]
-    assert not outcome(plain, list(range(39)), majority_baseline=0.5).at_chance
+    assert not outcome(plain, list(range(39)), majority_baseline=0.5).seeds_at_chance
 
 
 @pytest.mark.parametrize(("right", "count"), [(488, 500), (0, 10), (1200, 2210)])
 def test_the_interval_is_scipys(right, count):
-    assert intervals.wilson(right / count, count) == pytest.approx(
-        binomtest(right, count).proportion_ci(method="wilson"), abs=1e-6
-    )
+    found = Outcome(bert4tc.TABLE_8[0], [{"rows": count}]).interval(right / count)
+    assert found == pytest.approx(binomtest(right, count).proportion_ci(method="wilson"), abs=1e-6)
 
 
 @pytest.mark.parametrize(("a", "b", "interval"), [(0.9, 0.3, (0.1705, 0.8090)), (1, 0, (0.6075, 1))])
 def test_the_interval_of_a_difference_is_that_in_newcombes_1998_paper(a, b, interval):
-    assert intervals.newcombe(a, b, 10) == pytest.approx(interval, abs=5e-5)
+    assert comparisons.newcombe_interval(a, b, 10) == pytest.approx(interval, abs=5e-5)
 
 
 def test_records_survive_a_cut_line_and_refuse_a_newer_format(tmp_path, capsys):
