@@ -14,6 +14,7 @@ from ..errors import warn
 from ..model import Encoder, FeedForward, Layer, attention
 from ..runtime import Runtime
 from . import linears
+from .allocator import free_a_large_block
 from .compiling import compiled
 from .dropout import cheap_dropout
 from .filler import filled
@@ -51,6 +52,8 @@ def accelerated(model: AnyModel, runtime: Runtime, *, training: bool, hints: Hin
     hints = hints or Hints()
     encoders = [module for module in model.modules() if isinstance(module, Encoder)]
     is_studied = any(encoder in under_study.get() for encoder in encoders)
+    if runtime.is_cpu and not is_plain():
+        free_a_large_block()
     with ExitStack() as undo:
         if is_plain() or is_studied:
             yield model
