@@ -17,6 +17,7 @@ from .text.sequences import Tokens
 
 SORT_WINDOW = 4096  # documents sorted at a time, which bounds memory
 BATCH_SIZE = 512  # the most documents in a batch, however short they are
+FP32_CPU_TOKENS = 1536  # With more, glibc gives a layer's temporaries back to the system, and the next faults them in.
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 Document = Sequence[Tokens]  # one sequence, or a long text's windows
@@ -78,12 +79,15 @@ def _run_sorted(
 ) -> list[_SortedChunk]:
     # An intervention expects one text's values at a time.
     batch_size = 1 if model.encoder in under_study.get() else BATCH_SIZE
+    batch_tokens = runtime.tokens_per_pass
+    if runtime.is_cpu and runtime.dtype == torch.float32:
+        batch_tokens = min(batch_tokens, FP32_CPU_TOKENS)
     chunks = []
     with predicting(model, runtime, hints) as fast:
         for chunk in _groups(documents, SORT_WINDOW, SORT_WINDOW * 512):
             lengths = [_length(document) for document in chunk]
             order = np.argsort(lengths, kind="stable")
-            batches = _groups([chunk[index] for index in order], batch_size, runtime.tokens_per_pass)
+            batches = _groups([chunk[index] for index in order], batch_size, batch_tokens)
             outputs = torch.cat([forward(fast, *pack(batch, runtime.device)) for batch in batches])
             chunks.append(_SortedChunk(outputs.float().cpu().numpy(), sorted(lengths), np.argsort(order)))
     return chunks
