@@ -1,4 +1,4 @@
-"""How minibert speaks to its user. Every room but `model` may import this."""
+"""Errors, warnings and progress messages, and the checks of options. Every room but `model` may import this."""
 
 import importlib
 import math
@@ -27,14 +27,18 @@ class MinibertWarning(UserWarning):
 def argument(name: str, value: object = None) -> str:
     """An option as the caller would write it: `--long windows` in a command, and `long="windows"` in Python."""
     if not in_command.get():
-        return name if value is None else f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
-    if value is False:
-        return flag(f"no_{name}")
-    return flag(name) if value is None or value is True else f"{flag(name)} {value}"
+        if value is None:
+            return name
+        return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
+    if value is None or value is True:
+        return flag(name)
+    return flag(f"no_{name}") if value is False else f"{flag(name)} {value}"
 
 
 def flag(name: str) -> str:
-    return "--label-word" if name == "label_words" else f"--{name.replace('_', '-')}"  # it gives one label's at a time
+    if name == "label_words":  # The flag gives one label's words at a time.
+        return "--label-word"
+    return f"--{name.replace('_', '-')}"
 
 
 def is_launched() -> bool:
@@ -46,12 +50,14 @@ def is_launched() -> bool:
 @contextmanager
 def one_voice() -> Iterator[None]:
     """Processes that train together would all say the same, so inside this only the first one speaks."""
-    with silent() if is_launched() and os.environ["RANK"] != "0" else nullcontext():
+    is_first = not is_launched() or os.environ["RANK"] == "0"
+    with nullcontext() if is_first else silent():
         yield
 
 
 @contextmanager
 def silent() -> Iterator[None]:
+    """Inside this, there are no warnings and no progress."""
     before = _is_speaking.set(False)
     try:
         yield

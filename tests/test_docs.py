@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from experiments.report import pages
-from minibert import Classifier
+from minibert import Bert, Classifier
 from minibert.checkpoint.hub import DEFAULT_MODEL, SHORT_NAMES
 from minibert.study.values import value_names
 from tests.support import ROOT
@@ -83,6 +83,14 @@ def test_a_head_and_a_loss_of_ones_own(tmp_path, monkeypatch):
     exec(blocks("your-own-model.md", "python"), names)
     assert (np.array(names["answers"]) == names["data"].test.labels).mean() > 0.6  # of four labels
 
+    # LoRA has changed only the weights that it corrects, and the saved model answers as the one that was trained.
+    saved, (texts, labels) = Classifier.load("lora-model", precision="fp32"), names["data"].test
+    np.testing.assert_allclose(saved.predict_proba(texts), names["with_lora"], atol=1e-4)
+    assert saved.score(texts, labels) > 0.6
+    start = Bert.load("bert-tiny").network.encoder.state_dict()
+    changed = [name for name, weight in saved.network.encoder.state_dict().items() if not weight.equal(start[name])]
+    assert changed == [f"layers.{layer}.attention.qkv.weight" for layer in (0, 1)]
+
 
 def test_the_experiments(small_default, tmp_path):
     names = {}
@@ -102,4 +110,4 @@ def test_figures_and_links(name):
         target = PAGES[name].parent / (file or name)
         assert target.exists()
         if anchor:  # GitHub leaves a heading's punctuation out
-            assert f"#-{anchor}\n" in re.sub("['?]", "", target.read_text(encoding="utf-8").lower().replace(" ", "-"))
+            assert f"#-{anchor}\n" in re.sub("['?:]", "", target.read_text(encoding="utf-8").lower().replace(" ", "-"))
