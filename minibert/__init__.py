@@ -1,4 +1,4 @@
-"""BERT from scratch in PyTorch. The public names are those in `__all__`, here and in `minibert.model`.
+"""BERT from scratch in PyTorch. The public names are in `__all__`: here, in `model` and in `evaluation`.
 
 `Classifier` fine-tunes BERT to label texts, `Regressor` to give them numbers, and `Tagger` to tag their words.
 `post_train` adapts a model to unlabelled texts, and `pretrain` makes a new one from them. `Bert` opens a pretrained

@@ -127,7 +127,7 @@ def test_what_format_1_took_for_granted_holds_when_its_run_resumes(copied, tmp_p
     """It gave a fine-tuned start a new head, read all positions, and knew a table's columns by their numbers."""
     table = pd.DataFrame({"red": [1, 0, 1] * 4, "blue": [0, 1, 1] * 4})
     options = {"epochs": 3, "batch_size": 2, "lr": 0.02, "multi_label": True, "dev_share": 0, "quiet": True}
-    Classifier("start", **options).fit(RUNS["texts"], table.to_numpy(), out="tuned")
+    Classifier("start", **options).fit(RUNS["texts"], table.assign(third=1), out="tuned")
     begun = Classifier("tuned", warm_start=False, head_lr=6.4 / 8, max_length=16, **options)
     whole = begun.fit(RUNS["texts"], table.to_numpy()).predict_proba(RUNS["texts"])
     with pytest.raises(InterruptedError):
