@@ -45,7 +45,7 @@ class Teacher:
         self, task: Classification, train: TokenizedSplit, options: ClassifierOptions
     ) -> "Distillation":
         form = SigmoidDistillation if task.labels.multi_label else SoftmaxDistillation
-        return form(task, train, teacher=self)
+        return form(task, train, teacher=self).for_training(options)
 
 
 @dataclass(frozen=True, kw_only=True)
