@@ -1,8 +1,12 @@
 """How far a score might move on another sample of as many rows."""
 
 import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
 
 Z = 1.959964  # 95% of a normal distribution lies within this many standard deviations of its mean
+RESAMPLES = 500
 
 
 def wilson_interval(right: float, count: float) -> tuple[float, float]:
@@ -18,3 +22,22 @@ def wilson_interval(right: float, count: float) -> tuple[float, float]:
     low = (centre - spread) / (count + Z**2)
     high = (centre + spread) / (count + Z**2)
     return max(0.0, low), min(1.0, high)
+
+
+def bootstrap_intervals(
+    rows: int, measure: Callable[[np.ndarray], Mapping[str, float]]
+) -> dict[str, tuple[float, float]]:
+    """The 95% percentile bootstrap interval of each score that `measure` gives.
+
+    A resample draws `rows` rows with replacement, and `measure` is told how often each was drawn: [rows].
+    """
+    rng = np.random.default_rng(0)
+    resamples = []
+    for _ in range(RESAMPLES):
+        draws = np.bincount(rng.integers(rows, size=rows), minlength=rows)
+        resamples.append(measure(draws))
+    intervals = {}
+    for name in resamples[0]:
+        low, high = np.percentile([scores[name] for scores in resamples], [2.5, 97.5])
+        intervals[name] = (float(low), float(high))
+    return intervals

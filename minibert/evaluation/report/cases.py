@@ -1,59 +1,88 @@
-"""What a report looks at: each text, or each word of a tagger's, with its true and chosen labels."""
+"""What a report on labels looks at: each text, or each of a tagger's words, with its true and its predicted labels."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-import torch
 
-from ...data.labels import Encoded
+from ...data.labels import Encoded, to_matrix
+from ...data.rows import Text, Words
 from ...tasks.classification import Classification
 from ...tasks.tagging import NO_TAG, Tagging
 from ...tasks.tokenized import Truth
-from .markup import shown
 
-CONTEXT = 8  # words on either side of a tagged one
+CONTEXT = 8  # words that are shown on either side of a tagged one
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Cases:
-    unit: str  # text or word
-    texts: list[Any]
+    texts: list[Text] | list[Words]
+    names: list[str]  # of the labels, including any that the model lacks
     rows: np.ndarray  # [cases] the text that each is from
     true: Encoded
-    chosen: Encoded
-    scores: np.ndarray  # [cases, labels]
+    predicted: Encoded
+    scores: np.ndarray  # [cases, the model's labels]
     certainty: np.ndarray  # [cases]
-    names: list[str]
     multi_label: bool = False
-    places: np.ndarray | None = None  # [cases] of each word in its text
-
-    def __post_init__(self) -> None:
-        self.is_right = np.array([true == chosen for true, chosen in zip(self.true, self.chosen, strict=True)])
+    places: np.ndarray | None = None  # [cases] where each is in its text, if the cases are words
 
     @staticmethod
-    def of_texts(task: Classification, texts: list[Any], truth: Truth, logits: np.ndarray) -> "Cases":
-        scores, rows = task.scores(logits), np.arange(len(texts))
-        answers = task.choose(scores), scores, task.certainty(scores)
-        return Cases("text", texts, rows, truth.rows, *answers, truth.names, task.labels.multi_label)
-
-    @staticmethod
-    def of_words(task: Tagging, texts: list[Any], truth: Truth, logits: np.ndarray) -> "Cases":
-        tags, lengths = np.concatenate(truth.rows), list(map(len, texts))  # [words]
-        rows, places = np.arange(len(texts)).repeat(lengths), np.concatenate(list(map(np.arange, lengths)))
-        kept = tags != NO_TAG
-        scores = task.answer(torch.from_numpy(logits[kept]).double()).numpy()
-        true, chosen = (list(map(tuple, each[:, None].tolist())) for each in (tags[kept], scores.argmax(axis=1)))
+    def of_texts(task: Classification, texts: list[Text], truth: Truth, logits: np.ndarray) -> "Cases":
+        scores = task.scores(logits)
         return Cases(
-            "word", texts, rows[kept], true, chosen, scores, scores.max(axis=1), truth.names, places=places[kept]
+            texts=texts,
+            names=truth.names,
+            rows=np.arange(len(texts)),
+            true=truth.rows,
+            predicted=task.choose(scores),
+            scores=scores,
+            certainty=task.certainty(scores),
+            multi_label=task.labels.multi_label,
         )
 
-    def text(self, case: int) -> str:
+    @staticmethod
+    def of_words(task: Tagging, texts: list[Words], truth: Truth, logits: np.ndarray) -> "Cases":
+        lengths = [len(words) for words in texts]
+        rows = np.arange(len(texts)).repeat(lengths)  # [words]
+        places = np.concatenate([np.arange(length) for length in lengths])  # [words]
+        tags = np.concatenate(truth.rows)  # [words]
+        is_tagged = tags != NO_TAG
+        scores = task.scores(logits[is_tagged])
+        return Cases(
+            texts=texts,
+            names=truth.names,
+            rows=rows[is_tagged],
+            true=[(tag,) for tag in tags[is_tagged].tolist()],
+            predicted=[(tag,) for tag in scores.argmax(axis=1).tolist()],
+            scores=scores,
+            certainty=scores.max(axis=1),
+            places=places[is_tagged],
+        )
+
+    @property
+    def unit(self) -> str:
+        return "text" if self.places is None else "word"
+
+    @cached_property
+    def is_right(self) -> np.ndarray:  # [cases]
+        return np.array([true == predicted for true, predicted in zip(self.true, self.predicted, strict=True)])
+
+    @property
+    def is_true(self) -> np.ndarray:  # [cases, the model's labels]
+        return to_matrix(self.true, len(self.names))[:, : self.scores.shape[1]]
+
+    def text(self, case: int) -> Text | Words:
+        """The case's text; or its word in brackets, among that word's neighbours."""
         text = self.texts[self.rows[case]]
         if self.places is None:
-            return shown(text)
-        at = self.places[case]
-        return shown(" ".join([*text[max(0, at - CONTEXT) : at], f"[{text[at]}]", *text[at + 1 : at + 1 + CONTEXT]]))
+            return text
+        place = self.places[case]
+        before = text[max(0, place - CONTEXT) : place]
+        after = text[place + 1 : place + 1 + CONTEXT]
+        return " ".join([*before, f"[{text[place]}]", *after])
 
-    def named(self, labels: tuple[int, ...]) -> str:
+    def outcome(self, case: int) -> str:
+        return f"labelled {self._named(self.true[case])}; predicted {self._named(self.predicted[case])}"
+
+    def _named(self, labels: tuple[int, ...]) -> str:
         return ", ".join(self.names[label] for label in labels) or "no label"

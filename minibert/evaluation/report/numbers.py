@@ -1,39 +1,52 @@
-"""A regressor's report."""
-
-from typing import Any
+"""A regressor's report: its scores, its calibration and its largest errors."""
 
 import numpy as np
 
+from ...data.rows import Text
 from ...tasks.regression import Regression, regression_scores
+from ...tasks.task import Scores
 from ...tasks.tokenized import Truth
-from .confusions import MISTAKES
-from .markup import Html, quotations, section, shown, table
-from .scores import resampled
+from ..intervals import bootstrap_intervals
+from .mistakes import MAX_MISTAKES
+from .page import Section, quotation, section, table, tag
 
 TITLES = {"r2": "R²", "pearson": "Pearson", "spearman": "Spearman", "rmse": "RMSE", "mae": "mean absolute error"}
-GROUPS = 10
+CALIBRATION_GROUPS = 10
 
 
-def sections(task: Regression, texts: list[Any], truth: Truth, logits: np.ndarray, scored: dict) -> list[Html]:
-    ours, true = task.values(logits), np.ravel(truth.rows)
-    intervals = resampled(
-        len(true), lambda drawn: regression_scores(ours[drawn > 0], true[drawn > 0], drawn[drawn > 0])
-    )
-    lines = [[title, f"{scored[key]:.4g}", "{:.4g} to {:.4g}".format(*intervals[key])] for key, title in TITLES.items()]
-    errors, groups = abs(ours - true), np.array_split(np.argsort(ours), min(GROUPS, len(ours)))
-    means = [[*(f"{each[rows].mean():.6g}" for each in (ours, true, errors)), f"{len(rows):,}"] for rows in groups]
-    worst = np.argsort(-errors)[:MISTAKES]
-    quoted = [(f"labelled {true[row]:.6g}; predicted {ours[row]:.6g}", shown(texts[row])) for row in worst]
-    return [
-        section(
-            "Scores",
-            "An interval covers the luck of which rows were drawn.",
-            table(["score", "value", "95% interval"], lines),
-        ),
-        section(
-            "Calibration",
-            "The rows in equal groups, from the lowest predictions to the highest. The first two means should agree.",
-            table(["predicted", "true", "absolute error", "rows"], means),
-        ),
-        section("The largest errors", "It is often the given number that is wrong.", quotations(quoted)),
-    ]
+def number_sections(
+    task: Regression, texts: list[Text], truth: Truth, logits: np.ndarray, scores: Scores
+) -> list[Section]:
+    predicted = task.values(logits)  # [rows]
+    true = np.ravel(truth.rows)  # [rows]
+    return [_overall(predicted, true, scores), _calibration(predicted, true), _largest_errors(predicted, true, texts)]
+
+
+def _overall(predicted: np.ndarray, true: np.ndarray, scores: Scores) -> Section:
+    def measure(draws: np.ndarray) -> Scores:
+        is_drawn = draws > 0
+        return regression_scores(predicted[is_drawn], true[is_drawn], weights=draws[is_drawn])
+
+    intervals = bootstrap_intervals(len(true), measure)
+    rows = []
+    for metric, title in TITLES.items():
+        low, high = intervals[metric]
+        rows.append([title, f"{scores[metric]:.4g}", f"{low:.4g} to {high:.4g}"])
+    hint = "An interval covers the luck of which rows were drawn."
+    return section("Scores", hint, table(["score", "value", "95% interval"], rows))
+
+
+def _calibration(predicted: np.ndarray, true: np.ndarray) -> Section:
+    errors = abs(predicted - true)
+    rows = []
+    for group in np.array_split(np.argsort(predicted), min(CALIBRATION_GROUPS, len(predicted))):
+        means = [f"{values[group].mean():.6g}" for values in (predicted, true, errors)]
+        rows.append([*means, f"{len(group):,}"])
+    hint = "The rows in equal groups, from the lowest predictions to the highest. The first two means should agree."
+    return section("Calibration", hint, table(["predicted", "true", "absolute error", "rows"], rows))
+
+
+def _largest_errors(predicted: np.ndarray, true: np.ndarray, texts: list[Text]) -> Section:
+    worst = np.argsort(-abs(predicted - true))[:MAX_MISTAKES]
+    quoted = [quotation(f"labelled {true[row]:.6g}; predicted {predicted[row]:.6g}", texts[row]) for row in worst]
+    return section("The largest errors", "It is often the given number that is wrong.", tag("ol", *quoted))
