@@ -6,10 +6,12 @@ import numpy as np
 import onnxruntime
 import pytest
 import tokenizers
+import torch
 from sentence_transformers import SentenceTransformer
 from transformers import AutoModel, AutoModelForSequenceClassification
 
 from minibert import Bert, Classifier, MinibertError, MinibertWarning, Regressor, Tagger
+from minibert.model import attention
 from minibert.text.sequences import windows
 from tests.support import FAST, edit_json, examples, tagged_examples, tiny
 
@@ -27,9 +29,8 @@ def served(folder, texts):
 def run(folder, *columns, output=0):
     names = ("input_ids", "attention_mask", "token_type_ids")
     session = onnxruntime.InferenceSession(str(folder / "model.onnx"))
-    return session.run(None, {name: np.array(each, np.int64) for name, each in zip(names, columns, strict=True)})[
-        output
-    ]
+    inputs = {name: np.array(each, np.int64) for name, each in zip(names, columns, strict=True)}
+    return session.run(None, inputs)[output]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,19 @@ def test_a_wrong_graph_and_a_form_that_none_can_hold_leave_nothing(classifier, t
     monkeypatch.setattr("minibert.export.graph.masked", lambda qkv, *_: qkv[:, 2])
     with pytest.raises(MinibertError, match="answers differ"):
         classifier.export(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_edited_attention_is_not_exported_as_the_old_one(saved, tmp_path, monkeypatch):
+    explicit = attention.explicit
+
+    def unscaled(qkv, batch, dropout):
+        query, key, value = qkv.unbind(dim=1)
+        return explicit(torch.stack([query * query.shape[-1] ** 0.5, key, value], dim=1), batch, dropout)
+
+    monkeypatch.setattr(attention, "explicit", unscaled)
+    with pytest.raises(MinibertError, match="nothing is exported.*`masked` in export/graph.py"):
+        Classifier.load(saved).export(tmp_path)
     assert not list(tmp_path.iterdir())
 
 

@@ -3,27 +3,31 @@
 import json
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import tokenizers
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from ..checkpoint.atomic import replacing
 from ..checkpoint.outputs import holds_model
 from ..errors import MinibertError, argument, check_choice, import_extra, some
 from ..finetuning.models import FittedModel
-from ..inference import pack
+from ..inference import Document, pack
 from ..runtime import evaluating
-from ..text.inputs import Inputs
+from ..text.inputs import InputFormat, Inputs
 from ..text.sequences import Tokens
 from ..text.standalone import standalone_tokenizer
-from .graph import INPUTS, Graph, write_graph
+from .graph import INPUTS, pools_windows, write_graph
 
-FILES = ("model.onnx", "tokenizer.json", "labels.json")
-TOLERANCES = {"fp32": 1e-4, "int8": 0.25}  # of a probability, or of a regressor's scale
-TRIALS = [
+GRAPH_FILE = "model.onnx"
+TOKENIZER_FILE = "tokenizer.json"
+LABELS_FILE = "labels.json"
+TOLERANCES = {"fp32": 1e-4, "int8": 0.25}  # as a share of the task's `answer_scale`
+TRIAL_TEXTS = [
     "Yes.",
     "Where is the café, and when does it open?",
     "Prices rose 3% [SEP] in May. " * 3,
@@ -31,45 +35,46 @@ TRIALS = [
 ]
 
 
-def export(parts: FittedModel, out: Path, precision: str, overwrite: bool) -> dict[str, Any]:
+class Trial(NamedTuple):
+    """One call of the graph."""
+
+    rows: list[Tokens]
+    answers: np.ndarray  # what the network itself gives, with the graph's outputs laid end to end
+
+
+def export(model: FittedModel, out: Path, precision: str, overwrite: bool) -> dict[str, str | float]:
     check_choice("precision", precision, TOLERANCES)
-    _check_form(parts)
+    _check_form(model.form)
     _check_output(out, overwrite)
     import_extra("onnx", "onnx")
-    runtime, task = import_extra("onnxruntime", "onnx"), parts.task
+    import_extra("onnxruntime", "onnx")
     with replacing(out) as staging:
-        path = staging / "model.onnx"
-        graph = Graph(parts.network, task.answer, _pools_windows(parts))
-        write_graph(graph, task.answer_name, path)
-        standalone_tokenizer(parts.tokenizer, parts.form).save(str(staging / "tokenizer.json"))
-        described = task.serving_settings()
-        (staging / "labels.json").write_text(json.dumps(described, indent=2) + "\n", encoding="utf-8")
-        trials = _trials(parts, tokenizers.Tokenizer.from_file(str(staging / "tokenizer.json")))
-        for step in ("fp32", "int8")[: 1 + (precision == "int8")]:  # so that rounding cannot hide a wrong graph
-            if step == "int8":
-                _quantize(path)
-            session = runtime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
-            difference = max(_difference(session, *trial) for trial in trials) / task.answer_scale
-            del session  # it holds the file
-            if not difference <= TOLERANCES[step]:
-                raise MinibertError(
-                    f"in {step}, ONNX Runtime's answers differ by {difference:.2g}: nothing is exported"
-                )
-        size = path.stat().st_size
+        graph_path = staging / GRAPH_FILE
+        write_graph(model, graph_path)
+        standalone_tokenizer(model.tokenizer, model.form).save(str(staging / TOKENIZER_FILE))
+        settings = json.dumps(model.task.serving_settings(), indent=2)
+        (staging / LABELS_FILE).write_text(f"{settings}\n", encoding="utf-8")
+
+        texts = [(text, "And then?") for text in TRIAL_TEXTS] if model.form.pairs else TRIAL_TEXTS
+        inputs = Inputs(texts, model.form, model.tokenizer, [])
+        _check_tokenizer(staging / TOKENIZER_FILE, texts, inputs)
+        trials = _trials(model, inputs)
+        # The graph is always checked in fp32 first, so that rounding cannot hide a wrong one.
+        difference = _check_graph(graph_path, "fp32", trials, model.task.answer_scale)
+        if precision == "int8":
+            _quantize(graph_path)
+            difference = _check_graph(graph_path, "int8", trials, model.task.answer_scale)
+        size = graph_path.stat().st_size
     return {"out": str(out), "precision": precision, "bytes": size, "difference": difference}
 
 
-def _pools_windows(parts: FittedModel) -> bool:
-    return parts.form.long == "windows" and not parts.task.is_per_token
-
-
-def _check_form(parts: FittedModel) -> None:
-    if parts.form.per_label:
+def _check_form(form: InputFormat) -> None:
+    if form.per_label:
         raise MinibertError(
-            f"a model trained with {argument('aux', parts.form.aux)} reads each text once per label, which one graph "
+            f"a model trained with {argument('aux', form.aux)} reads each text once per label, which one graph "
             "cannot: distill it, and export the student"
         )
-    if parts.form.long == "head-tail":
+    if form.long == "head-tail":
         raise MinibertError(
             f"tokenizer.json cannot cut the middle out of a text, as {argument('long', 'head-tail')} does: "
             "train with head, tail or windows"
@@ -81,46 +86,80 @@ def _check_output(out: Path, overwrite: bool) -> None:
         return
     if holds_model(out) or not out.is_dir():
         raise MinibertError(f"{out} is a model's folder, or a file: export to a folder of its own")
-    if not (out / FILES[0]).exists() and (theirs := [name for name in FILES if os.path.lexists(out / name)]):
-        raise MinibertError(f"{out} holds no export, and one would replace its {some(theirs)}: choose another folder")
+    taken = [name for name in (GRAPH_FILE, TOKENIZER_FILE, LABELS_FILE) if os.path.lexists(out / name)]
+    if taken and not (out / GRAPH_FILE).exists():
+        raise MinibertError(f"{out} holds no export, and one would replace its {some(taken)}: choose another folder")
     if any(out.iterdir()) and not overwrite:
         raise MinibertError(f"{out} is not empty: choose another folder, or pass {argument('overwrite', True)}")
 
 
-def _trials(parts: FittedModel, written: tokenizers.Tokenizer) -> list[tuple[list[Tokens], list[np.ndarray]]]:
-    """The rows of some calls, each with what the network itself answers."""
-    texts: list[Any] = [(text, "And then?") for text in TRIALS] if parts.form.pairs else TRIALS
-    inputs = Inputs(texts, parts.form, parts.tokenizer, [])
-    documents = [inputs.sequences(row) for row in range(len(texts))]
-    for text, length, (tokens, *_) in zip(texts, inputs.lengths(), documents, strict=True):
-        [encoded] = written.encode_batch([text])
-        is_comparable = length <= parts.form.max_length or not parts.form.pairs  # each cuts a pair in its own way
-        if is_comparable and (encoded.ids, encoded.type_ids) != (tokens.ids.tolist(), tokens.segments.tolist()):
+def _check_tokenizer(path: Path, texts: list[str] | list[tuple[str, str]], inputs: Inputs) -> None:
+    written = tokenizers.Tokenizer.from_file(str(path))
+    for row, length in enumerate(inputs.lengths()):
+        if inputs.form.pairs and length > inputs.form.max_length:
+            continue  # Each tokenizer cuts a pair in its own way.
+        ours = inputs.sequences(row)[0]
+        [theirs] = written.encode_batch([texts[row]])
+        if theirs.ids != ours.ids.tolist() or theirs.type_ids != ours.segments.tolist():
             raise MinibertError("tokenizer.json would give other ids than the model's tokenizer: nothing is exported")
-    has_windows, trials = _pools_windows(parts), []
-    with evaluating(network := parts.network, gradients=False):
-        for call in [[document] for document in documents] if has_windows else [documents]:
-            batch, windows = pack(call, next(network.parameters()).device)
-            outputs = [network(batch), network(batch, windows)] if has_windows else [network(batch)]
-            rows = [tokens for document in call for tokens in document]
-            trials.append((rows, [parts.task.answer(each.cpu()).numpy() for each in outputs]))
-    return trials
 
 
-def _difference(session: Any, rows: list[Tokens], expected: list[np.ndarray]) -> float:
-    columns = ([each.ids for each in rows], [np.ones_like(each.ids) for each in rows], [each.segments for each in rows])
-    padded = [torch.nn.utils.rnn.pad_sequence(list(map(torch.from_numpy, each)), True).numpy() for each in columns]
-    outputs = session.run(None, dict(zip(INPUTS, padded, strict=True)))
-    found = np.concatenate([each[padded[1] > 0] if each.ndim == 3 else each for each in outputs])
-    return float(np.nan_to_num(abs(found - np.concatenate(expected)), nan=np.inf).max())
+def _trials(model: FittedModel, inputs: Inputs) -> list[Trial]:
+    documents = [inputs.sequences(row) for row in range(len(inputs))]
+    if pools_windows(model):  # Then all the rows of a call belong to one text.
+        return [_trial(model, [document]) for document in documents]
+    return [_trial(model, documents)]
+
+
+def _trial(model: FittedModel, documents: Sequence[Document]) -> Trial:
+    network = model.network
+    with evaluating(network, gradients=False):
+        batch, windows = pack(documents, next(network.parameters()).device)
+        outputs = [network(batch)]
+        if pools_windows(model):
+            outputs.append(network(batch, windows))
+        answers = model.task.answer(torch.cat(outputs).cpu())
+    return Trial([tokens for document in documents for tokens in document], answers.numpy())
+
+
+def _check_graph(path: Path, precision: str, trials: list[Trial], answer_scale: float) -> float:
+    """The largest difference between ONNX Runtime's answers and the network's, if that is small enough."""
+    difference = _largest_difference(path, trials) / answer_scale
+    if difference <= TOLERANCES[precision]:
+        return difference
+    message = f"in {precision}, ONNX Runtime's answers differ by {difference:.2g}: nothing is exported"
+    if precision == "fp32":
+        message += "; if you have changed the attention, make the same change to `masked` in export/graph.py"
+    raise MinibertError(message)
+
+
+def _largest_difference(path: Path, trials: list[Trial]) -> float:
+    """The session holds the file open, and ends with this function."""
+    session = import_extra("onnxruntime", "onnx").InferenceSession(str(path), providers=["CPUExecutionProvider"])
+    largest = 0.0
+    for rows, expected in trials:
+        ids = _padded([tokens.ids for tokens in rows])
+        mask = _padded([np.ones_like(tokens.ids) for tokens in rows])
+        segments = _padded([tokens.segments for tokens in rows])
+        outputs = session.run(None, dict(zip(INPUTS, (ids, mask, segments), strict=True)))
+        # An output for each token is [rows, length, answers], and the network's own has no padding.
+        answers = np.concatenate([output[mask > 0] if output.ndim == 3 else output for output in outputs])
+        differences = np.nan_to_num(abs(answers - expected), nan=np.inf)
+        largest = max(largest, float(differences.max()))
+    return largest
+
+
+def _padded(rows: list[np.ndarray]) -> np.ndarray:  # [rows, longest]
+    return pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True).numpy()
 
 
 def _quantize(path: Path) -> None:
-    """The embeddings too, which are most of a small model. Seven bits, since eight overflow on AVX2."""
+    """Round the weights to int8 in place, with the embeddings, which are most of a small model."""
     quantization = import_extra("onnxruntime.quantization", "onnx")
-    # It logs through the root logger, which would then be given a handler for good.
-    logging.root.addHandler(quiet := logging.NullHandler())
+    handler = logging.NullHandler()  # It logs through the root logger, which would otherwise gain a handler for good.
+    logging.root.addHandler(handler)
     try:
+        # A reduced range is seven bits, since eight overflow on AVX2.
         quantization.quantize_dynamic(path, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True)
     finally:
-        logging.root.removeHandler(quiet)
+        logging.root.removeHandler(handler)

@@ -3,76 +3,105 @@
 import copy
 import math
 import warnings
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from ..finetuning.models import FittedModel
 from ..model.attention import Attention
-from ..model.heads import FineTunedModel, TaggerModel
+from ..model.heads import ClassifierModel
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 OPSET = 17  # the first with LayerNorm
 
 
-class Rectangle(NamedTuple):
-    """What the encoder needs of a `Batch`."""
+class PaddedBatch(NamedTuple):
+    """What the encoder needs of a `Batch`, for rows of one length."""
 
     ids: Tensor  # [rows × length]
-    segments: Tensor
-    positions: Tensor
+    segments: Tensor  # [rows × length]
+    positions: Tensor  # [rows × length]
     padding: Tensor  # [rows, length] 0 at a token, and far below 0 after the last
 
 
-def masked(qkv: Tensor, batch: Rectangle, dropout: float) -> Tensor:
-    """The explicit kernel, for all rows at once."""
-    heads, size = map(int, qkv.shape[-2:])
-    parts = qkv.reshape(-1, batch.padding.shape[1], 3, heads, size).permute(2, 0, 3, 1, 4)
-    query, key, value = parts[0], parts[1], parts[2]  # each [rows, heads, length, head_size]
-    scores = query @ key.transpose(2, 3) / math.sqrt(size) + batch.padding[:, None, None]
-    return (scores.softmax(dim=3) @ value).transpose(1, 2).reshape(-1, heads, size)
+def masked(qkv: Tensor, batch: PaddedBatch, dropout: float) -> Tensor:
+    """`explicit` for all rows at once. After an edit there, every export is refused until this one matches it."""
+    heads, head_size = map(int, qkv.shape[-2:])
+    length = batch.padding.shape[1]
+    qkv = qkv.reshape(-1, length, 3, heads, head_size).permute(2, 0, 3, 1, 4)
+    query, key, value = qkv[0], qkv[1], qkv[2]  # each [rows, heads, length, head_size]
+    scores = query @ key.transpose(2, 3) / math.sqrt(head_size)  # [rows, heads, length, length]
+    weights = (scores + batch.padding[:, None, None]).softmax(dim=3)
+    return (weights @ value).transpose(1, 2).reshape(-1, heads, head_size)
+
+
+def pools_windows(model: FittedModel) -> bool:
+    """Whether the graph has a second output, for which all its rows are the windows of one text."""
+    return model.form.long == "windows" and not model.task.is_per_token
 
 
 class Graph(nn.Module):
-    """A copy of the network, between padded ids and its answers."""
+    """A copy of the network, between padded ids and the task's answers."""
 
-    def __init__(self, network: FineTunedModel, answer: Callable[[Tensor], Tensor], has_windows: bool) -> None:
+    def __init__(self, model: FittedModel) -> None:
         super().__init__()
-        self.network: Any = copy.deepcopy(network).cpu().eval()
-        self.answer, self.has_windows = answer, has_windows
-        for attention in (module for module in self.network.modules() if isinstance(module, Attention)):
-            attention.kernel = masked  # type: ignore[assignment]
+        self.network = copy.deepcopy(model.network).cpu()
+        self.task = model.task
+        self.pools_windows = pools_windows(model)
+        for module in self.network.modules():
+            if isinstance(module, Attention):
+                module.kernel = masked  # type: ignore[assignment]
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> list[Tensor]:
-        """Each input is [rows, length]. With windows, a second answer takes all rows for the windows of one text."""
-        network, (rows, length) = self.network, input_ids.shape
+        rows, length = input_ids.shape  # as the other two inputs
         positions = torch.arange(length).expand(rows, length)
-        flat = (each.reshape(-1) for each in (input_ids, token_type_ids, positions))
-        batch = Rectangle(*flat, (attention_mask.float() - 1) * 1e30)  # type: ignore[call-arg]
-        if isinstance(network, TaggerModel):
-            return [self.answer(network(batch)).reshape(rows, length, -1)]
-        x = network.pooler(self._pool(batch, attention_mask))  # [rows, hidden]
-        vectors = [x, x.amax(dim=0, keepdim=True)] if self.has_windows else [x]
-        return [self.answer(network.classifier(each)) for each in vectors]
-
-    def _pool(self, batch: Rectangle, mask: Tensor) -> Tensor:
-        encoder, pooling, (rows, length) = self.network.encoder, self.network.pooling, mask.shape
-        if pooling in ("cls", "sep"):
-            return encoder(batch, torch.arange(rows) * length + (0 if pooling == "cls" else mask.sum(dim=1) - 1))
-        x = encoder(batch).reshape(rows, length, -1)
-        if pooling == "max":
-            return (x + batch.padding[..., None]).amax(dim=1)
-        return (x * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+        batch = PaddedBatch(
+            ids=input_ids.reshape(-1),
+            segments=token_type_ids.reshape(-1),
+            positions=positions.reshape(-1),
+            padding=(attention_mask.float() - 1) * 1e30,
+        )
+        network = self.network
+        if self.task.is_per_token:
+            return [self.task.answer(network(batch)).reshape(rows, length, -1)]
+        assert isinstance(network, ClassifierModel)
+        x = network.pooler(_pool(network, batch, attention_mask))  # [rows, hidden]
+        vectors = [x, x.amax(dim=0, keepdim=True)] if self.pools_windows else [x]
+        return [self.task.answer(network.classifier(each)) for each in vectors]
 
 
-def write_graph(graph: Graph, output: str, path: Path) -> None:
-    example = tuple(torch.full((2, 3), value) for value in (1, 1, 0))
-    axes = {name: {0: "rows", 1: "length"} for name in INPUTS}
-    axes[output] = axes[INPUTS[0]] if isinstance(graph.network, TaggerModel) else {0: "texts"}
-    outputs = [output, f"document_{output}"] if graph.has_windows else [output]
-    names: dict[str, Any] = {"input_names": list(INPUTS), "output_names": outputs, "dynamic_axes": axes}
+def _pool(network: ClassifierModel, batch: PaddedBatch, mask: Tensor) -> Tensor:
+    """`pool`, for padded rows: [rows, hidden]."""
+    rows, length = mask.shape
+    if network.pooling in ("cls", "sep"):
+        starts = torch.arange(rows) * length
+        place = 0 if network.pooling == "cls" else mask.sum(dim=1) - 1
+        return network.encoder(batch, starts + place)
+    x = network.encoder(batch).reshape(rows, length, -1)
+    if network.pooling == "max":
+        return (x + batch.padding[..., None]).amax(dim=1)
+    return (x * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+
+
+def write_graph(model: FittedModel, path: Path) -> None:
+    answer = model.task.answer_name
+    outputs = [answer, f"document_{answer}"] if pools_windows(model) else [answer]
+    token_axes = {0: "rows", 1: "length"}
+    axes = dict.fromkeys(INPUTS, token_axes)
+    axes[answer] = token_axes if model.task.is_per_token else {0: "texts"}
+    ids = torch.ones(2, 3, dtype=torch.int64)
+    example = (ids, torch.ones_like(ids), torch.zeros_like(ids))
     with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # the tracer's doubts are settled by running what it wrote
-        torch.onnx.export(graph.eval(), example, str(path), opset_version=OPSET, dynamo=False, **names)
+        warnings.simplefilter("ignore")  # The tracer's doubts are settled by running what it wrote.
+        torch.onnx.export(
+            Graph(model).eval(),
+            example,
+            str(path),
+            input_names=list(INPUTS),
+            output_names=outputs,
+            dynamic_axes=axes,
+            opset_version=OPSET,
+            dynamo=False,
+        )
