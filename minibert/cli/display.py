@@ -1,23 +1,30 @@
-"""Results as text for a person."""
+"""A command's result, as JSON or as text for a person."""
 
+import json
 import os
 import sys
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..errors import printable
+from ..errors import is_speaking, printable
+from ..evaluation.report.numbers import TITLES as REGRESSION_TITLES
+from ..text.by_hand import Tokenization
+from .streams import until_unread
 
-MAX_CONFUSION_LABELS = 20  # a wider matrix fits no terminal; --json has it
-SCORES = {
+MAX_CONFUSION_LABELS = 20  # A wider matrix fits no terminal, but --json has it.
+MAX_HEADING_CHARACTERS = 14
+MAX_EXPLAINED_WORDS = 12
+BLUE = (96, 165, 250)
+ORANGE = (251, 146, 60)
+# In the order in which they are shown. Any other score follows them, under its own name.
+SCORE_TITLES = {
+    "rows": "rows",
     "words": "words",
     "entity_f1": "entity F1",
     "entity_precision": "entity precision",
     "entity_recall": "entity recall",
-    "r2": "R²",
-    "pearson": "Pearson",
-    "spearman": "Spearman",
-    "rmse": "RMSE",
-    "mae": "mean absolute error",
+    **REGRESSION_TITLES,
     "accuracy": "accuracy",
     "majority_baseline": "majority baseline",
     "macro_f1": "macro F1",
@@ -28,52 +35,69 @@ SCORES = {
     "pair_macro_f1": "macro F1 per pair",
     "pair_macro_precision": "macro precision per pair",
 }
-Result = dict[str, Any]
+ONLY_IN_JSON = ("without_label",)
+
+Result = dict[str, Any]  # what --json prints
+
+
+def show(args: Namespace, result: Result, as_text: Callable[[Result], str]) -> None:
+    if is_speaking():
+        with until_unread():
+            print(json.dumps(result) if args.json else as_text(result))
 
 
 def number(value: float) -> str:
-    """A regressor's numbers may have any scale."""
+    """Four decimals, unless the number is too small or too large for them. A regressor's may have any scale."""
     return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:
     """The first column is set left, and the others right."""
     cells = [[number(cell) if isinstance(cell, float) else printable(cell) for cell in row] for row in rows]
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells)
+    first_width, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = []
+    for first, *others in cells:
+        padded = [cell.rjust(width) for cell, width in zip(others, widths, strict=True)]
+        lines.append("  ".join([first.ljust(first_width), *padded]))
+    return "\n".join(lines)
 
 
 def evaluation(scores: Result) -> str:
-    overall = ([title, scores[key]] for key, title in SCORES.items() if scores.get(key) is not None)
-    parts, names = [table([["rows", scores["rows"]], *overall])], list(scores.get("per_label", ()))
-    for key, title in (("per_entity", "entity"), ("per_label", "label")):
-        if key in scores:
-            counted = "entities" if key == "per_entity" else "words" if "words" in scores else "rows"
-            rows = ([name, *each.values()] for name, each in scores[key].items())
-            parts.append(table([[title, "precision", "recall", "F1", counted], *rows]))
-    if "confusion" in scores and len(names) <= MAX_CONFUSION_LABELS:
-        counts = [[name, *row] for name, row in zip(names, scores["confusion"], strict=True)]
-        parts.append(table([["confusion: true \\ predicted", *(name[:14] for name in names)], *counts]))
-    return "\n\n".join(parts)
+    untitled = [name for name in scores if name not in (*SCORE_TITLES, *ONLY_IN_JSON)]
+    numbers = [name for name in (*SCORE_TITLES, *untitled) if isinstance(scores.get(name), int | float)]
+    tables = [table([[_title(name), scores[name]] for name in numbers])]
+    if "per_entity" in scores:
+        tables.append(_per_label("entity", "entities", scores["per_entity"]))
+    if "per_label" in scores:
+        tables.append(_per_label("label", "words" if "words" in scores else "rows", scores["per_label"]))
+        labels = list(scores["per_label"])
+        if "confusion" in scores and len(labels) <= MAX_CONFUSION_LABELS:
+            header = ["confusion: true \\ predicted", *(label[:MAX_HEADING_CHARACTERS] for label in labels)]
+            rows = [[label, *counts] for label, counts in zip(labels, scores["confusion"], strict=True)]
+            tables.append(table([header, *rows]))
+    return "\n\n".join(tables)
 
 
-def training(result: Result) -> str:
+def _title(metric: str) -> str:
+    return SCORE_TITLES.get(metric, metric.replace("_", " "))
+
+
+def _per_label(title: str, unit: str, per_label: dict[str, Result]) -> str:
+    rows = [[name, each["precision"], each["recall"], each["f1"], each["support"]] for name, each in per_label.items()]
+    return table([[title, "precision", "recall", "F1", unit], *rows])
+
+
+def training(result: Result, metric: str) -> str:
     lines = []
     if result["test"]:
         lines += ["On the test rows:", evaluation(result["test"]), ""]
     if dev := result["dev"]:
-        usual = ("entity_f1", "r2", "accuracy" if "majority_baseline" in dev else "micro_f1")
-        key = next(key for key in usual if key in dev)
-        lines.append(f"dev {SCORES[key]} {dev[key]:.4f}, on {dev['rows']:,} rows")
+        line = f"dev {_title(metric)} {dev[metric]:.4f}, on {dev['rows']:,} rows"
         if baseline := result.get("baseline"):
-            sample = f", trained on a sample of {baseline['train_rows']:,} rows," * baseline["is_sample"]
-            lines[-1] += f"; TF-IDF with a linear model{sample} scores {baseline[key]:.4f}"
+            sample = f", trained on a sample of {baseline['train_rows']:,} rows," if baseline["is_sample"] else ""
+            line += f"; TF-IDF with a linear model{sample} scores {baseline[metric]:.4f}"
+        lines.append(line)
     return "\n".join([*lines, f"the model is in {result['out']}"])
-
-
-def export(result: Result) -> str:
-    checked = f"ONNX Runtime's answers are within {result['difference']:.1e} of the model's"
-    return f"{result['precision']}, {result['bytes'] / 1e6:.1f} MB: {checked}\nthe export is in {result['out']}"
 
 
 def post_training(result: Result) -> str:
@@ -81,78 +105,67 @@ def post_training(result: Result) -> str:
     return f"{losses}\nthe model is in {result['out']}"
 
 
-def prediction(result: Result) -> str:
-    """One line, with tabs between its id or row, its answer, and the text."""
-    text = result["text"] if isinstance(result["text"], str) else " | ".join(result["text"])
-    shown = text[:99] + "…" * (len(text) > 99)
-    if "entities" in result:
-        cells = [f"{each['text']} ({each['label']}, {each['score']:.3f})" for each in result["entities"]] or ["none"]
-    elif "tags" in result:
-        cells = [" ".join(f"{word}/{tag}" for word, tag in zip(result["words"], result["tags"], strict=True))]
-    elif result.get("answered") is False:
-        cells = ["(unanswered)", "", shown]
-    elif "value" in result:
-        cells = [number(result["value"]), shown]
-    else:
-        labels = result["labels"] if "labels" in result else [result["label"]]
-        scores = ", ".join(f"{result['scores'][str(label)]:.3f}" for label in labels)
-        cells = [", ".join(map(str, labels)), scores, shown]
-    return "\t".join(map(printable, [result.get("id", result["row"]), *cells]))
+def export(result: Result) -> str:
+    checked = f"ONNX Runtime's answers are within {result['difference']:.1e} of the model's"
+    return f"{result['precision']}, {result['bytes'] / 1e6:.1f} MB: {checked}\nthe export is in {result['out']}"
 
 
-def tokenization(text: str, normalized: str, words: list[tuple[str, list[str]]], result: Result) -> str:
+def tokenization(text: str, steps: Tokenization) -> str:
     lines = [
         f"text        {printable(text)}",
-        f"normalised  {normalized}",
-        "words       " + " ".join(w for w, _ in words),
+        f"normalised  {steps.normalized}",
+        f"words       {' '.join(word.text for word in steps.words)}",
     ]
-    for word, pieces in words:
-        if pieces == ["[UNK]"]:
-            lines.append(f"  {word}: no run of pieces spells it, so it is [UNK]")
-        for piece in pieces if len(pieces) > 1 else ():
-            rest = word[len(piece.removeprefix("##")) :]
-            lines.append(f"  the longest piece that begins {word!r} is {piece}")
-            word = rest
-    return "\n".join([*lines, "", table([["token", "id"], *zip(result["tokens"], result["ids"], strict=True)])])
+    for word in steps.words:
+        if word.is_unknown:
+            lines.append(f"  {word.text}: no run of pieces spells it, so it is {steps.unknown_token}")
+        elif len(word.steps) > 1:
+            lines += [f"  the longest piece that begins {rest!r} is {piece}" for rest, piece in word.steps]
+    tokens = table([["token", "id"], *zip(steps.tokens, steps.ids, strict=True)])
+    return "\n".join([*lines, "", tokens])
 
 
 def guesses(result: Result) -> str:
-    return "\n\n".join(
-        table([[f"mask {place}", "probability"], *(list(guess.values()) for guess in mask)])
-        for place, mask in enumerate(result["masks"], 1)
-    )
+    tables = []
+    for place, mask in enumerate(result["masks"], 1):
+        rows = [[guess["token"], guess["probability"]] for guess in mask]
+        tables.append(table([[f"mask {place}", "probability"], *rows]))
+    return "\n\n".join(tables)
 
 
 def explanation(result: Result) -> str:
     label, words = result["label"], result["words"]
-    lines = [
+    parts = [
         f"{printable(label)}: score {result['scores'][str(label)]:.3f}, logit {result['logit']:.2f} "
         f"({result['baseline_logit']:.2f} with every word masked)"
     ]
     if (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")) and not os.environ.get("NO_COLOR"):
         largest = max((abs(word["attribution"]) for word in words), default=0) or 1
-        lines += ["", " ".join(_coloured(word["text"], word["attribution"] / largest) for word in words)]
-    strongest = sorted(words, key=lambda word: -abs(word["attribution"]))[:12]
+        parts.append(" ".join(_coloured(word["text"], word["attribution"] / largest) for word in words))
+    strongest = sorted(words, key=lambda word: -abs(word["attribution"]))[:MAX_EXPLAINED_WORDS]
     rows = [[word["text"], f"{word['attribution']:+.3f}"] for word in strongest]
     title = "word" if len(rows) == len(words) else f"strongest {len(rows)} of {len(words):,} words"
-    return "\n".join([*lines, "", table([[title, "attribution"], *rows])])
+    parts.append(table([[title, "attribution"], *rows]))
+    return "\n\n".join(parts)
+
+
+def _coloured(word: str, strength: float) -> str:
+    """Black on blue for a word that speaks for the label, and on orange against it. `strength` is from -1 to 1."""
+    full = BLUE if strength > 0 else ORANGE
+    red, green, blue = (round(255 + abs(strength) * (channel - 255)) for channel in full)
+    return f"\x1b[30;48;2;{red};{green};{blue}m{printable(word)}\x1b[0m"
 
 
 def importance(result: Result) -> str:
     layers = result["importance"]
-    return table([["layer \\ head", *range(len(layers[0]))], *([layer, *row] for layer, row in enumerate(layers))])
+    header = ["layer \\ head", *range(len(layers[0]))]
+    rows = [[layer, *heads] for layer, heads in enumerate(layers)]
+    return table([header, *rows])
 
 
 def probe(result: Result) -> str:
     layers = ["embeddings", *range(len(result["accuracy"]) - 1)]
     rows = [["layer", "accuracy", "control"], *zip(layers, result["accuracy"], result["control"], strict=True)]
-    sample = "a sample of " * result["is_sample"]
+    sample = "a sample of " if result["is_sample"] else ""
     sizes = f"trained on {sample}{result['trained']:,} {result['unit']}s, and scored on {result['held_out']:,} others"
     return f"{table(rows)}\n\n{sizes}; the commonest label scores {result['majority_baseline']:.4f}"
-
-
-def _coloured(word: str, strength: float) -> str:
-    """Black on blue for the label, and on orange against it."""
-    full = (96, 165, 250) if strength > 0 else (251, 146, 60)
-    red, green, blue = (round(255 + abs(strength) * (channel - 255)) for channel in full)
-    return f"\x1b[30;48;2;{red};{green};{blue}m{printable(word)}\x1b[0m"

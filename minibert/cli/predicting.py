@@ -1,117 +1,162 @@
-"""`minibert predict`: an answer for each row, in order, from any kind of model."""
+"""The commands that put a model to work: `evaluate`, `predict`, `embed` and `export`."""
 
 import itertools
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..api.classifier import Classifier
-from ..api.regressor import Regressor
-from ..api.tagger import Entity, Tagger
+from ..api.bert import Bert
+from ..api.estimator import Estimator
 from ..checkpoint.reading import Checkpoint
-from ..data import predictions
+from ..data.files import peek
 from ..data.new_files import check_new_file, new_file
-from ..data.rows import Row
-from ..errors import MinibertError, tell, warn
+from ..data.predictions import Prediction, write_jsonl, write_table
+from ..data.rows import Row, Split
+from ..data.vectors import write_vectors
+from ..errors import MinibertError, flag, printable, tell, warn
 from ..tasks.kinds import saved_head
-from . import display, models, sources
+from . import display
+from .kinds import CliKind, kind_of_model, machine_options
+from .sources import Reader, check_exists
 from .streams import until_unread
 
-Answer = dict[str, Any]
-ENTITY = list(Entity.__annotations__)
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
+
+def evaluate(args: Namespace) -> None:
+    checkpoint = Checkpoint(args.folder)
+    decision = _decision_options(args, kind_of_model(checkpoint))
+    if args.report:
+        if _suffix(args.report) not in (".html", ".htm"):
+            raise MinibertError(f"the report is a page for a browser: end {args.report} in .html")
+        check_new_file(Path(args.report), args.overwrite)
+    model, (texts, labels) = model_and_data(args, checkpoint)
+    if args.report:
+        report = model.report(texts, labels, **decision)
+        report.save(args.report, overwrite=args.overwrite)
+        display.show(args, report.scores, display.evaluation)
+        tell(f"wrote {args.report}: open it in a browser", args.quiet)
+    else:
+        display.show(args, model.evaluate(texts, labels, **decision), display.evaluation)
+
+
+def model_and_data(args: Namespace, checkpoint: Checkpoint) -> tuple[Estimator, Split]:
+    """The data is read first, so that a mistake in it is refused before the model loads."""
+    kind = kind_of_model(checkpoint)
+    reader = Reader(args, checkpoint.columns, checkpoint.is_multi_label)
+    data = kind.labelled(reader, args.data, "test")
+    model = kind.load(args)
+    reader.tell_columns()
+    return model, data
 
 
 def predict(args: Namespace) -> None:
-    suffix = _check(args)
-    checkpoint = Checkpoint(args.folder)
-    reader = sources.Reader(args, checkpoint.columns, saved_head(checkpoint).kind)
-    reader.tags, reader.keeps_cells = saved_head(checkpoint).outputs, bool(args.out)
-    deciding = models.deciding(args, reader.task)
-    rows = _typed_rows(args) if args.text else reader.to_predict(args.data or "-")
-    first = list(itertools.islice(rows, 1))  # a file that cannot be read is refused before the model loads
-    model = models.load(args, reader.task)
-    reader.tell_columns()
-    rows, ahead = itertools.tee(itertools.chain(first, rows))
-    answers = ANSWERS[type(model)](model, (row.text for row in ahead), **deciding)
-    results = (
-        {"row": number, **({} if row.id is None else {"id": row.id}), **answer, "text": row.text, "cells": row.cells}
-        for number, (answer, row) in enumerate(zip(answers, rows, strict=True), 1)
-    )
+    """An answer for each row, in order. The rows are a stream, so the input may be of any size."""
+    _check_input(args)
     if args.out:
-        with new_file(Path(args.out)) as file:
-            if suffix in (".csv", ".tsv"):
-                predictions.write_table(file, results, "," if suffix == ".csv" else "\t")
-            else:
-                predictions.write_jsonl(file, results)
+        _check_output(args)
+    checkpoint = Checkpoint(args.folder)
+    kind = kind_of_model(checkpoint)
+    decision = _decision_options(args, kind)
+    reader = Reader(args, checkpoint.columns, known_tags=saved_head(checkpoint).outputs, keeps_cells=bool(args.out))
+    rows = _typed_rows(args) if args.text else kind.read_texts(reader, args.data or "-")
+    _, rows = peek(rows, 1)  # A file that cannot be read is refused before the model loads.
+    model = kind.load(args)
+    reader.tell_columns()
+
+    rows, rows_ahead = itertools.tee(rows)  # The model reads ahead of the rows that it has answered.
+    records = kind.records(model, (row.text for row in rows_ahead), **decision)
+    predictions = _with_rows(records, rows)
+    if args.out:
+        _write(predictions, args.out)
         tell(f"wrote {args.out}", args.quiet)
-    else:
-        with until_unread():
-            if args.json:
-                predictions.write_jsonl(sys.stdout, results)
-            else:
-                sys.stdout.writelines(f"{display.prediction(result)}\n" for result in results)
+        return
+    with until_unread():
+        if args.json:
+            write_jsonl(sys.stdout, predictions)
+        else:
+            sys.stdout.writelines(_line(kind, prediction) for prediction in predictions)
 
 
-def _check(args: Namespace) -> str:
-    """Returns the output's suffix."""
-    if args.text and args.data or not (args.text or args.data) and sys.stdin.isatty():
+def _check_input(args: Namespace) -> None:
+    has_both = args.text and args.data
+    has_neither = not (args.text or args.data) and sys.stdin.isatty()
+    if has_both or has_neither:
         raise MinibertError("give either DATA, or - for standard input, or --text")
     if args.pair and len(args.pair) != len(args.text or ()):
         raise MinibertError("--pair gives a second text for each --text, so there must be as many")
     if args.data:
-        sources.check_exists(args.data, args)
-    suffix = Path(args.out or "").suffix.lower()
-    if args.out:
-        check_new_file(Path(args.out), args.overwrite)
-        if args.data and Path(args.data).resolve() == Path(args.out).resolve():
-            raise MinibertError(f"{args.out} is the input too: choose another name")
-        if suffix not in (".csv", ".tsv", ".jsonl") and not args.json:
-            raise MinibertError(f"cannot tell what to write in {args.out}: end its name in .csv, .tsv or .jsonl")
-    return suffix
+        check_exists(args.data, args)
+
+
+def _check_output(args: Namespace) -> None:
+    check_new_file(Path(args.out), args.overwrite)
+    if args.data and Path(args.data).resolve() == Path(args.out).resolve():
+        raise MinibertError(f"{args.out} is the input too: choose another name")
+    if _suffix(args.out) not in (*SEPARATORS, ".jsonl") and not args.json:
+        raise MinibertError(f"cannot tell what to write in {args.out}: end its name in .csv, .tsv or .jsonl")
 
 
 def _typed_rows(args: Namespace) -> Iterator[Row]:
     if blank := sum(not text.strip() for text in args.text):
         warn(f"{blank:,} text(s) are blank, so their labels mean nothing")
-    return (Row(0, text) for text in (zip(args.text, args.pair, strict=True) if args.pair else args.text))
+    texts = zip(args.text, args.pair, strict=True) if args.pair else args.text
+    return (Row(0, text) for text in texts)
 
 
-def _labels(classifier: Classifier, texts: Iterator[Any], **deciding: Any) -> Iterator[Answer]:
-    names = classifier.class_names_
-    # A model that was fitted on a table of 0 and 1 answers with its columns' numbers.
-    shown = {
-        label: label if str(label) == name else name
-        for label, name in zip(classifier.classes_.tolist(), names, strict=True)
-    }
-    for label, scores in classifier.stream(texts, **deciding):
-        answer: Answer = {"label": label}
-        if classifier.thresholds_ is not None:
-            answer = {"labels": label and [shown[each] for each in label]}
-        if "min_score" in deciding:
-            answer["answered"] = label is not None
-        yield answer | {"scores": dict(zip(names, scores.tolist(), strict=True))}
+def _with_rows(records: Iterable[Prediction], rows: Iterable[Row]) -> Iterator[Prediction]:
+    for number, (record, row) in enumerate(zip(records, rows, strict=True), 1):
+        identity = {"row": number} if row.id is None else {"row": number, "id": row.id}
+        yield {**identity, **record, "text": row.text, "cells": row.cells}
 
 
-def _numbers(regressor: Regressor, texts: Iterator[Any]) -> Iterator[Answer]:
-    return ({"value": value} for value in regressor.stream(texts))
+def _write(predictions: Iterable[Prediction], name: str) -> None:
+    with new_file(Path(name)) as file:
+        if separator := SEPARATORS.get(_suffix(name)):
+            write_table(file, predictions, separator)
+        else:
+            write_jsonl(file, predictions)
 
 
-def _tags(tagger: Tagger, texts: Iterator[Any]) -> Iterator[Answer]:
-    for words, tags, scores, entities in tagger.stream(map(_not_a_pair, texts)):
-        answer = {"words": words, "tags": tags, "scores": scores.max(axis=1).tolist()}
-        yield (
-            answer
-            if entities is None
-            else answer | {"entities": [dict(zip(ENTITY, each, strict=True)) for each in entities]}
-        )
+def _line(kind: CliKind, prediction: Prediction) -> str:
+    cells = [prediction.get("id", prediction["row"]), *kind.cells(prediction)]
+    return "\t".join(map(printable, cells)) + "\n"
 
 
-def _not_a_pair(text: Any) -> Any:
-    if isinstance(text, tuple):
-        raise MinibertError("a tagger reads one text in every row, and not a pair: name it with --text-column")
-    return text
+def embed(args: Namespace) -> None:
+    if _suffix(args.out) != ".npy":
+        raise MinibertError(f"the vectors are written as NumPy's array: end {args.out} in .npy")
+    check_new_file(Path(args.out), args.overwrite)
+    checkpoint = Checkpoint(args.model)
+    reader = Reader(args, checkpoint.columns)
+    _, rows = peek(reader.to_predict(args.data), 1)  # A file that cannot be read is refused before the model loads.
+    bert = Bert.load(args.model, **machine_options(args))
+    reader.tell_columns()
+    vectors = bert.stream((row.text for row in rows), pooling=args.pooling, normalize=args.normalize)
+    size = checkpoint.config.hidden_size
+    count = write_vectors(Path(args.out), vectors, size)
+    message = f"wrote {count:,} vectors of {size} numbers to {args.out}"
+    display.show(args, {"out": args.out, "rows": count, "size": size}, lambda _: message)
 
 
-ANSWERS: dict[type, Any] = {Classifier: _labels, Regressor: _numbers, Tagger: _tags}
+def export(args: Namespace) -> None:
+    model = kind_of_model(Checkpoint(args.folder)).estimator.load(args.folder, device="cpu")
+    result = model.export(args.out, precision=args.precision, overwrite=args.overwrite)
+    display.show(args, result, display.export)
+
+
+def _decision_options(args: Namespace, kind: CliKind) -> dict[str, Any]:
+    """The flags that change how scores become labels. They are refused if the estimator does not take them."""
+    options = {}
+    for name in ("threshold", "min_score", "label_words"):
+        value = getattr(args, name, None)
+        if value is not None:
+            kind.require(flag(name), "stream", name)
+            options[name] = dict(value) if name == "label_words" else value
+    return options
+
+
+def _suffix(name: str) -> str:
+    return Path(name).suffix.lower()

@@ -115,10 +115,8 @@ def test_multi_label_in_every_command(cli, tmp_path):
     data, model = write_csv(tmp_path / "rows.csv", rows), tmp_path / "model"
     columns = ("--text-column", "story", "--label-column", "kinds")
     assert "3 train" in cli("train", data, "--out", model, "--multi-label", *columns, *TINY).err
-    assert json.loads(cli("predict", model, "--text", "a", "--threshold", 0, "--json").out)["labels"] == [
-        "animal",
-        "food",
-    ]
+    prediction = json.loads(cli("predict", model, "--text", "a", "--threshold", 0, "--json").out)
+    assert prediction["labels"] == ["animal", "food"]
     assert json.loads(cli("evaluate", model, data, *columns, "--threshold", 0, "--json").out)["micro_f1"] == 2 / 3
     assert json.loads(cli("explain", model, "a dog", "--label", "food", "--json").out)["label"] == "food"
     assert len(json.loads(cli("heads", model, data, *columns, "--json").out)["importance"]) == 2
@@ -131,10 +129,8 @@ def test_an_unknown_flag_points_to_its_commands_help(cli):
 
 def test_tokenize(cli):
     result = json.loads(cli("tokenize", "Héllo snowboarder", *TINY, "--json").out)
-    assert result["tokens"] == ["[CLS]", "hello", "snow", "##board", "##er", "[SEP]"] and result["ids"][:2] == [
-        101,
-        7592,
-    ]
+    assert result["tokens"] == ["[CLS]", "hello", "snow", "##board", "##er", "[SEP]"]
+    assert result["ids"][:2] == [101, 7592]
     out = cli("tokenize", "Héllo snowboarder", *TINY).out
     assert "normalised  hello snowboarder" in out and "begins 'boarder' is ##board" in out
 

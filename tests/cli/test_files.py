@@ -20,8 +20,8 @@ def lines(form):
     return "".join(form.format(text=text, label=label) + "\n" for text, label in zip(TEXTS, LABELS, strict=True))
 
 
-def reader(*flags, columns=None):
-    return Reader(build_parser().parse_args(["evaluate", "model", "data", *flags]), columns)
+def reader(*flags, **settings):
+    return Reader(build_parser().parse_args(["evaluate", "model", "data", *flags]), **settings)
 
 
 @pytest.fixture
@@ -54,10 +54,10 @@ REFUSED = {
 }
 
 
-def advice(path, flags, multi_label=False):
+def advice(path, flags):
     """The flags at the end of the refusal."""
     with pytest.raises(MinibertError) as refusal:
-        reader(*flags).labelled(path, multi_label)
+        reader(*flags).labelled(path)
     assert str(refusal.value).startswith(f"{path}, line ") and "\n" not in str(refusal.value)
     return shlex.split(re.search(r".*(?:give|as in) (--.*?)(?:, with which.*)?$", str(refusal.value))[1])
 
@@ -65,7 +65,7 @@ def advice(path, flags, multi_label=False):
 @pytest.mark.parametrize("name", REFUSED)
 def test_the_advice_in_a_refusal_leads_to_the_right_rows(file, name):
     path, flags = file(name, REFUSED[name][0]), REFUSED[name][1].split()
-    assert reader(*flags, *advice(path, flags)).labelled(path, False) == (TEXTS, LABELS)
+    assert reader(*flags, *advice(path, flags)).labelled(path) == (TEXTS, LABELS)
 
 
 def test_a_column_for_each_label_trains_and_evaluates(cli, file, tmp_path):
@@ -79,8 +79,9 @@ def test_a_column_for_each_label_trains_and_evaluates(cli, file, tmp_path):
 
 
 def test_a_label_column_of_zeros_is_pointed_out(file):
+    per_label = reader("--label-column", "a", "--label-column", "b", multi_label=True)
     with pytest.warns(MinibertWarning, match=r"no row has the label\(s\) b,"):
-        reader("--label-column", "a", "--label-column", "b").labelled(file("r.csv", "text,a,b\nx,1,0\n"), True, "train")
+        per_label.labelled(file("r.csv", "text,a,b\nx,1,0\n"), "train")
 
 
 def test_commands_name_the_columns_that_they_read(cli, saved, file):
@@ -94,15 +95,15 @@ def test_commands_name_the_columns_that_they_read(cli, saved, file):
 def test_the_training_files_columns_are_remembered(file, capsys):
     both = file("both.csv", "Subject,body,reply,kind,label\na,b,c,d,e\n")
     training = reader("--text-column", "subject", "--pair-column", "reply", "--label-column", "kind")
-    training.labelled(both, False, "train")
+    training.labelled(both, "train")
     columns = json.loads(json.dumps(training.columns))
     assert columns == {"text": ["Subject"], "pair": ["reply"], "label": ["kind"]}
-    assert reader(columns=columns).labelled(both, False) == ([("a", "c")], ["d"])
-    assert reader("--text-column", "body", columns=columns).labelled(both, False) == ([("b", "c")], ["d"])
+    assert reader(columns=columns).labelled(both) == ([("a", "c")], ["d"])
+    assert reader("--text-column", "body", columns=columns).labelled(both) == ([("b", "c")], ["d"])
 
     later = reader(columns=columns)
     with pytest.warns(MinibertWarning, match="training was on pairs"):
-        assert later.labelled(file("usual.csv", "body,label\nb,e\n"), False) == (["b"], ["e"])
+        assert later.labelled(file("usual.csv", "body,label\nb,e\n")) == (["b"], ["e"])
     later.tell_columns()
     assert "'body'; label from 'label' (in training: text from 'Subject'; label from 'kind')" in capsys.readouterr().err
 

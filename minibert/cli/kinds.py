@@ -1,0 +1,111 @@
+"""The one table of what the commands do differently for each kind of task.
+
+A new kind with one target for each text needs one line here, `CliKind(name, estimator)`, if its estimator's `stream`
+yields for each text an answer that JSON can hold.
+"""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+from ..api.classifier import Classifier
+from ..api.estimator import Estimator
+from ..api.regressor import Regressor
+from ..api.tagger import Tagger
+from ..checkpoint.reading import Checkpoint
+from ..data.datasets import Dataset
+from ..data.predictions import Prediction
+from ..data.rows import Row, Split
+from ..errors import MinibertError
+from ..tasks.kinds import saved_head
+from . import answers, baseline
+from .sources import Reader
+
+MACHINE_OPTIONS = ("device", "precision")
+
+
+@dataclass(frozen=True)
+class CliKind:
+    name: str  # as in `tasks/kinds.py`, and after --task
+    estimator: type[Estimator]
+    # From (reader, a file's name, the split that it is read as): the file's texts and targets.
+    read_labelled: Callable[[Reader, str, str], Split] = Reader.labelled
+    # From (reader, the name of a file or a dataset): the rows that `predict` answers.
+    read_texts: Callable[[Reader, str], Iterator[Row]] = Reader.to_predict
+    # From (estimator, texts, any flags that its `stream` takes): each text's answer, as `predict --json` has it.
+    records: Callable[..., Iterator[Prediction]] = answers.value_records
+    # From one of those with its "text": what `predict` prints after the row's id.
+    cells: Callable[[Prediction], list[str]] = answers.value_cells
+    # From (estimator, train, dev): what a linear model scores on dev, by the task's usual metric.
+    linear_score: Callable[..., float | None] | None = None
+    has_classes: bool = False  # whether it learns the datasets' labels, and takes a classifier's options
+
+    def dataset(self, reader: Reader, name: str) -> Dataset | None:
+        """The dataset of this name, or None if it names a file."""
+        dataset = reader.dataset(name)
+        if dataset and not self.has_classes:
+            raise MinibertError(f"{name} has a class for each text, and so is no data for --task {self.name}")
+        return dataset
+
+    def labelled(self, reader: Reader, name: str, split: str) -> Split:
+        """A file's rows, or that split of a dataset."""
+        dataset = self.dataset(reader, name)
+        return getattr(dataset, split) if dataset else self.read_labelled(reader, name, split)
+
+    def load(self, args: Namespace) -> Estimator:
+        return self.estimator.load(args.folder, quiet=args.quiet, **machine_options(args))
+
+    def offers(self, method: str, parameter: str | None = None) -> bool:
+        """Whether the estimator has this method, with this parameter if one is named."""
+        if not hasattr(self.estimator, method):
+            return False
+        return parameter is None or parameter in signature(getattr(self.estimator, method)).parameters
+
+    def require(self, asked: str, method: str, parameter: str | None = None, remedy: str = "") -> None:
+        """Refuse the command or the flag that was `asked` for, unless the estimator offers what it needs."""
+        if not self.offers(method, parameter):
+            able = " or ".join(kind.noun for kind in CLI_KINDS.values() if kind.offers(method, parameter))
+            raise MinibertError(f"{asked} is for {able}, and this is {self.noun}{remedy}")
+
+    @property
+    def noun(self) -> str:
+        return f"a {self.estimator.__name__.lower()}"
+
+
+CLI_KINDS = {
+    kind.name: kind
+    for kind in (
+        CliKind(
+            "classify",
+            Classifier,
+            records=answers.label_records,
+            cells=answers.label_cells,
+            linear_score=baseline.classification_score,
+            has_classes=True,
+        ),
+        CliKind("regress", Regressor, read_labelled=Reader.numbers, linear_score=baseline.regression_score),
+        CliKind(
+            "tag",
+            Tagger,
+            read_labelled=Reader.tagged,
+            read_texts=Reader.to_tag,
+            records=answers.tag_records,
+            cells=answers.tag_cells,
+        ),
+    )
+}
+
+
+def kind_of_model(checkpoint: Checkpoint) -> CliKind:
+    return CLI_KINDS[saved_head(checkpoint).kind]
+
+
+def kind_of_file(reader: Reader, name: str) -> CliKind:
+    """The task for a file, when none is asked for."""
+    return CLI_KINDS["tag" if reader.looks_tagged(name) else "classify"]
+
+
+def machine_options(args: Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in MACHINE_OPTIONS if name in args}
