@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,9 @@ class SquaredError(Objective[Regression]):
             raise MinibertError(
                 f"the numbers differ by less than the limit of {SMALLEST:g}: multiply them by a constant"
             )
-        return self if self.task.has_units else SquaredError(Regression(mean, deviation), self.split)
+        if self.task.has_units:
+            return self
+        return SquaredError(replace(self.task, offset=mean, scale=deviation, has_units=True), self.split)
 
     def describe(self) -> str:
         values, mean, deviation = self._statistics()
@@ -125,9 +127,9 @@ class SquaredError(Objective[Regression]):
         head.bias.detach().zero_()
         fraction, exponent = math.frexp(task.scale)  # scale = fraction * 2**exponent
         if fraction == 0.5:  # It is a power of two already.
-            return Regression(offset, task.scale)
+            return replace(task, offset=offset)
         head.weight.detach().mul_(fraction)
-        return Regression(offset, 2.0**exponent)
+        return replace(task, offset=offset, scale=2.0**exponent)
 
     def _statistics(self) -> tuple[np.ndarray, float, float]:
         """The targets, their mean and their standard deviation."""
