@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from ..errors import warn
-from ..model import Encoder, FeedForward, Layer, attention
+from ..model import Encoder, FeedForward, Layer
 from ..runtime import Runtime
 from . import linears
 from .allocator import free_a_large_block
@@ -110,8 +110,8 @@ def _speed_up_training(encoder: Encoder, runtime: Runtime, hints: Hints, undo: E
 
 
 def _kept_twin(model: nn.Module, runtime: Runtime, hints: Hints) -> Twin:
-    # A twin may bypass these two functions, having judged them by what they computed when it was made.
-    key = (runtime, version_of(attention.explicit), version_of(FeedForward.forward))
+    # A twin may bypass `FeedForward.forward`, having judged it by what it computed when the twin was made.
+    key = (runtime, version_of(FeedForward.forward))
     twin = hints.packed.get(key)
     if twin is None:
         hints.packed.clear()

@@ -24,7 +24,7 @@ from ..runtime import Runtime, shared
 from .dropout import dropout_mask
 from .known import Inert, is_our_kernel, is_plain, replaced
 from .linears import is_amd
-from .trial import Job, KernelFailure, check_kernel
+from .trial import SHORT, Job, KernelFailure, check_kernel
 
 SPARE_SCORES = 8192  # per head: the padding that costs about as much as starting another group
 LONG = 96  # tokens, from which oneDNN's kernels for a new length repay their building within one text
@@ -36,7 +36,9 @@ def choose_kernel(module: Attention, runtime: Runtime, *, training: bool) -> Ker
     """The kernel to put in place of `module.kernel`, for a module whose parts are all known."""
     head_size = module.output.in_features // module.heads
     job = Job(runtime, module.heads, head_size, gradients=training, dropout=training)
-    return Inert(_stand_in, proven_kernel(job))
+    if training:  # The trial comes now, since torch.compile could not follow one inside a layer.
+        return Inert(_stand_in, proven_kernel(job))
+    return Inert(_stand_in, functools.partial(_run_proven, job))
 
 
 @contextmanager
@@ -59,7 +61,13 @@ def _choose_and_run(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
     """Among a user's own modules, only the input tells the dtype and the sizes."""
     _, _, heads, head_size = qkv.shape
     job = Job(Runtime(qkv.device, qkv.dtype), heads, head_size, gradients=qkv.requires_grad, dropout=dropout > 0)
-    return proven_kernel(job)(qkv, batch, dropout)
+    return _run_proven(job, qkv, batch, dropout)
+
+
+def _run_proven(job: Job, qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+    """A trial on a long sequence is slow, so the first answer to a short text does not wait for one."""
+    kernel = proven_kernel(job._replace(long=batch.longest > SHORT))
+    return kernel(qkv, batch, dropout)
 
 
 def _stand_in(kernel: Kernel, qkv: Tensor, batch: Batch, dropout: float, *more: object, **named: object) -> Tensor:

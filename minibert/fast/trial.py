@@ -13,8 +13,9 @@ from ..model import Batch, attention
 from ..model.attention import Kernel
 from ..runtime import Runtime
 
-BATCHES = ((5, 150, 1, 44), (7, 7, 2), (8,))  # their sequences' lengths; GPUs have other code for very short ones
+SHORT = 150  # tokens: the longest sequence that every trial has
 LONGEST = 512  # An edit such as a sliding window may show only in a sequence as long as BERT reads.
+BATCHES = ((5, SHORT, 1, 44), (7, 7, 2), (8,))  # their sequences' lengths; GPUs have other code for very short ones
 DROPOUT_RATE = 0.375  # No one would write this rate into `explicit` itself.
 
 
@@ -26,6 +27,7 @@ class Job(NamedTuple):
     head_size: int
     gradients: bool
     dropout: bool
+    long: bool = True  # whether a sequence may have more than SHORT tokens
 
 
 class KernelFailure(RuntimeError):
@@ -76,7 +78,7 @@ def _tolerance(runtime: Runtime) -> float:
 
 def _largest_error(kernel: Kernel, job: Job) -> float:
     trials = [(lengths, 1.0) for lengths in BATCHES]
-    if job.runtime.dtype == torch.float32:
+    if job.long and job.runtime.dtype == torch.float32:
         trials.append(((LONGEST,), 1.0))
     if _tolerance(job.runtime) < 1e-4:
         trials.append(((40,), 3.5))  # Scores of up to 50 show a cap or a clamp, but magnify any coarser rounding.

@@ -160,6 +160,15 @@ def test_a_notebook_that_reloads_explicit_changes_a_model_that_has_predicted(mon
     assert not torch.allclose(after, before)
 
 
+def test_a_long_text_gets_a_trial_of_its_own(monkeypatch):
+    monkeypatch.setattr(attention, "explicit", edited(EDITS["a wide window"]))
+    model, long = small_model(), Batch.pack(random_sequences([512]))
+    with predicting(model, FP32) as fast:
+        torch.testing.assert_close(fast(BATCH), model(BATCH))
+        with pytest.warns(MinibertWarning, match="differs"):
+            torch.testing.assert_close(fast.encoder(long), model.encoder(long))
+
+
 def test_a_kernel_is_tried_once_and_explicit_is_then_left_alone(monkeypatch):
     calls, explicit = [], attention.explicit
     monkeypatch.setattr(attention, "explicit", lambda *inputs: calls.append(1) or explicit(*inputs))
