@@ -73,6 +73,7 @@ def _run_proven(job: Job, qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
 def _stand_in(kernel: Kernel, qkv: Tensor, batch: Batch, dropout: float, *more: object, **named: object) -> Tensor:
     """An edited `Attention.forward` may hand `explicit` more arguments, such as a bias, which no other kernel takes."""
     if more or named:
+        _complain_once(_back_to_explicit("no faster attention kernel takes other arguments"))
         edited: Callable[..., Tensor] = attention.explicit
         return edited(qkv, batch, dropout, *more, **named)
     return kernel(qkv, batch, dropout)
@@ -96,13 +97,17 @@ def version_of(function: Callable) -> Hashable:
 
 def proven_kernel(job: Job) -> Kernel:
     """The fastest kernel for a job that agrees with `explicit`."""
-    version = version_of(attention.explicit)
-    kernel, complaint = _verdict(job, _usual_kernel(job), _half_precision_kernel(job), version)
-    subject = (version, kernel is _explicit_in_fp32)  # Training and prediction would each say the same.
-    if complaint and subject not in _complained and is_speaking():
-        warn(complaint)
+    verdict = _verdict(job, _usual_kernel(job), _half_precision_kernel(job), version_of(attention.explicit))
+    _complain_once(verdict)
+    return verdict.kernel
+
+
+def _complain_once(verdict: Verdict) -> None:
+    """Each job would say much the same, so only the first speaks."""
+    subject = (version_of(attention.explicit), verdict.kernel is _explicit_in_fp32)
+    if verdict.complaint and subject not in _complained and is_speaking():
+        warn(verdict.complaint)
         _complained.add(subject)
-    return kernel
 
 
 @functools.cache

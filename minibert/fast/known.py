@@ -15,6 +15,7 @@ from torch import nn
 
 from .. import model
 from ..model import attention
+from ..model.attention import explicit, fused
 from ..runtime import shared as shared
 from .used_rows import UsedRows
 
@@ -43,8 +44,8 @@ def has_global_hooks() -> bool:
 
 
 def is_our_kernel(kernel: object) -> bool:
-    """Whether it is a kernel of `model/attention.py`. They are looked up now, since one may have been patched."""
-    return kernel is attention.explicit or kernel is attention.fused
+    """Whether it is a kernel of `model/attention.py`, as imported or as patched since."""
+    return kernel in (explicit, fused, attention.explicit, attention.fused)
 
 
 def addition(module: nn.Module) -> str | None:

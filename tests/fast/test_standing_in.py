@@ -146,8 +146,18 @@ def test_explicit_may_take_another_argument(default, monkeypatch):
     monkeypatch.setattr(attention, "explicit", edited(parameter, (SOFTMAX, "(scores / temperature).softmax(dim=-1)")))
     monkeypatch.setattr(Attention, "forward", forward)
     model = small_model()
-    with nullcontext() if default else pytest.warns(MinibertWarning, match="takes other arguments"):
-        torch.testing.assert_close(predict(model), model(BATCH))
+    expected = model(BATCH)
+    with pytest.warns(MinibertWarning, match="takes other arguments") as caught:
+        torch.testing.assert_close((train(without_dropout()), predict(model)), (expected.sum(), expected))
+    assert len(caught) == 1
+
+
+def test_a_patch_of_explicit_reaches_a_model_that_was_built_before_it(monkeypatch):
+    model = without_dropout()
+    monkeypatch.setattr(attention, "explicit", edited(EDITS["causal"]))
+    expected = without_dropout()(BATCH)
+    with pytest.warns(MinibertWarning):
+        torch.testing.assert_close((predict(model), train(model)), (expected, expected.sum()))
 
 
 def test_a_notebook_that_reloads_explicit_changes_a_model_that_has_predicted(monkeypatch):
