@@ -101,12 +101,9 @@ def config_from_json(config_json: Settings) -> Config:
 
 
 def config_to_json(config: Config) -> JSON:
-    content = {**FIXED, "hidden_act": config.activation}
-    for field, key in (SIZES | FRACTIONS).items():
-        value = getattr(config, field)
-        if value is not None:
-            content[key] = value
-    return content
+    values = {key: getattr(config, field) for field, key in (SIZES | FRACTIONS).items()}
+    stated = {key: value for key, value in values.items() if value is not None}
+    return {**FIXED, "hidden_act": config.activation, **stated}
 
 
 def head_from_json(config_json: Settings) -> Head | None:

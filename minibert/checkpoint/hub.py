@@ -14,7 +14,7 @@ from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
 
 from ..errors import MinibertError, first_line
 from .atomic import current, open_together
-from .settings import JSON
+from .settings import JSON, Settings
 
 DEFAULT_MODEL = "bert-base-uncased"
 # Each has its repository and a pinned commit, so that a name always means the same weights, and needs no network.
@@ -71,16 +71,12 @@ class Source:
         else:
             self.public_name = Path(os.path.abspath(self.folder)).name  # A path would be private to this machine.
             self._model_files = model_files(self.folder)
-            self._open_model_files(self.folder)
-
-    def _open_model_files(self, folder: Path) -> None:
-        """They are all opened at once, because an open file keeps its content when a later save replaces it."""
-        try:
-            files = open_together(folder, self._model_files)
-        except OSError as error:
-            raise MinibertError(f"cannot read {error.filename}: {error.strerror}") from error
-        for name, file in files.items():
-            self._open_files[folder / name] = self._closer.enter_context(file)
+            try:  # All are opened at once, because an open file keeps its content when a later save replaces it.
+                files = open_together(self.folder, self._model_files)
+            except OSError as error:
+                raise MinibertError(f"cannot read {error.filename}: {error.strerror}") from error
+            for filename, file in files.items():
+                self._open_files[self.folder / filename] = self._closer.enter_context(file)
 
     def find(self, *filenames: str) -> Path | None:
         """The first of these files that the model has."""
@@ -124,9 +120,10 @@ class Source:
             raise self.damaged(path, "it is not a JSON object")
         return content
 
-    def read_optional_json(self, filename: str) -> JSON:
+    def read_settings(self, filename: str) -> Settings:
+        """They are empty if the model has no such file."""
         path = self.find(filename)
-        return self.read_json(path) if path else {}
+        return Settings(self.name, filename, self.read_json(path) if path else {})
 
     def damaged(self, path: Path, cause: Exception | str) -> MinibertError:
         if isinstance(cause, Exception):

@@ -26,7 +26,12 @@ def read_recipe(source: Source, config_json: Settings) -> VectorRecipe:
     """A recipe that cannot be followed is no error yet, because the encoder still serves for everything else."""
     try:
         if saved := config_json.section("minibert").section("vectors"):
-            return _from_minibert_section(saved)
+            return VectorRecipe(
+                pooling=saved.read("pooling", str),
+                normalize=saved.read("normalize", bool, False),
+                max_length=saved.read("max_length", int),
+                refusal=saved.read("refusal", str, ""),
+            )
         if path := source.find(SENTENCE_MODULES):
             return _from_modules(source, json.loads(source.read_text(path)))
         return VectorRecipe()
@@ -36,21 +41,8 @@ def read_recipe(source: Source, config_json: Settings) -> VectorRecipe:
         return VectorRecipe(refusal=f"the {SENTENCE_MODULES} of {source.public_name} is damaged")
 
 
-def _from_minibert_section(saved: Settings) -> VectorRecipe:
-    return VectorRecipe(
-        pooling=saved.read("pooling", str),
-        normalize=saved.read("normalize", bool, False),
-        max_length=saved.read("max_length", int),
-        refusal=saved.read("refusal", str, ""),
-    )
-
-
 def _from_modules(source: Source, modules: list[JSON]) -> VectorRecipe:
     model = source.public_name  # A refusal is saved with the model, so it holds no local path.
-
-    def read(filename: str) -> Settings:
-        return Settings(model, filename, source.read_optional_json(filename))
-
     classes = [module["type"].split(".")[-1] for module in modules]
     if classes not in (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]):
         raise MinibertError(f"the {SENTENCE_MODULES} of {model} has {', '.join(classes)}, not only a pooling")
@@ -60,10 +52,14 @@ def _from_modules(source: Source, modules: list[JSON]) -> VectorRecipe:
     if mode not in POOLINGS:
         raise MinibertError(f"the {pooling_file} of {model} pools by {mode!r}, which minibert does not")
 
-    encoder_settings = read("sentence_bert_config.json")
-    _refuse_if_set(encoder_settings, "do_lower_case")
-    _refuse_if_set(read("config_sentence_transformers.json"), "default_prompt_name", "truncate_dim")
-    return VectorRecipe(POOLINGS[mode], "Normalize" in classes, encoder_settings.read("max_seq_length", int))
+    def read(filename: str) -> Settings:
+        return Settings(model, filename, source.read_settings(filename))
+
+    reason = "minibert does not apply that"
+    encoder = read("sentence_bert_config.json")
+    encoder.expect_unset("do_lower_case", reason=reason)
+    read("config_sentence_transformers.json").expect_unset("default_prompt_name", "truncate_dim", reason=reason)
+    return VectorRecipe(POOLINGS[mode], "Normalize" in classes, encoder.read("max_seq_length", int))
 
 
 def _pooling_mode(pooling: JSON) -> str:
@@ -73,9 +69,3 @@ def _pooling_mode(pooling: JSON) -> str:
         flags = [key.removeprefix(FLAG_PREFIX) for key in pooling if key.startswith(FLAG_PREFIX) and pooling[key]]
         modes = [FLAGS.get(flag, flag) for flag in flags]
     return modes if isinstance(modes, str) else "+".join(modes)
-
-
-def _refuse_if_set(settings: Settings, *keys: str) -> None:
-    for key in keys:
-        if settings.get(key):
-            raise settings.refusal(key, "minibert does not apply that")

@@ -8,6 +8,7 @@ from ..errors import MinibertError
 
 Value = TypeVar("Value")
 JSON = dict[str, Any]
+NOT_IN_BERT = "minibert runs only BERT, where it is not set: choose another model"
 TYPE_NAMES = {
     bool: "true or false",
     int: "a whole number",
@@ -53,11 +54,11 @@ class Settings(JSON):
             if self.get(key) not in (None, value):
                 raise self.refusal(key, f"minibert runs only BERT, where it is {_show(value)}: choose another model")
 
-    def expect_unset(self, *keys: str) -> None:
+    def expect_unset(self, *keys: str, reason: str = NOT_IN_BERT) -> None:
         """Refuse any of these settings that is not absent, false or empty."""
         for key in keys:
             if self.get(key):
-                raise self.refusal(key, "minibert runs only BERT, where it is not set: choose another model")
+                raise self.refusal(key, reason)
 
     def refusal(self, key: str, reason: str) -> MinibertError:
         setting = f"{self.prefix}{key} is {_show(self.get(key))}"

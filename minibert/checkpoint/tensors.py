@@ -100,22 +100,18 @@ class StoredTensors:
             raise MinibertError(f"{self.source.name} lacks the tensor {name}: the checkpoint is incomplete")
         tensor = self.tensors.pop(name)
         if list(tensor.shape) != shape:
-            raise self._wrong_shape(name, list(tensor.shape), shape)
+            unmet = {size for size, found in zip(shape, tensor.shape, strict=False) if size != found}
+            suspects = [key for field, key in names.SIZES.items() if getattr(self.config, field) in unmet]
+            cause = f"{' or '.join(suspects)} in config.json" if suspects else "config.json"
+            raise MinibertError(
+                f"in {self.source.name}, the tensor {name} has shape {list(tensor.shape)}, but {cause} implies {shape}"
+            )
         if not tensor.is_floating_point():
             raise self.source.damaged(self.paths[name], f"the tensor {name} is of type {tensor.dtype}")
         tensor = tensor.float()
         if not is_finite(tensor):
             raise self.source.damaged(self.paths[name], f"the tensor {name} holds NaN or infinity")
         return tensor
-
-    def _wrong_shape(self, name: str, found: list[int], expected: list[int]) -> MinibertError:
-        """The refusal names each setting that could be the cause."""
-        unmet = {size for size, other in zip(expected, found, strict=False) if size != other}
-        keys = [key for field, key in names.SIZES.items() if getattr(self.config, field) in unmet]
-        cause = f"{' or '.join(keys)} in config.json" if keys else "config.json"
-        return MinibertError(
-            f"in {self.source.name}, the tensor {name} has shape {found}, but {cause} implies {expected}"
-        )
 
 
 def _weight_files(source: Source) -> list[Path]:

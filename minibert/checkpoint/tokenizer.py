@@ -19,18 +19,13 @@ PAIR_TEMPLATE = [*SINGLE_TEMPLATE, ("B", 1), ("[SEP]", 1)]
 
 def read_tokenizer(source: Source, config_json: Settings, vocab_size: int) -> tuple[Tokenizer, Settings]:
     """The tokenizer, and the settings in tokenizer_config.json."""
-
-    def read(filename: str) -> Settings:
-        return Settings(source.name, filename, source.read_optional_json(filename))
-
     minibert_section = config_json.section("minibert")
     if SEAL in minibert_section:  # minibert saved this folder, so without that file it is incomplete.
         source.require("tokenizer_config.json")
-    tokenizer_config = read("tokenizer_config.json")
-    pipeline = read("tokenizer.json")
-    added_ids, special_map = migrations.tokenizer_side_files(
-        minibert_section, tokenizer_config, pipeline, read("added_tokens.json"), read("special_tokens_map.json")
-    )
+    tokenizer_config = source.read_settings("tokenizer_config.json")
+    pipeline = source.read_settings("tokenizer.json")
+    side_files = [source.read_settings(name) for name in ("added_tokens.json", "special_tokens_map.json")]
+    added_ids, special_map = migrations.tokenizer_side_files(minibert_section, tokenizer_config, pipeline, *side_files)
 
     file_with_class = tokenizer_config if tokenizer_config.get("tokenizer_class") else config_json
     is_generic = file_with_class.get("tokenizer_class") in GENERIC_CLASSES
@@ -87,10 +82,8 @@ def _read_normalization(
 
     def read_flag(key: str, key_in_normalizer: str) -> bool | None:
         """Where the files disagree, the one that `transformers` follows counts."""
-        if is_generic:
-            places = [(normalizer, key_in_normalizer), (tokenizer_config, key), (config_json, key)]
-        else:
-            places = [(tokenizer_config, key), (normalizer, key_in_normalizer), (config_json, key)]
+        places = [(tokenizer_config, key), (config_json, key)]
+        places.insert(0 if is_generic else 1, (normalizer, key_in_normalizer))
         stated = [file.read(name, bool) for file, name in places if name in file]
         return stated[0] if stated else None
 

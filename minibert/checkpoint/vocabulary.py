@@ -32,7 +32,13 @@ def checksum(pieces: list[str]) -> str:
 
 def read_pieces(source: Source, pipeline: Settings, minibert_section: Settings) -> tuple[Path, list[str]]:
     """The file that holds the word pieces, and the pieces in the order of their ids. `pipeline` is tokenizer.json."""
-    ids = _ids_in_pipeline(source, pipeline)
+    model = pipeline.section("model")
+    ids = model.get("vocab", {})
+    if not isinstance(ids, dict):
+        raise model.refusal("vocab", "minibert reads only WordPiece vocabularies: choose another model")
+    if not all(type(index) is int and 0 <= index < 2 * len(ids) for index in ids.values()):
+        raise source.damaged(source.require("tokenizer.json"), "its ids do not count up from 0")
+
     # `transformers` 5 writes no vocab.txt. It is asked for alone first, or a cached tokenizer.json would always win.
     path = source.find("vocab.txt") or source.require("vocab.txt", "tokenizer.json")
     if path.name == "vocab.txt":
@@ -51,16 +57,6 @@ def read_pieces(source: Source, pipeline: Settings, minibert_section: Settings) 
             f"or, if the change is meant, delete {SEAL} from config.json"
         )
     return path, pieces
-
-
-def _ids_in_pipeline(source: Source, pipeline: Settings) -> dict[str, int]:
-    model = pipeline.section("model")
-    ids = model.get("vocab", {})
-    if not isinstance(ids, dict):
-        raise model.refusal("vocab", "minibert reads only WordPiece vocabularies: choose another model")
-    if not all(type(index) is int and 0 <= index < 2 * len(ids) for index in ids.values()):
-        raise source.damaged(source.require("tokenizer.json"), "its ids do not count up from 0")
-    return ids
 
 
 def _in_order_of_ids(ids: dict[str, int]) -> list[str]:

@@ -40,12 +40,11 @@ class Contents:
     def digest(self) -> str:
         """What `Checkpoint.digest` gives for a folder with these contents. So each part is hashed as it is read."""
         config_json = Settings("the model", "config.json", json.loads(_json_text(_config_json(self))))
-        minibert_section = config_json.section("minibert")
         head = head_from_json(config_json)
         tensors = {standard_name(name): tensor for name, tensor in _tensors(self).items()}
         added = sorted(self.tokenizer.added, key=lambda token: self.tokenizer.ids[token.content])
         tokenizer = Tokenizer(self.tokenizer.pieces, self.tokenizer.normalization, added)
-        return model_digest(tensors, self.config, tokenizer, minibert_section, head, _default_length(self))
+        return model_digest(tensors, self.config, tokenizer, config_json["minibert"], head, _default_length(self))
 
 
 def without_parts(weights: Mapping[str, Tensor], parts: Collection[str]) -> dict[str, Tensor]:

@@ -4,6 +4,7 @@ The word embeddings move in a straight line from a baseline, in which each of th
 A token's share is its movement times the mean gradient on the way. The shares sum to the change in the logit.
 """
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -70,7 +71,8 @@ def explain(
     with evaluating(model, gradients=True):
         start = embed(torch.tensor(baseline_ids, device=device)).detach()
         end = embed(torch.tensor(ids, device=device)).detach()
-        shares, baseline_logit, text_logit = _integrate(Line(model, logit, sequences, start, end))
+        along_line = functools.partial(_along_line, model, logit, sequences, start, end)
+        shares, baseline_logit, text_logit = _integrate(along_line)
 
     totals: dict[tuple[int, int], float] = defaultdict(float)
     for segment, word, share in zip(segments.tolist(), words.tolist(), shares.tolist(), strict=True):
@@ -90,38 +92,30 @@ def _word_of_each_token(inputs: Inputs, texts: list[SplitText], question: int) -
     return np.concatenate([join_words(*kept) for kept in inputs.cut(texts[0].words, second)])
 
 
-@dataclass(frozen=True)
-class Line:
-    """The straight line from the baseline's word embeddings to the text's."""
+def _along_line(
+    model: ClassifierModel, logit: Logit, sequences: list[Tokens], start: Tensor, end: Tensor, fractions: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The logits [points] at some fractions of the way, and each token's part in their slopes [points, tokens]."""
+    movement = end - start  # [tokens, hidden]
 
-    model: ClassifierModel
-    logit: Logit
-    sequences: list[Tokens]
-    start: Tensor  # [tokens, hidden]
-    end: Tensor  # [tokens, hidden]
-
-    def at(self, fractions: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits [points] at some fractions of the way, and each token's part in their slopes [points, tokens]."""
-        points_per_pass = max(1, TOKENS_PER_PASS // len(self.start))
-        passes = [self._one_pass(some) for some in fractions.split(points_per_pass)]
-        logits, slopes = zip(*passes, strict=True)
-        return torch.cat(logits).cpu(), torch.cat(slopes).cpu()
-
-    def _one_pass(self, fractions: Tensor) -> tuple[Tensor, Tensor]:
-        movement = self.end - self.start
-        points = self.start + fractions.to(movement)[:, None, None] * movement  # [points, tokens, hidden]
+    def one_pass(some: Tensor) -> tuple[Tensor, Tensor]:
+        points = start + some.to(movement)[:, None, None] * movement  # [points, tokens, hidden]
         points.requires_grad_()
-        batch, windows = pack([self.sequences] * len(points), points.device)
-        with tapped(self.model.encoder, {"embeddings.word": lambda _: points.flatten(0, 1)}):
-            logits = self.logit(self.model(batch, windows))
+        batch, windows = pack([sequences] * len(points), points.device)
+        with tapped(model.encoder, {"embeddings.word": lambda _: points.flatten(0, 1)}):
+            logits = logit(model(batch, windows))
         [gradients] = torch.autograd.grad(logits.sum(), points, materialize_grads=True)
         return logits.detach(), (gradients * movement).sum(dim=2)
 
+    points_per_pass = max(1, TOKENS_PER_PASS // len(start))
+    logits, slopes = zip(*map(one_pass, fractions.split(points_per_pass)), strict=True)
+    return torch.cat(logits).cpu(), torch.cat(slopes).cpu()
 
-def _integrate(line: Line) -> tuple[Tensor, float, float]:
+
+def _integrate(along_line: Callable[[Tensor], tuple[Tensor, Tensor]]) -> tuple[Tensor, float, float]:
     """Each token's share [tokens], by the trapezoidal rule; and the logits at the line's start and end."""
     fractions = torch.linspace(0, 1, FEWEST_POINTS)
-    logits, slopes = line.at(fractions)
+    logits, slopes = along_line(fractions)
     before, after = float(logits[0]), float(logits[-1])
     while True:
         areas = (slopes[:-1] + slopes[1:]) / 2 * fractions.diff()[:, None]  # [intervals, tokens]
@@ -135,7 +129,7 @@ def _integrate(line: Line) -> tuple[Tensor, float, float]:
         count = min(len(fractions) // 3, MOST_POINTS - len(fractions))
         worst = errors.abs().topk(count).indices
         middles = (fractions[worst] + fractions[worst + 1]) / 2
-        new_logits, new_slopes = line.at(middles)
+        new_logits, new_slopes = along_line(middles)
         fractions, order = torch.cat([fractions, middles]).sort()
         logits = torch.cat([logits, new_logits])[order]
         slopes = torch.cat([slopes, new_slopes])[order]

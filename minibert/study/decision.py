@@ -7,6 +7,7 @@ import numpy as np
 from ..data.pages import shorten
 from ..tasks.classification import Classification
 from .attribution import Explanation
+from .reading import MAX_WORD
 
 MAX_ROWS = 12  # of labels with their scores; a predicted label is never left out
 
@@ -18,9 +19,11 @@ def leading_label(task: Classification, scores: np.ndarray) -> int:  # scores: [
 
 
 def describe_decision(task: Classification, explanation: Explanation) -> dict[str, Any]:
-    names, thresholds = task.labels.names, task.thresholds
+    names = task.labels.names
+    thresholds = task.thresholds
     scores = np.array([explanation.scores[name] for name in names])
-    [predicted], leader = task.choose(scores[None]), leading_label(task, scores)
+    [predicted] = task.choose(scores[None])
+    leader = leading_label(task, scores)
     ranked = sorted(range(len(names)), key=lambda label: (label not in predicted, -scores[label]))
     listed = ranked[: max(MAX_ROWS, len(predicted))]
 
@@ -44,5 +47,5 @@ def describe_decision(task: Classification, explanation: Explanation) -> dict[st
         {"name": names[n], "score": scores[n], "threshold": thresholds and thresholds[n], "isPredicted": n in predicted}
         for n in listed
     ]
-    words = [(shorten(word.text, 100), round(word.attribution, 5)) for word in explanation.words]
+    words = [(shorten(word.text, MAX_WORD), round(word.attribution, 5)) for word in explanation.words]
     return {"answer": answer, "notes": notes, "rows": rows, "label": names[leader], "words": words}

@@ -18,7 +18,8 @@ from .taps import Change, tapped
 
 
 def head_importance(model: Model, examples: Examples, quiet: bool) -> np.ndarray:  # [layers, heads]
-    layers, rng = len(model.encoder.layers), np.random.default_rng(0)
+    layers = len(model.encoder.layers)
+    rng = np.random.default_rng(0)
 
     def gate(layer: int, heads: Tensor) -> Tensor:  # heads: [heads, length, head_size]
         return heads * gates[layer, :, None, None]
@@ -29,5 +30,7 @@ def head_importance(model: Model, examples: Examples, quiet: bool) -> np.ndarray
         total = torch.zeros_like(gates)
         # One example at a time, or a head that helps some texts and harms others would seem to do nothing.
         for key in tqdm(examples.epoch(rng).tolist(), desc="head importance", disable=quiet or None, leave=False):
-            total += torch.autograd.grad(examples.loss(model, [examples.example(key, rng)]), gates)[0].abs()
+            loss = examples.loss(model, [examples.example(key, rng)])
+            [gradient] = torch.autograd.grad(loss, gates)
+            total += gradient.abs()
     return (total / examples.size).cpu().numpy()

@@ -1,5 +1,7 @@
 """Activation patching: run a corrupted text with one part of a clean text's values put in, for each part in turn."""
 
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -12,8 +14,8 @@ from ..fast.known import under_study
 from ..runtime import evaluating
 from ..text.sequences import Tokens
 from .pictures import Picture
-from .taps import Change, tapped
-from .trace import Metric, Trace, Tracer
+from .taps import tapped
+from .trace import Metric, Tracer
 from .values import KERNEL_VALUES, LAYER_VALUES, is_by_head
 
 if TYPE_CHECKING:
@@ -70,8 +72,9 @@ def patch_each(
     changes = []  # [layers, tokens or heads] in the metric
     for layer in range(clean_trace.layers):
         name = f"layers.{layer}.{value}"
-        if estimate:
-            changes.append(_estimated_changes(clean_trace, corrupted_trace, name))
+        if estimate:  # To first order, a patch changes the metric by the change in the value times the gradient there.
+            products = (clean_trace[name] - corrupted_trace[name]) * corrupted_trace.gradient(name)
+            changes.append(products.flatten(1).sum(dim=1).double().numpy())
         else:
             changes.append(_patched_metrics(tracer, corrupted, name, clean_trace[name], metric) - corrupted_metric)
     effects = np.stack(changes) / gap
@@ -84,12 +87,6 @@ def patch_each(
     return Patching(effects, columns, value, clean_metric, corrupted_metric, estimate)
 
 
-def _estimated_changes(clean: Trace, corrupted: Trace, name: str) -> np.ndarray:  # [tokens] or [heads]
-    """To first order, a patch changes the metric by the change in the value times the gradient there."""
-    products = (clean[name] - corrupted[name]) * corrupted.gradient(name)
-    return products.flatten(1).sum(dim=1).double().numpy()
-
-
 def _patched_metrics(tracer: Tracer, tokens: Tokens, name: str, source: Tensor, metric: Metric) -> np.ndarray:
     """The metric with each row of `source` put in, a token or a head. A batch has a copy of the text per row."""
     copies = max(1, TOKENS_PER_PASS // len(tokens.ids))
@@ -97,37 +94,27 @@ def _patched_metrics(tracer: Tracer, tokens: Tokens, name: str, source: Tensor, 
         copies = 1
     metrics = []
     for rows in torch.arange(len(source)).split(copies):
-        one_row_per_copy = _one_head_per_copy if is_by_head(name) else _one_token_per_copy
-        change = one_row_per_copy(source, rows.tolist())
-        with evaluating(tracer.model, gradients=False), tapped(tracer.model.encoder, {name: change}):
-            metrics += _metrics(tracer, [tokens] * len(rows), metric)
+        if is_by_head(name):
+            patch = functools.partial(_patch_head, source, iter(rows.tolist()))
+        else:
+            patch = functools.partial(_patch_tokens, source, rows.tolist())
+        with evaluating(tracer.model, gradients=False), tapped(tracer.model.encoder, {name: patch}):
+            # The traces are large. With no name to hold them, they are freed before the next batch runs.
+            metrics += [float(metric(trace)) for trace in tracer.run([tokens] * len(rows))[0]]
     return np.array(metrics)
 
 
-def _metrics(tracer: Tracer, sequences: list[Tokens], metric: Metric) -> list[float]:
-    """The traces are large, and are freed on return, before the next batch runs."""
-    traces, _ = tracer.run(sequences)
-    return [float(metric(trace)) for trace in traces]
+def _patch_head(source: Tensor, heads: Iterator[int], value: Tensor) -> Tensor:
+    """It is called with one copy of the text after another, [heads, length, ...], and patches the next head."""
+    head = next(heads)
+    value = value.clone()
+    value[head] = source[head].to(value)
+    return value
 
 
-def _one_head_per_copy(source: Tensor, heads: list[int]) -> Change:
-    waiting = iter(heads)
-
-    def patch(value: Tensor) -> Tensor:  # value: [heads, length, ...], of one copy after another
-        head = next(waiting)
-        value = value.clone()
-        value[head] = source[head].to(value)
-        return value
-
-    return patch
-
-
-def _one_token_per_copy(source: Tensor, positions: list[int]) -> Change:
+def _patch_tokens(source: Tensor, positions: list[int], value: Tensor) -> Tensor:
+    """It is called with all copies of the text at once, [copies × tokens, size], and patches one position in each."""
     rows = [copy * len(source) + position for copy, position in enumerate(positions)]
-
-    def patch(value: Tensor) -> Tensor:  # value: [copies × tokens, size]
-        value = value.clone()
-        value[rows] = source[positions].to(value)
-        return value
-
-    return patch
+    value = value.clone()
+    value[rows] = source[positions].to(value)
+    return value

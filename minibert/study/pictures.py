@@ -14,19 +14,14 @@ if TYPE_CHECKING:
 
 # Users' text stays text, "$" included. With a fixed salt, equal results give equal files.
 STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "minibert"}
-FORMATS = ("svg", "png", "pdf")
 
 
 def check_picture(path: Path, overwrite: bool) -> None:
     """Refuse a picture that could not be saved, before any work is done for it."""
-    if _format_of(path) not in FORMATS:
+    if path.suffix.lower() not in (".svg", ".png", ".pdf"):
         raise MinibertError(f"cannot tell what to draw in {path}: end its name in .svg, .png or .pdf")
     import_extra("matplotlib", "plots")
     check_new_file(path, overwrite)
-
-
-def _format_of(path: Path) -> str:
-    return path.suffix.removeprefix(".").lower()
 
 
 class Picture(ABC):
@@ -37,7 +32,7 @@ class Picture(ABC):
         path = Path(path)
         check_picture(path, overwrite)
         with new_binary_file(path) as file:
-            file.write(self._drawn(_format_of(path)))
+            file.write(self._drawn(path.suffix.lower().removeprefix(".")))
 
     def _repr_svg_(self) -> str:
         return self._drawn("svg").decode()

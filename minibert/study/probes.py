@@ -6,6 +6,7 @@ that are drawn at random for each distinct word, or text. It can score only by l
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -86,8 +87,10 @@ def probe(activations: Activations, given: tuple[Any, Any], test: Any, limit: in
     # From here on the units that are trained on come first, and the held-out ones follow.
     rows = train + held_out
     trained = sum(not is_blank(label) for row in train for label in row.labels)
-    is_labelled = np.array([not is_blank(label) for row in rows for label in row.labels])  # [all units]
-    targets = _targets(rows, trained, rng)  # [units, 2]
+    units = [unit for row in rows for unit in row.units]
+    labels = [label for row in rows for label in row.labels]
+    is_labelled = np.array([not is_blank(label) for label in labels])  # [all units]
+    targets = _targets(list(compress(units, is_labelled)), list(compress(labels, is_labelled)), trained, rng)
 
     accuracy, control = [], []
     layers = activations([row.text for row in rows], "word" if is_tagged else "token")
@@ -100,9 +103,8 @@ def probe(activations: Activations, given: tuple[Any, Any], test: Any, limit: in
 
     commonest = targets[:trained, 0].mode().values
     majority = float((targets[trained:, 0] == commonest).double().mean())
-    return Probe(
-        accuracy, control, majority, "word" if is_tagged else "text", trained, len(targets) - trained, is_sample
-    )
+    unit = "word" if is_tagged else "text"
+    return Probe(accuracy, control, majority, unit, trained, len(targets) - trained, is_sample)
 
 
 def _rows(texts: Any, labels: Any) -> list[Row]:
@@ -151,15 +153,8 @@ def _check_sides(train: list[Row], held_out: list[Row], is_tagged: bool) -> None
         warn(f"{len(on_both_sides):,} of the held-out texts are trained on too, which flatters the probe")
 
 
-def _targets(rows: list[Row], trained: int, rng: np.random.Generator) -> Tensor:
-    """[units, 2]: each labelled unit's true class and its control's. A label that is not trained on counts as wrong."""
-    units, labels = [], []
-    for row in rows:
-        for unit, label in zip(row.units, row.labels, strict=True):
-            if not is_blank(label):
-                units.append(unit)
-                labels.append(label)
-
+def _targets(units: list[str], labels: list[Any], trained: int, rng: np.random.Generator) -> Tensor:
+    """[units, 2]: each unit's true class and its control's. A label that is not trained on counts as wrong."""
     known = Labels.discover(labels[:trained], False)
     encoded, unseen = known.encode(labels)
     true = [label for [label] in encoded]

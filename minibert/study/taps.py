@@ -78,7 +78,9 @@ def reachable(encoder: Encoder) -> dict[str, nn.Module]:
         module = modules.get(module_path(name))
         if module is None or places[module] > 1:  # A hook could not tell for which place a shared module runs.
             continue
-        if not is_by_head(name) or _has_our_kernel(module):
+        # `explicit` names the values inside attention, so it must compute what the module's kernel does.
+        kernel = getattr(module, "kernel", None)
+        if not is_by_head(name) or kernel in (attention.explicit, attention.fused) or isinstance(kernel, Inert):
             found[name] = module
     return found
 
@@ -95,12 +97,6 @@ def by_sequence(name: str, seen: list[Tensor], lengths: tuple[int, ...]) -> list
     if is_by_head(name):
         return seen[: len(lengths)]
     return list(seen[0][: sum(lengths)].split(lengths))
-
-
-def _has_our_kernel(module: nn.Module) -> bool:
-    """Whether `explicit`, which names the values inside attention, computes what the module's kernel does."""
-    kernel = getattr(module, "kernel", None)
-    return kernel in (attention.explicit, attention.fused) or isinstance(kernel, Inert)
 
 
 def _attach(encoder: Encoder) -> ExitStack:

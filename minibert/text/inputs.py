@@ -48,7 +48,7 @@ class InputFormat:
     def auxiliary_ids(self, tokenizer: Tokenizer, label_words: Sequence[str]) -> list[list[int]]:
         """The pieces of each auxiliary sentence. Each must leave room for a text, and differ from the others."""
         sentences = auxiliary_sentences(self.aux, label_words, self.question, self.template)
-        encoded = tokenizer.encode_many(sentences)
+        encoded = [tokenizer.encode(sentence) for sentence in sentences]
         seen: dict[tuple[int, ...], str] = {}
         for sentence, ids in zip(sentences, encoded, strict=True):
             if len(ids) >= tokenizer.room(self.max_length, pair=True):

@@ -35,14 +35,8 @@ def join_words(first: Ids, second: Ids | None = None) -> np.ndarray:
 
 
 def _lay_out(first: Ids, second: Ids | None, cls: int, sep: int) -> np.ndarray:
-    first_length = len(first) + 2
-    second_length = 0 if second is None else len(second) + 1
-    sequence = np.full(first_length + second_length, sep, dtype=np.int64)
-    sequence[0] = cls
-    sequence[1 : first_length - 1] = first
-    if second is not None:
-        sequence[first_length:-1] = second
-    return sequence
+    parts = [[cls], first, [sep]] if second is None else [[cls], first, [sep], second, [sep]]
+    return np.concatenate(parts, dtype=np.int64, casting="unsafe")  # NumPy takes an empty list for floats.
 
 
 def join_cut(tokenizer: Tokenizer, first: Ids, second: Ids | None, max_length: int) -> Tokens:

@@ -15,9 +15,8 @@ CHUNK_CHARACTERS = 2_000_000
 TOKENIZED_AT_ONCE = 250_000  # characters, since the library takes over a hundred bytes for each token that it returns
 
 
-def chunks(texts: Iterable[Item], characters: int | None = None) -> Iterator[list[Item]]:
+def chunks(texts: Iterable[Item], characters: int = CHUNK_CHARACTERS) -> Iterator[list[Item]]:
     """Runs of texts, each small enough to tokenize and sort in bounded memory."""
-    characters = characters or CHUNK_CHARACTERS
     chunk: list[Item] = []
     size = 0
     for text in texts:

@@ -86,18 +86,19 @@ class Tokenizer:
             return self._pipeline.encode(_valid(text)).ids
         # An int takes four times the memory of its place in a list, so equal ids share one object.
         shared: dict[int, int] = {}
-        return [shared.setdefault(index, index) for part in self._encode_long(text) for index in part]
+        return [shared.setdefault(index, index) for ids, _ in stretches(self._pipeline, _valid(text)) for index in ids]
 
     def encode_many(self, texts: Sequence[str]) -> list[list[int]]:
-        """As `encode` for each text, on all cores."""
-        short = self._encode_short(texts)
-        return [next(short) if len(text) <= STRETCH else self.encode(text) for text in texts]
+        return [self.encode(text) for text in texts]
 
     def encode_in_parts(self, texts: Sequence[str]) -> Iterator[Iterable[list[int]]]:
-        """For each text its ids, in lists of a bounded length."""
-        short = self._encode_short(texts)
+        """For each text its ids, in lists of a bounded length. The short texts are encoded together, on all cores."""
+        short = iter(self._pipeline.encode_batch_fast([_valid(text) for text in texts if len(text) <= STRETCH]))
         for text in texts:
-            yield [next(short)] if len(text) <= STRETCH else self._encode_long(text)
+            if len(text) <= STRETCH:
+                yield [next(short).ids]
+            else:
+                yield (ids for ids, _ in stretches(self._pipeline, _valid(text)))
 
     def encode_masked(self, text: str) -> list[int]:
         """As `encode`, but "[MASK]" means the mask token."""
@@ -126,14 +127,6 @@ class Tokenizer:
     def copy_of_pipeline(self) -> tokenizers.Tokenizer:
         """The library's own object, for an export to add to."""
         return tokenizers.Tokenizer.from_str(self._pipeline.to_str())
-
-    def _encode_short(self, texts: Sequence[str]) -> Iterator[list[int]]:
-        """The ids of those texts that the library can take whole."""
-        short = [_valid(text) for text in texts if len(text) <= STRETCH]
-        return (encoding.ids for encoding in self._pipeline.encode_batch_fast(short))
-
-    def _encode_long(self, text: str) -> Iterator[list[int]]:
-        return (ids for ids, _ in stretches(self._pipeline, _valid(text)))
 
 
 def _pipeline(ids: dict[str, int], normalization: Normalization, added: Sequence[AddedToken]) -> tokenizers.Tokenizer:
