@@ -32,12 +32,11 @@ def as_list(values: Any, what: str) -> list[Any]:
 
 
 def as_texts(values: Any) -> list[Text]:
-    """Strings, or pairs of strings."""
     return list(each_text(values))
 
 
 def each_text(values: Any) -> Iterator[Text]:
-    """As `as_texts`, but an iterator is read no further than its texts are asked for."""
+    """Strings, or pairs of strings. An iterator is read no further than its texts are asked for."""
     items = values if isinstance(values, Iterator) else as_list(values, "texts")
     return (_as_text(item, index) for index, item in enumerate(items))
 
@@ -65,7 +64,12 @@ def as_split(texts: Any, labels: Any, known: Labels | None = None) -> Split:
         return split
     if known.matrix and not known.columns:  # The known labels have no names, so they go by position.
         return split
-    _check_label_columns(columns, known)
+    given = set(map(label_key, columns))
+    if lacking := [name for name in known.names if label_key(name) not in given]:
+        if not given < known.indices.keys():  # A table may lack some known labels, or have others too, but not both.
+            cause = f"the labels' columns are {some(columns)}"
+            raise MinibertError(f"{cause}, but in training they were {some(known.names)}")
+        warn(f"the labels have no column for {some(lacking)}, so no row counts as having them")
     named = [list(itertools.compress(columns, row)) for row in split.labels]
     return Split(split.texts, named)
 
@@ -73,17 +77,6 @@ def as_split(texts: Any, labels: Any, known: Labels | None = None) -> Split:
 def column_names(labels: Any) -> list[str] | None:
     """The names of a DataFrame's columns, or None for anything else."""
     return [str(name) for name in labels.columns] if hasattr(labels, "columns") else None
-
-
-def _check_label_columns(columns: list[str], known: Labels) -> None:
-    """A table may lack some of the known labels, or have others as well, but not both."""
-    given = set(map(label_key, columns))
-    lacking = [name for name in known.names if label_key(name) not in given]
-    if not lacking:
-        return
-    if not given < known.indices.keys():
-        raise MinibertError(f"the labels' columns are {some(columns)}, but in training they were {some(known.names)}")
-    warn(f"the labels have no column for {some(lacking)}, so no row counts as having them")
 
 
 def as_words(item: Any, index: int) -> Words:

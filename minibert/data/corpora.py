@@ -1,20 +1,21 @@
-"""The papers' corpora in their original formats. Each reader returns the official splits, by name."""
+"""The papers' corpora in their original formats. Each reader yields every row with the name of its official split."""
 
 import csv
 import html
 import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
 from ..errors import MinibertError
-from .download import DatasetMissing, Download, folders
+from .download import Download, folders
 from .files import read_lines
 from .formats.lines import read_hedwig
-from .rows import Source, Split
+from .rows import Source
 from .tables import read_labelled
 
-Splits = dict[str, Split]
+Rows = Iterator[tuple[str, str, str | list[str]]]  # the split, the text, and the label or labels
 
 UPENN = "https://cogcomp.seas.upenn.edu/Data/QA/QC/"
 CORNELL = "https://www.cs.cornell.edu/people/pabo/movie-review-data/"
@@ -83,136 +84,121 @@ DBPEDIA_CLASSES = (
 )
 
 
-def trec(quiet: bool) -> Splits:
+def trec(quiet: bool) -> Rows:
     """Questions, in lines such as "LOC:city What is the capital of Peru ?". The label is the coarse class."""
-    splits = _empty_splits("train", "test")
-    for name, download in TREC_FILES.items():
+    for split, download in TREC_FILES.items():
         for line in _lines(download.path(quiet).read_bytes(), "latin-1"):
             classes, question = line.split(" ", 1)
-            _add(splits[name], question, classes.split(":")[0])
-    return splits
+            yield split, question, classes.split(":")[0]
 
 
-def sst5(quiet: bool) -> Splits:
+def sst5(quiet: bool) -> Rows:
     """The paper's sizes add up to the distinct training sentences, so repeats and the official dev set go unused."""
     files = TREEBANK.members(r"trees/\w+\.txt", quiet)
-    splits = _empty_splits("train", "test")
-    distinct = dict(_sentence_and_label(tree) for tree in _lines(files["trees/train.txt"]))
+    distinct = dict(map(_sentence_and_label, _lines(files["trees/train.txt"])))
     for sentence, label in distinct.items():
-        _add(splits["train"], sentence, label)
+        yield "train", sentence, label
     for tree in _lines(files["trees/test.txt"]):
-        _add(splits["test"], *_sentence_and_label(tree))
-    return splits
+        yield "test", *_sentence_and_label(tree)
 
 
-def sst2(quiet: bool) -> Splits:
+def sst2(quiet: bool) -> Rows:
     """GLUE's copy. It withholds its test labels, but the treebank has the same sentences."""
     files = GLUE.members(r"SST-2/\w+\.tsv", quiet)
-
-    def rows(name: str) -> list[list[str]]:
-        _header, *lines = _lines(files[f"SST-2/{name}.tsv"])
-        return [line.split("\t") for line in lines]
-
-    splits = _empty_splits("train", "dev", "test")
-    for name in ("train", "dev"):
-        for text, digit in rows(name):
-            _add(splits[name], text.strip(), ("negative", "positive")[int(digit)])
-    treebank = zip(*sst5(quiet)["test"], strict=True)
-    test_labels = {_letters(text): label.removeprefix("very ") for text, label in treebank if label != "neutral"}
-    for _index, text in rows("test"):
-        _add(splits["test"], text, test_labels[_letters(text)])
-    return splits
+    treebank = [(text, str(label)) for split, text, label in sst5(quiet) if split == "test" and label != "neutral"]
+    test_labels = {_letters(text): label.removeprefix("very ") for text, label in treebank}
+    for split in ("train", "dev", "test"):
+        _header, *lines = _lines(files[f"SST-2/{split}.tsv"])
+        for line in lines:
+            if split == "test":
+                _index, text = line.split("\t")
+                yield split, text, test_labels[_letters(text)]
+            else:
+                text, digit = line.split("\t")
+                yield split, text.strip(), ("negative", "positive")[int(digit)]
 
 
-def rt(quiet: bool) -> Splits:
+def rt(quiet: bool) -> Rows:
     """Sentences from Rotten Tomatoes, in one file for each polarity."""
-    splits = _empty_splits("train")
     for path, content in POLARITY.members(r"rt-polaritydata/rt-polarity\.(neg|pos)", quiet).items():
         _, polarity = path.rsplit(".", 1)
         for line in _lines(content, "cp1252"):
-            _add(splits["train"], line.strip(), POLARITIES[polarity])
-    return splits
+            yield "train", line.strip(), POLARITIES[polarity]
 
 
-def imdb(quiet: bool) -> Splits:
+def imdb(quiet: bool) -> Rows:
     """Reviews, each in a file of its own, in one folder for each split and polarity."""
-    splits = _empty_splits("train", "test")
     for path, review in IMDB.members(r"aclImdb/(train|test)/(neg|pos)/\w+\.txt", quiet).items():
-        _, name, polarity, _ = path.split("/")
-        _add(splits[name], review.decode().replace("<br />", " "), POLARITIES[polarity])
-    return splits
+        _, split, polarity, _ = path.split("/")
+        yield split, review.decode().replace("<br />", " "), POLARITIES[polarity]
 
 
-def agnews(quiet: bool) -> Splits:
-    return {name: _titled(file.path(quiet).read_bytes(), NEWS_TOPICS) for name, file in AG_NEWS_FILES.items()}
+def agnews(quiet: bool) -> Rows:
+    for split, download in AG_NEWS_FILES.items():
+        yield from _titled(split, download.path(quiet).read_bytes(), NEWS_TOPICS)
 
 
-def dbpedia(quiet: bool) -> Splits:
+def dbpedia(quiet: bool) -> Rows:
     files = DBPEDIA.members(r"dbpedia_csv/(train|test)\.csv", quiet)
-    return {Path(path).stem: _titled(content, DBPEDIA_CLASSES) for path, content in files.items()}
+    for split in ("train", "test"):
+        yield from _titled(split, files[f"dbpedia_csv/{split}.csv"], DBPEDIA_CLASSES)
 
 
-def scaledata(quiet: bool) -> Splits:
+def scaledata(quiet: bool) -> Rows:
     """For each critic, a file of reviews and a parallel file of ratings from 0 to 2."""
     files = SCALEDATA.members(r"scaledata/[^/]+/(subj|label\.3class)\.[^/]+", quiet)
-    splits = _empty_splits("train")
     for path, reviews in files.items():
         if "/subj." in path:
             ratings = files[path.replace("subj", "label.3class")]
             for review, rating in zip(_lines(reviews), _lines(ratings), strict=True):
-                _add(splits["train"], review, SENTIMENTS[1 + int(rating)])
-    return splits
+                yield "train", review, SENTIMENTS[1 + int(rating)]
 
 
-def reuters(quiet: bool) -> Splits:
+def reuters(quiet: bool) -> Rows:
     """Articles, each in a file of its own. A line of cats.txt gives an article's path, and then its topics."""
     files = REUTERS.members(r"reuters/(cats\.txt|(training|test)/\d+)", quiet)
-    splits = _empty_splits("train", "test")
     for line in _lines(files["reuters/cats.txt"]):
         path, *topics = line.split()
         article = html.unescape(files[f"reuters/{path}"].decode("latin-1"))
-        name = "train" if path.startswith("training/") else "test"
-        _add(splits[name], " ".join(article.split()), sorted(set(topics)))
-    return splits
+        split = "train" if path.startswith("training/") else "test"
+        yield split, " ".join(article.split()), sorted(set(topics))
 
 
-def aapd(quiet: bool) -> Splits:
+def aapd(quiet: bool) -> Rows:
     """The authors' parallel files of texts and labels, or else hedwig's."""
     their_names = {"train": "train", "dev": "val", "test": "test"}
     for folder in folders("aapd"):
         paths = [folder / f"{kind}_{theirs}" for kind in ("text", "label") for theirs in their_names.values()]
-        if not all(path.is_file() for path in paths):
-            continue
-        splits = _empty_splits(*their_names)
-        for name, theirs in their_names.items():
-            texts = _lines((folder / f"text_{theirs}").read_bytes())
-            subjects = _lines((folder / f"label_{theirs}").read_bytes())
-            for text, labels in zip(texts, subjects, strict=True):
-                _add(splits[name], text, labels.split())
-        return splits
-    return _hedwig("aapd", 54, "AAPD in https://git.uwaterloo.ca/jimmylin/hedwig-data", multi_label=True)
+        if all(path.is_file() for path in paths):
+            for split, theirs in their_names.items():
+                texts = _lines((folder / f"text_{theirs}").read_bytes())
+                subjects = _lines((folder / f"label_{theirs}").read_bytes())
+                for text, labels in zip(texts, subjects, strict=True):
+                    yield split, text, labels.split()
+            return
+    yield from _hedwig("aapd", 54, "AAPD in https://git.uwaterloo.ca/jimmylin/hedwig-data", multi_label=True)
 
 
-def imdb10(quiet: bool) -> Splits:
+def imdb10(quiet: bool) -> Rows:
     return _hedwig("imdb10", 10, "IMDB in https://git.uwaterloo.ca/jimmylin/hedwig-data")
 
 
-def yelp2014(quiet: bool) -> Splits:
+def yelp2014(quiet: bool) -> Rows:
     return _hedwig("yelp2014", 5, "the data of Tang et al. (2015), in hedwig's format; no working address is known")
 
 
-def demo(quiet: bool) -> Splits:
+def demo(quiet: bool) -> Rows:
     path = Path(__file__).with_name("demo.csv")
-    return {"train": read_labelled(Source(str(path)))}
+    for text, label in zip(*read_labelled(Source(str(path))), strict=True):
+        yield "train", text, label
 
 
-def _hedwig(dataset: str, classes: int, origin: str, *, multi_label: bool = False) -> Splits:
+def _hedwig(dataset: str, classes: int, origin: str, *, multi_label: bool = False) -> Rows:
     """A dataset that the user has put in its folder, in the format of DocBERT's toolkit."""
-    splits = _empty_splits("train", "dev", "test")
-    for name, split in splits.items():
-        paths = [path for folder in folders(dataset) for path in sorted(folder.rglob(f"{name}.tsv*"))]
+    for split in ("train", "dev", "test"):
+        paths = [path for folder in folders(dataset) for path in sorted(folder.rglob(f"{split}.tsv*"))]
         if not paths:
-            raise DatasetMissing(f"put train.tsv, dev.tsv and test.tsv in {folders(dataset)[0]}; they are {origin}")
+            raise MinibertError(f"put train.tsv, dev.tsv and test.tsv in {folders(dataset)[0]}; they are {origin}")
         path = str(paths[0])
         first_row = next((line for line in read_lines(path, "utf-8") if "\t" in line), "")
         digits, _, _ = first_row.partition("\t")
@@ -222,19 +208,16 @@ def _hedwig(dataset: str, classes: int, origin: str, *, multi_label: bool = Fals
             text, labels = cast(str, row.text), cast(list[str], row.label)
             if not multi_label and len(labels) != 1:
                 raise MinibertError(f"{path}, line {row.line}: {len(labels)} labels, but {dataset} has one a row")
-            _add(split, text, labels if multi_label else labels[0])
-    return splits
+            yield split, text, labels if multi_label else labels[0]
 
 
-def _titled(content: bytes, classes: tuple[str, ...]) -> Split:
+def _titled(split: str, content: bytes, classes: tuple[str, ...]) -> Rows:
     """Zhang et al.'s rows of class, title and body, in which a backslash stands for a line break."""
-    split = Split([], [])
     for cells in csv.reader(io.StringIO(content.decode(), newline="")):
         if cells:
             number, title, body = cells
             text = f"{title} {body}".replace("\\", " ")
-            _add(split, text.strip(), classes[int(number) - 1])
-    return split
+            yield split, text.strip(), classes[int(number) - 1]
 
 
 def _sentence_and_label(tree: str) -> tuple[str, str]:
@@ -254,12 +237,3 @@ def _letters(sentence: str) -> str:
 def _lines(content: bytes, encoding: str = "utf-8") -> list[str]:
     """The lines that hold anything. They are split as bytes, since a string would also break at U+0085."""
     return [line.decode(encoding) for line in content.splitlines() if line.strip()]
-
-
-def _empty_splits(*names: str) -> Splits:
-    return {name: Split([], []) for name in names}
-
-
-def _add(split: Split, text: str, label: str | list[str]) -> None:
-    split.texts.append(text)
-    split.labels.append(label)

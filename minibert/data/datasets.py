@@ -42,7 +42,7 @@ class Dataset:
 class Entry:
     """A dataset that can be named in place of a file."""
 
-    read: Callable[[bool], corpora.Splits]  # It takes `quiet`.
+    read: Callable[[bool], corpora.Rows]  # It takes `quiet`.
     rows: int  # in the whole dataset
     classes: int
     # The shares of the official training rows that become a split which the dataset lacks.
@@ -98,8 +98,12 @@ def load_dataset(name: str | Path, *, quiet: bool = False, multi_label: bool = F
 
 def _named_dataset(name: str, quiet: bool) -> Dataset:
     entry = DATASETS[name]
+    shares = {"train": 0.0, "dev": entry.dev, "test": entry.test}
+    splits = {split: Split([], []) for split, share in shares.items() if not share}  # the official ones
     try:
-        splits = entry.read(quiet)
+        for split, text, label in entry.read(quiet):
+            splits[split].texts.append(text)
+            splits[split].labels.append(label)
         splits |= _hold_out(splits["train"], entry)
         train, dev, test = splits["train"], splits["dev"], splits["test"]
     except MinibertError:
@@ -115,7 +119,7 @@ def _named_dataset(name: str, quiet: bool) -> Dataset:
     return Dataset(name, train, dev, test, entry.multi_label, dict(entry.label_words), is_subset)
 
 
-def _hold_out(official: Split, entry: Entry) -> corpora.Splits:
+def _hold_out(official: Split, entry: Entry) -> dict[str, Split]:
     """Cut the splits that a dataset lacks from its official training rows."""
     # NumPy has frozen this generator, so the splits are the same in every version.
     shuffled = np.random.RandomState(SPLIT_SEED).permutation(len(official.texts)).tolist()

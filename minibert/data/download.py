@@ -19,10 +19,6 @@ from ..errors import MinibertError, first_line, warn
 from .new_files import new_binary_file
 
 
-class DatasetMissing(MinibertError):
-    """The dataset is not here, and could not be fetched."""
-
-
 def folders(dataset: str) -> list[Path]:
     """Where a dataset is looked for, in order. The last is the cache."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "minibert"
@@ -57,7 +53,7 @@ class Download:
                 self._fetch(file, quiet)
         except (OSError, http.client.HTTPException) as error:
             remedy = f"get it another way, and put it at {places[0] / self.filename}"
-            raise DatasetMissing(f"could not download {self.url} ({first_line(error)}): {remedy}") from error
+            raise MinibertError(f"could not download {self.url} ({first_line(error)}): {remedy}") from error
         return cached
 
     def members(self, pattern: str, quiet: bool) -> dict[str, bytes]:

@@ -71,7 +71,8 @@ def read_lines(path: str, encoding: str, *, limit: int = MAX_ROW_CHARACTERS) -> 
                 number += 1
                 if len(line) > longest:
                     raise too_long(place(path, number))
-                if found := NOT_TEXT.search(line):
+                is_plain = line.isascii() and "\0" not in line  # This is far quicker than the search.
+                if not is_plain and (found := NOT_TEXT.search(line)):
                     cause = wrong_encoding(encoding)
                     if found[0] == "\0":
                         cause = f"there is a NUL character: remove it, or else {cause}"

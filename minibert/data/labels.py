@@ -45,7 +45,10 @@ def labels_of(row: object, multi_label: bool) -> list[Label]:
             raise MinibertError(f"a row has several labels: use {argument('multi_label', True)}")
         given = list(row)
     elif multi_label and isinstance(row, str):
-        given = _split_cell(row)
+        if printed := PRINTED_LIST.fullmatch(row):
+            given = [part.strip().strip("'\"") for part in printed[1].split(",")]
+        else:
+            given = [part.strip() for part in row.split(",")]
     else:
         given = [row]
 
@@ -61,12 +64,6 @@ def labels_of(row: object, multi_label: bool) -> list[Label]:
     if len(labels) > 2 and set(map(label_key, labels)) <= {"0", "1"}:
         raise MinibertError(f"a row's labels are {some(labels)}: list the labels that it has, not a 0 or 1 for each")
     return labels
-
-
-def _split_cell(cell: str) -> list[str]:
-    if printed := PRINTED_LIST.fullmatch(cell):
-        return [part.strip().strip("'\"") for part in printed[1].split(",")]
-    return [part.strip() for part in cell.split(",")]
 
 
 def is_matrix(rows: Sequence[object]) -> bool:
@@ -99,7 +96,12 @@ class Labels:
     @staticmethod
     def discover(rows: Iterable[object], multi_label: bool, kept: "Labels | None" = None) -> "Labels":
         """The rows' labels and those of a `kept` head: in numeric order if all are numbers, and else alphabetical."""
-        spellings = _count_spellings(rows, multi_label)
+        spellings: Spellings = defaultdict(Counter)
+        for row in rows:
+            for label in labels_of(row, multi_label):
+                spellings[label_key(label)][label] += 1
+            if len(spellings) > MAX_LABELS:
+                raise MinibertError(f"there are more than {MAX_LABELS:,} labels: {_wrong_column_question()}")
         if kept:
             are_strings = any(isinstance(label, str) for counts in spellings.values() for label in counts)
             for label in kept.known_as:
@@ -199,16 +201,6 @@ class Labels:
         return [None if row is None else [int(label in row) for label in self.classes] for row in decoded]
 
 
-def _count_spellings(rows: Iterable[object], multi_label: bool) -> Spellings:
-    spellings: Spellings = defaultdict(Counter)
-    for row in rows:
-        for label in labels_of(row, multi_label):
-            spellings[label_key(label)][label] += 1
-        if len(spellings) > MAX_LABELS:
-            raise MinibertError(f"there are more than {MAX_LABELS:,} labels: {_wrong_column_question()}")
-    return spellings
-
-
 def _as_whole_number(label: Label) -> Label:
     """A command reads every label as a string, so a head that it trained calls the number 3 "3"."""
     if isinstance(label, str) and re.fullmatch(r"0|-?[1-9]\d*", label):
@@ -232,7 +224,8 @@ def _warn_of_odd_labels(spellings: Spellings, multi_label: bool) -> None:
     if merged:
         warn(f"spellings of a label were merged: {some(merged)}")
 
-    joined = [key for key in spellings if _joins_other_labels(key, spellings)]
+    parts = {key: {part.strip() for part in re.split("[,;|]", key)} for key in spellings}
+    joined = [key for key in spellings if parts[key] != {key} and parts[key] <= spellings.keys()]
     if joined:
         remedy = "separate labels by commas"
         if not multi_label:
@@ -249,11 +242,6 @@ def _warn_of_odd_labels(spellings: Spellings, multi_label: bool) -> None:
 
     if len(spellings) > 20 and all(counts.total() == 1 for counts in spellings.values()):
         warn(f"each of the {len(spellings):,} labels has only one row: {_wrong_column_question()}")
-
-
-def _joins_other_labels(key: str, spellings: Spellings) -> bool:
-    parts = re.split("[,;|]", key)
-    return len(parts) > 1 and all(part.strip() in spellings for part in parts)
 
 
 def _wrong_column_question() -> str:

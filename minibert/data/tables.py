@@ -8,7 +8,7 @@ from .columns import NoLabelColumn as NoLabelColumn
 from .columns import quoted
 from .files import MAX_ROW_CHARACTERS, FlagError, display_name, peek, place, read_lines, too_long
 from .formats import conll
-from .formats.delimited import read_csv, read_tsv
+from .formats.delimited import read_delimited
 from .formats.folders import read_folder
 from .formats.json_files import read_json, read_jsonl
 from .formats.lines import is_fasttext, is_hedwig, read_fasttext, read_hedwig, read_plain
@@ -22,7 +22,7 @@ FORMATS = ("csv", "tsv", "jsonl", "json", "lines", "hedwig", "fasttext", "parque
 OTHER_SUFFIXES = {"txt": "lines", "ndjson": "jsonl", "tab": "tsv", "xlsm": "xlsx"}
 # Some readers open the file themselves. The others are handed its lines, since the first few may decide the format.
 FILE_READERS = {"jsonl": read_jsonl, "json": read_json, "parquet": read_parquet, "xlsx": read_workbook}
-LINE_READERS = {"csv": read_csv, "tsv": read_tsv, "lines": read_plain, "hedwig": read_hedwig, "fasttext": read_fasttext}
+LINE_READERS = {"lines": read_plain, "hedwig": read_hedwig, "fasttext": read_fasttext}
 SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 
 
@@ -133,7 +133,9 @@ def _read(source: Source) -> Iterator[Row]:
         file_format = _format_by_content(source, file_format, top)
     elif file_format not in FORMATS:
         file_format = _format_of_unknown_name(source)
-    return LINE_READERS[file_format](source, lines)
+    if file_format in LINE_READERS:
+        return LINE_READERS[file_format](source, lines)
+    return read_delimited(source, lines, "," if file_format == "csv" else "\t")
 
 
 def _format_by_content(source: Source, format_by_name: str, top: list[str]) -> str:

@@ -8,7 +8,7 @@ from ..errors import MinibertError
 from .columns import name_key, quoted
 from .files import FlagError, placed, suffix_of
 from .formats import conll
-from .formats.json_files import Values, file_values, line_values
+from .formats.json_files import file_values, line_values
 from .rows import Json, Row, Source, Words
 
 TABLE_FORMATS = ("csv", "parquet", "xlsx")
@@ -52,25 +52,16 @@ def read_tagged(source: Source) -> Iterator[Row]:
 
 
 def _read_json(source: Source) -> Iterator[Row]:
-    values, unit = _json_values(source)
+    if source.format_or_suffix == "json":
+        values, unit = file_values(source, lambda whole: whole if isinstance(whole, list) else None)
+    else:
+        values, unit = line_values(source), "line"
     for number, value in values:
         try:
             row = _json_row(source, number, unit, value)
         except MinibertError as error:
             raise placed(error, source.at(number, unit)) from None
         yield row
-
-
-def _json_values(source: Source) -> tuple[Values, str]:
-    """The values of JSON Lines, or the items of one list; and what their numbers count."""
-    if source.format_or_suffix != "json":
-        return line_values(source), "line"
-    values = file_values(source)
-    if len(values) == 1:
-        _, whole = values[0]
-        if isinstance(whole, list):
-            return enumerate(whole, 1), "item"
-    return iter(values), "line"
 
 
 def _json_row(source: Source, number: int, unit: str, value: Json) -> Row:
@@ -84,7 +75,12 @@ def _json_row(source: Source, number: int, unit: str, value: Json) -> Row:
     if is_labelled:
         keys["label"] = _key(source, "label", value)
     words = _words(value[keys["text"]], repr(keys["text"]), may_be_string=not is_labelled)
-    tags = _tags(value[keys["label"]], repr(keys["label"]), len(words)) if is_labelled else None
+    tags = value[keys["label"]] if is_labelled else None
+    if is_labelled:
+        if not isinstance(tags, list) or not all(isinstance(tag, str | int | None) for tag in tags):
+            raise MinibertError(f"{keys['label']!r} must be a list of tags, each a string, a whole number or null")
+        if len(tags) != len(words):
+            raise MinibertError(f"there are {len(words):,} words and {len(tags):,} tags")
 
     id_key = source.columns.id[0] if source.columns.id else "id"
     cells = None
@@ -117,11 +113,3 @@ def _words(value: Json, name: str, may_be_string: bool) -> Words | str:
     if may_be_string and isinstance(value, str | None):
         return value or ""
     raise MinibertError(f"{name} must be a list of words, each a string")
-
-
-def _tags(value: Json, name: str, word_count: int) -> list[str | int | None]:
-    if not isinstance(value, list) or not all(isinstance(tag, str | int | None) for tag in value):
-        raise MinibertError(f"{name} must be a list of tags, each a string, a whole number or null")
-    if len(value) != word_count:
-        raise MinibertError(f"there are {word_count:,} words and {len(value):,} tags")
-    return value

@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 from ...errors import MinibertError, check_choice
 from ..files import FlagError, peek, read_lines, suffix_of
@@ -21,16 +20,15 @@ HEADER = re.compile(r"(text|words?|tokens?|form)\s(.*[\s_])?(tags?|labels?|u?pos
 # A word may be "#", so a comment is known by what follows that sign.
 COMMENT_AMONG_TABS = re.compile("# [^\t]|-DOCSTART-")
 COMMENT_AMONG_SPACES = re.compile("# .+ = |-DOCSTART-")
+# Only a tab or a space parts fields, since a word may be a no-break space.
+TABS = re.compile(r" *\t[\t ]*")
+SPACES = re.compile(" +")
 ENTITY_TAG = re.compile(r"O|[BIELSU]-.+")
 QUOTED = re.compile(r'"(?=.*(,|""))((?:[^"]|"")+)"')  # as a spreadsheet saves a word with a comma or a quote
 
 Fields = list[str]  # one word's line
-WordLines = Iterator[tuple[int, Fields | None]]  # each line's number, and its fields; None for an empty line
-
-
-class Sentence(NamedTuple):
-    line: int
-    words: list[Fields]
+Lines = Iterator[tuple[int, str]]  # each with its number
+WordLines = Iterator[tuple[int, Fields]]  # An empty line has no fields.
 
 
 def is_conll(source: Source, known_tags: Collection[str]) -> bool:
@@ -53,19 +51,20 @@ def read_conll(source: Source) -> Iterator[Row]:
     top, lines = peek((line.removesuffix("\n") for line in read_lines(source.path, source.encoding)), SAMPLE_SIZE)
     has_ten_fields = any(len(line.split()) == CONLLU_WIDTH for line in top if not line.startswith("#"))
     is_conllu = _is_conllu(top) or (suffix_of(source.path) == "conllu" and has_ten_fields)
-    if is_conllu:
-        word_lines = _conllu_lines(source, lines)
-    else:
-        word_lines = _plain_lines(source, lines, has_tabs=any("\t" in line for line in top))
+    numbered = enumerate(lines, 1)
+    if top and HEADER.fullmatch(top[0].strip()):
+        next(numbered)
+    has_tabs = any("\t" in line for line in top)
+    word_lines = _conllu_lines(source, numbered) if is_conllu else _plain_lines(source, numbered, has_tabs)
 
     first_sentences, sentences = peek(_sentences(word_lines), SAMPLE_SIZE)
     if not first_sentences:
         return
-    if is_labelled and all(len(sentence.words) == 1 for sentence in first_sentences):
+    if is_labelled and all(len(sentence) == 1 for _, sentence in first_sentences):
         cause = f"{source.name} has no sentence of two words or more"
         raise MinibertError(f"{cause}: only a sentence's end has an empty line")
 
-    sample = [fields for sentence in first_sentences for fields in sentence.words]
+    sample = [fields for _, sentence in first_sentences for fields in sentence]
     column = _conllu_column(source) if is_conllu else None
     word_at, tag_at = (CONLLU_WORD, CONLLU_TAGS[column]) if column else _plain_columns(source, sample)
     no_tag = None if column == "feats" else "_"  # To have no features is a tag too.
@@ -73,27 +72,18 @@ def read_conll(source: Source) -> Iterator[Row]:
         raise FlagError(f"every tag in {source.name} is _: tag its words, or name another column with --label-column")
 
     names = {"label": [column]} if column and is_labelled else None
-    for sentence in sentences:
-        words = [fields[word_at] for fields in sentence.words]
-        tags = [None if fields[tag_at] == no_tag else fields[tag_at] for fields in sentence.words]
-        yield Row(sentence.line, words, tags, columns=names)
+    for line, sentence in sentences:
+        words = [fields[word_at] for fields in sentence]
+        tags = [None if fields[tag_at] == no_tag else fields[tag_at] for fields in sentence]
+        yield Row(line, words, tags, columns=names)
 
 
-def _sentences(word_lines: WordLines) -> Iterator[Sentence]:
-    sentence = None
-    for number, fields in word_lines:
-        if fields is not None:
-            sentence = sentence or Sentence(number, [])
-            sentence.words.append(fields)
-        elif sentence:
-            yield sentence
-            sentence = None
-    if sentence:
-        yield sentence
-
-
-def _is_header(number: int, line: str) -> bool:
-    return number == 1 and HEADER.fullmatch(line.strip()) is not None
+def _sentences(word_lines: WordLines) -> Iterator[tuple[int, tuple[Fields, ...]]]:
+    """Each sentence's first line, and its words."""
+    for has_words, run in itertools.groupby(word_lines, key=lambda line: bool(line[1])):
+        if has_words:
+            numbers, words = zip(*run, strict=True)
+            yield numbers[0], words
 
 
 def _is_conllu(top: list[str]) -> bool:
@@ -104,11 +94,11 @@ def _is_conllu(top: list[str]) -> bool:
     return rows[0].startswith(("0", "1")) and CONLLU_ROW.fullmatch(rows[0].strip()) is not None
 
 
-def _conllu_lines(source: Source, lines: Iterator[str]) -> WordLines:
-    for number, line in enumerate(lines, 1):
+def _conllu_lines(source: Source, lines: Lines) -> WordLines:
+    for number, line in lines:
         if not line.strip():
-            yield number, None
-        elif not line.startswith("#") and not _is_header(number, line):
+            yield number, []
+        elif not line.startswith("#"):
             row = line.strip("\t ")
             fields = row.split("\t")
             if len(fields) != CONLLU_WIDTH:
@@ -130,17 +120,16 @@ def _conllu_column(source: Source) -> str:
     return column
 
 
-def _plain_lines(source: Source, lines: Iterator[str], has_tabs: bool) -> WordLines:
+def _plain_lines(source: Source, lines: Lines, has_tabs: bool) -> WordLines:
     """Every word's line must have as many fields as the first."""
     comment = COMMENT_AMONG_TABS if has_tabs else COMMENT_AMONG_SPACES
     first_number = width = 0
-    for number, line in enumerate(lines, 1):
+    for number, line in lines:
         if not line.strip():
-            yield number, None
-        elif not comment.match(line) and not _is_header(number, line):
-            # Only a tab or a space parts fields, since a word may be a no-break space.
-            gap = r" *\t[\t ]*" if "\t" in line else " +"
-            fields = re.split(gap, line.strip("\t "))
+            yield number, []
+        elif not comment.match(line):
+            gap = TABS if "\t" in line else SPACES
+            fields = gap.split(line.strip("\t "))
             if not width:
                 first_number = number
                 width = len(fields)

@@ -34,15 +34,7 @@ class Dialect(NamedTuple):
         return bool(self.quote) and self.separator in (",", ";", "|", NO_SEPARATOR)
 
 
-def read_csv(source: Source, lines: Iterator[str]) -> Iterator[Row]:
-    return _read_delimited(source, lines, ",")
-
-
-def read_tsv(source: Source, lines: Iterator[str]) -> Iterator[Row]:
-    return _read_delimited(source, lines, "\t")
-
-
-def _read_delimited(source: Source, lines: Iterator[str], usual_separator: str) -> Iterator[Row]:
+def read_delimited(source: Source, lines: Iterator[str], usual_separator: str) -> Iterator[Row]:
     top = list(itertools.islice(lines, TOP))
     if not top:
         return
@@ -242,22 +234,13 @@ def _parse_csv(lines: Iterable[str], dialect: Dialect, strict: bool) -> Iterator
 # Splitting loosely. Spreadsheets quote TSV cells and most corpora do not, so a quote counts only around a whole cell.
 
 
-class QuotePatterns(NamedTuple):
-    whole_cell: re.Pattern[str]
-    first_line: re.Pattern[str]  # of a cell that holds a line break
-    later_line: re.Pattern[str]  # of such a cell, with the closing quote, if it is there, as its group
-
-
 @functools.cache
-def _quote_patterns(dialect: Dialect) -> QuotePatterns:
+def _quoted_text(dialect: Dialect) -> re.Pattern[str]:
+    """The inside of a quoted cell. Its group is the closing quote, or is empty if the cell goes on in the next line."""
     separator, quote = map(re.escape, dialect)
     inside = f"[^{quote}]*(?:{quote}{quote}[^{quote}]*)*"
     closing = f"{quote}(?={separator}|$)"
-    return QuotePatterns(
-        whole_cell=re.compile(quote + inside + closing),
-        first_line=re.compile(quote + inside),
-        later_line=re.compile(rf"{inside}({closing}|\Z)"),
-    )
+    return re.compile(rf"{inside}({closing}|\Z)")
 
 
 def _loose_rows(source: Source, lines: Iterator[str], first_line: int, dialect: Dialect, width: int) -> Grid:
@@ -299,14 +282,11 @@ def _rest_of_cell(source: Source, start: Line, lines: Iterator[Line], dialect: D
     ahead = []
     size = len(row)
     is_closed = False
-    while size <= MAX_ROW_CHARACTERS and not is_closed:
-        following = next(lines, None)
-        if following is None:
-            break
+    while size <= MAX_ROW_CHARACTERS and not is_closed and (following := next(lines, None)):
         ahead.append(following)
         _, line = following
         size += len(line)
-        inside = _quote_patterns(dialect).later_line.match(line)
+        inside = _quoted_text(dialect).match(line)
         if not inside:
             break
         is_closed = bool(inside[1])
@@ -324,17 +304,16 @@ def _loose_cells(row: str, dialect: Dialect) -> tuple[list[str], bool]:
     if not quote or quote not in row:
         return row.split(separator), False
 
-    patterns = _quote_patterns(dialect)
     cells = []
     is_open = False
     start = 0
     while start <= len(row):
-        if patterns.first_line.fullmatch(row, start):
-            is_open = True
-        if quoted := patterns.whole_cell.match(row, start):
-            end = quoted.end()
+        inside = _quoted_text(dialect).match(row, start + 1) if row.startswith(quote, start) else None
+        if inside and inside[1]:
+            end = inside.end()
             cells.append(row[start + 1 : end - 1].replace(quote * 2, quote))
         else:
+            is_open = is_open or inside is not None
             end = row.find(separator, start)
             if end == -1:
                 end = len(row)

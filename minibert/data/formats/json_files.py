@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ...errors import MinibertError
 from ..columns import label_columns_advice, locate
@@ -25,14 +25,8 @@ def read_jsonl(source: Source) -> Iterator[Row]:
 
 
 def read_json(source: Source) -> Iterator[Row]:
-    """One value that holds all the rows; or JSON Lines, which many tools save as .json."""
-    values = file_values(source)
-    if len(values) == 1:
-        _, whole = values[0]
-        items = _table_rows(source, whole)
-        if items is not None:
-            return _rows(source, enumerate(items, 1), "item")
-    return _rows(source, iter(values), "line")
+    values, unit = file_values(source, lambda whole: _table_rows(source, whole))
+    return _rows(source, values, unit)
 
 
 def line_values(source: Source) -> Values:
@@ -41,10 +35,15 @@ def line_values(source: Source) -> Values:
         yield from _parse(source, line, number)
 
 
-def file_values(source: Source) -> list[tuple[int, Json]]:
-    """The values of a file that is read whole. One may span many lines, and one line may hold the whole table."""
+def file_values(source: Source, rows_of: Callable[[Json], Sequence[Json] | None]) -> tuple[Values, str]:
+    """The rows that a file's one value holds, or else its values, as many tools save JSON Lines as .json.
+
+    The string says what their numbers count. The file is read whole, since one line may hold the whole table.
+    """
     text = "".join(read_lines(source.path, source.encoding, limit=2**31))
-    return list(_parse(source, text, 1))
+    values = list(_parse(source, text, 1))
+    rows = rows_of(values[0][1]) if len(values) == 1 else None
+    return (iter(values), "line") if rows is None else (enumerate(rows, 1), "item")
 
 
 def _parse(source: Source, text: str, first_line: int) -> Values:
@@ -101,7 +100,7 @@ def _with_names(names: Sequence[object], value: Json) -> Json:
     return value
 
 
-def _rows(source: Source, values: Iterable[tuple[int, Json]], unit: str) -> Iterator[Row]:
+def _rows(source: Source, values: Values, unit: str) -> Iterator[Row]:
     columns = source.columns
     text_name = columns.text[0] if columns.text else "text"
     for number, value in values:
