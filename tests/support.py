@@ -103,7 +103,7 @@ def script_dev_scores(monkeypatch, scores, losses=(0.0,) * 9):
         score = DevScore(scores[len(heads)], losses[len(heads)])
         heads.append(model.network.classifier.weight.clone())
         real = validate(self, model)
-        return real._replace(scores=real.scores | {"accuracy": score.score}, score=score)
+        return real._replace(scores=real.scores | {"accuracy": score.score}, dev_score=score)
 
     monkeypatch.setattr(Validation, "validate", scripted)
     return heads

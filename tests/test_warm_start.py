@@ -37,7 +37,7 @@ def test_a_label_that_the_new_rows_lack_is_not_pushed_down(saved):
     assert tiny(model=saved, lr=2e-4).fit(*rows_of("city", "food")).score(TEXTS, LABELS) > 0.9
     task, logits = SingleLabel.of(Labels(list("abc"))), torch.tensor([[1.0, 0, 0.5], [1, 0, 2]], requires_grad=True)
     split = TokenizedSplit(None, task.encode(["a", "b"], "train"), np.ones(2), np.arange(2))
-    task.objective(split).for_training(ClassifierOptions()).losses(
+    task.objective(split).for_training(ClassifierOptions()).row_losses(
         logits, torch.tensor([0, 0]), torch.ones(2)
     ).sum().backward()
     assert (logits.grad[:, 2] > 0).tolist() == [False, True]  # only where it wins

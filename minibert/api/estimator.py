@@ -20,13 +20,12 @@ from ..errors import MinibertError, in_command, silent, some, warn
 from ..evaluation.report import Report, Section, make_report, score_table
 from ..export.folder import export
 from ..fast.acceleration import Hints
-from ..fast.known import under_study
 from ..finetuning.fit import fine_tune
 from ..finetuning.models import FittedModel
 from ..finetuning.network import copy_into
 from ..finetuning.recipe import RECIPE
 from ..finetuning.splits import Given
-from ..finetuning.start import MemoryStart, Start
+from ..finetuning.start import MemoryStart, Start, refuse_intervention
 from ..runtime import Runtime
 from ..study.activations import read_texts
 from ..study.importance import head_importance
@@ -65,6 +64,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         super().__init_subclass__(**others)
         if kind:
             cls._kind = KINDS[kind]
+            # A dataclass's `__init__` only stores each argument under its name, which is what scikit-learn asks for.
             cls.__init__ = cls._kind.options.__init__  # type: ignore[method-assign, assignment]
             cls.__doc__ = docstring_with(cls, cls._kind.options)
 
@@ -120,8 +120,8 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         options = kind.options(**self.get_params())
         options.check_each()
         is_fitted = self.__sklearn_is_fitted__()
-        if is_fitted and self._network.encoder in under_study.get():
-            raise MinibertError("fit makes a new network, which this intervention would not reach: fit outside it")
+        if is_fitted:
+            refuse_intervention(self._network)
         goes_on = bool(options.warm_start) and is_fitted
         if goes_on:
             check_spared(out, self._fitted.folder, "the loaded model's folder")
@@ -147,7 +147,9 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
 
     def score(self, texts: Any, labels: Any, *, sample_weight: Any = None) -> float:
         """Accuracy; or micro F1 if multi-label, R² for numbers, and entity F1 for tags that mark entities."""
-        return self.evaluate(texts, labels, sample_weight=sample_weight)[self._model.task.usual_metric]
+        task = self._model.task
+        score = self.evaluate(texts, labels, sample_weight=sample_weight)[task.usual_metric]
+        return -score if task.usual_metric in task.error_metrics else score  # A search takes the highest for the best.
 
     def report(self, texts: Any, labels: Any) -> Report:
         """A page of the scores with their intervals, and of the mistakes. Its `scores` are those of `evaluate`."""
@@ -176,8 +178,10 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         estimator = cls(folder, device=device, precision=precision, quiet=quiet)
         # It gets the options that it was trained with, apart from those that a later fit should choose again.
         trained_with = model.task.implied_options | model.record.get("run", {})
-        names = estimator.get_params().keys() - {*FREE_OPTIONS, "warm_start", *trained_with.get("chosen", [])}
-        estimator.set_params(**{name: trained_with[name] for name in names & trained_with.keys()})
+        chosen_again = [*FREE_OPTIONS, "warm_start", *trained_with.get("chosen", [])]
+        for name in estimator.get_params():
+            if name in trained_with and name not in chosen_again:
+                setattr(estimator, name, trained_with[name])
         estimator._adopt(model)
         return estimator
 
@@ -305,7 +309,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
 
     def _evaluate(self, model: FittedModel, texts: Any, labels: Any, sample_weight: Any) -> Scores:
         split = _tokenized(model, model.task.as_split(texts, labels), sample_weight)
-        return _scores(model, split, self._logits(model, split.inputs, split.rows))
+        return _scores(model, split, self._logits(model, split.inputs, split.indices))
 
     def _score_test(self, test: Split) -> None:
         model = self._model
@@ -314,14 +318,14 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         self.test_scores_ = _scores(model, split, self._test_logits(split))
 
     def _test_logits(self, test: TokenizedSplit) -> Iterator[np.ndarray]:
-        return self._logits(self._model, test.inputs, test.rows)
+        return self._logits(self._model, test.inputs, test.indices)
 
     def _report(self, model: FittedModel[AnyTask], texts: Any, labels: Any) -> Report:
         rows = model.task.as_split(texts, labels)
         split = _tokenized(model, rows)
-        logits = np.concatenate(list(self._logits(model, split.inputs, split.rows)))
+        logits = np.concatenate(list(self._logits(model, split.inputs, split.indices)))
         scores = _scores(model, split, [logits])
-        scored_texts = [rows.texts[row] for row in split.rows]
+        scored_texts = [rows.texts[row] for row in split.indices]
         return make_report(self._name, scores, self._sections(model.task, scored_texts, split.truth(), logits, scores))
 
     def _sections(self, task: AnyTask, texts: list, truth: Truth, logits: np.ndarray, scores: Scores) -> list[Section]:

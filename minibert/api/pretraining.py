@@ -86,7 +86,7 @@ def post_train(
             raise MinibertError(f"{argument('max_length')} is {length}, but {start.name} reads {limit} at most")
 
         earlier = find_earlier_run(run, start)
-        documents = migrations.corpus_as_begun(earlier.binding, given, as_texts(exclude))
+        documents = migrations.corpus_as_begun(earlier.required_settings, given, as_texts(exclude))
         corpus = Corpus.of_sentences(documents, start.tokenizer)
         examples, held_out = corpus.split(checked.has_nsp, length, checked.seed)
         run, finished = begin_run(run, earlier, checked.values(), start, corpus.arrays())

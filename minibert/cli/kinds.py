@@ -1,7 +1,7 @@
 """The one table of what the commands do differently for each kind of task.
 
 A new kind with one target for each text needs one line here, `CliKind(name, estimator)`, if its estimator's `stream`
-yields for each text an answer that JSON can hold.
+yields for each text an answer that JSON can hold. If its targets are numbers, add `read_labelled=Reader.numbers`.
 """
 
 from argparse import Namespace

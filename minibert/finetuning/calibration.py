@@ -18,9 +18,9 @@ def calibrate(model: FittedModel[Classification], validation: Validation) -> Val
     temperature = best_temperature(model.task, model.task.as_logits(outputs), validation.dev.truth())
     for weight in model.network.classifier.parameters():
         weight.detach().div_(temperature)
-    message = f"calibrated on {len(validation.dev.rows):,} dev rows: the logits are divided by {temperature:.3f}"
+    message = f"calibrated on {len(validation.dev.indices):,} dev rows: the logits are divided by {temperature:.3f}"
     tell(message, validation.run.options.quiet)
-    return validation.score(outputs / temperature)
+    return validation.from_outputs(outputs / temperature)
 
 
 def best_temperature(task: Classification, logits: np.ndarray, truth: Truth) -> float:

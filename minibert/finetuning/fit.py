@@ -16,10 +16,17 @@ from ..training.progress import Progress, Update
 from ..training.resuming import EarlierRun, begin_run, find_earlier_run
 from ..training.run import Run
 from ..training.trainer import EarlyStopping, Recipe, start_training
-from . import recipe as rule
 from .calibration import calibrate
 from .models import Columns, FittedModel, TrainedHead
 from .network import check_freeze, frozen_layers, network_to_train
+from .recipe import (
+    choose_recipe,
+    describe_recipe,
+    keeps_last_epoch,
+    options_to_choose,
+    with_long_and_pooling,
+    with_resumed_options,
+)
 from .splits import Given, Rows, Splits, checked_rows, describe_splits, input_format, tokenize, with_dev
 from .start import Start
 from .validation import Validated, Validation
@@ -37,21 +44,21 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
     """Each step takes values and returns one. No weights are loaded until all that can be refused has been."""
     # What came before. A run that is resumed, and a trained head that is kept, settle some of the options left open.
     earlier = find_earlier_run(run, start)
-    chosen = rule.left_open(options, earlier)
-    options = rule.as_begun(options, earlier)
+    chosen = options_to_choose(options, earlier)  # the names of those for which the user gave no value
+    options = with_resumed_options(options, earlier)
     kept = head_to_keep(start, kind, options, given.labels)
     options = with_head_options(options, kept)
 
     # The task, which has the labels; the texts as token ids; and the dev split.
     task, rows = _task_and_rows(kind, start, given, options, kept, earlier)
     splits = tokenize(task, rows, input_format(rows, options, start, kept), start)
-    options = rule.with_reading(options, start, splits.train.inputs, kept)
+    options = with_long_and_pooling(options, start, splits.train.inputs, kept)
     splits = splits.read_as(options.input_format().long)
     splits = with_dev(splits, task, options, earlier)
 
     # The loss; and the recipe, which is the epochs, the batch size and the learning rates.
     objective = kind.objective(task, splits.train, options)
-    recipe = rule.choose_recipe(options, start.config.hidden_size, objective, kept.task if kept else None)
+    recipe = choose_recipe(options, start.config.hidden_size, objective, kept.task if kept else None)
 
     # A run is known by its settings and its data. If this very run has ended already, its model is handed back.
     settings = options.values() | recipe._asdict() | {"chosen": chosen}
@@ -62,7 +69,7 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
         return Fit(model, [], splits.cut_rows, rows.test)
 
     # The network; its training; and the model of the best epoch, which is saved if the run has a folder.
-    _tell_plan(splits, objective, rule.describe(recipe, options, chosen, objective), options.quiet)
+    _tell_plan(splits, objective, describe_recipe(recipe, options, chosen, objective), options.quiet)
     network = network_to_train(start, kind, kept, objective, options, run.runtime)
     model = FittedModel(network, start.tokenizer, splits.train.inputs.form, objective.task, _columns(given, kept, task))
     validation = _validation(splits, objective, options, chosen, run)
@@ -91,7 +98,7 @@ def train(
                 trainer.end_epoch(epoch, model)
                 continue
             validated = validation.validate(model)
-            is_best = trainer.end_epoch(epoch, replace(model, task=validated.task), validated.score)
+            is_best = trainer.end_epoch(epoch, replace(model, task=validated.task), validated.dev_score)
             if is_best:
                 best = validated
     return trainer.progress, best
@@ -121,9 +128,9 @@ def _task_and_rows(
 ) -> tuple[Task, Rows]:
     options.check_together()
     check_freeze(options.freeze, start)
-    if kind.check_labels and not kept and not earlier.binding:
+    if kind.check_labels and not kept and not earlier.required_settings:
         kind.check_labels(options, given.labels)
-    labels = migrations.labels_as_begun(earlier.binding, given.labels)
+    labels = migrations.labels_as_begun(earlier.required_settings, given.labels)
     task, train_rows = kind.new_task(options, given.texts, labels, kept.task if kept else None)
     return task, checked_rows(task, train_rows, given)
 
@@ -135,7 +142,7 @@ def _validation(
     if splits.dev is None:
         return None
     metric = options.metric or objective.metric
-    keeps_last = rule.keeps_last_epoch(options, chosen, len(splits.cut_rows))
+    keeps_last = keeps_last_epoch(options, chosen, len(splits.cut_rows))
     early_stopping = EarlyStopping(metric, options.patience, metric in objective.task.error_metrics, keeps_last)
     return Validation(splits.dev, objective, early_stopping, run)
 
@@ -150,7 +157,7 @@ def _conclude(
         best = validation.validate(model)
     best.task.warn_if_poor(best.scores, validation.dev.truth())
     if validation.early_stopping.keeps_last:
-        reason = f"the last: {len(validation.dev.rows)} dev rows are too few to choose"
+        reason = f"the last: {len(validation.dev.indices)} dev rows are too few to choose"
     else:
         reason = "the best on dev"
     tell(f"keeping epoch {epoch}, {reason}", options.quiet)

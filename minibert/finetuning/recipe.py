@@ -29,23 +29,23 @@ MIN_DEV_ROWS = 100  # Fewer tell the epochs apart mostly by luck, and may pick o
 MAX_TRUNCATED_SHARE = 0.05  # If more of the training texts would lose their ends, they are read in windows.
 
 
-def left_open(options: FitOptions, earlier: EarlierRun) -> list[str]:
+def options_to_choose(options: FitOptions, earlier: EarlierRun) -> list[str]:
     """The options that the user has not given, or had not when the run began."""
-    if earlier.binding:
-        return earlier.binding.get("chosen", [])
+    if earlier.required_settings:
+        return earlier.required_settings.get("chosen", [])
     given = options.values()
     return [name for name in RECIPE if name in given and given[name] is None]
 
 
-def as_begun(options: Options, earlier: EarlierRun) -> Options:
+def with_resumed_options(options: Options, earlier: EarlierRun) -> Options:
     """A resumed run keeps the values that were chosen when it began, whichever rule chose them."""
-    given, begun = options.values(), earlier.binding
+    given, begun = options.values(), earlier.required_settings
     names = [name for name in (*RECIPE, *begun.get("chosen", [])) if name in given and given[name] is None]
     return options.with_values({name: begun.get(name) for name in names})
 
 
-def with_reading(options: Options, start: Start, texts: Inputs, kept: TrainedHead | None) -> Options:
-    """Choose `long` and `pooling`, for the training `texts`."""
+def with_long_and_pooling(options: Options, start: Start, texts: Inputs, kept: TrainedHead | None) -> Options:
+    """Choose how a long text is read and how a sequence is pooled, from the training `texts`."""
     if not isinstance(options, WholeTextOptions):  # Every token is read, and none is pooled.
         return options
     long, pooling = (kept.form.long, kept.pooling) if kept else _reading_for_new_head(options, start, texts)
@@ -83,7 +83,7 @@ def keeps_last_epoch(options: FitOptions, chosen: list[str], cut_rows: int) -> b
     return "epochs" in chosen and 0 < cut_rows < MIN_DEV_ROWS and not (options.metric or options.patience)
 
 
-def describe(recipe: Recipe, options: FitOptions, chosen: list[str], objective: Objective) -> str:
+def describe_recipe(recipe: Recipe, options: FitOptions, chosen: list[str], objective: Objective) -> str:
     values = options.values() | recipe._asdict()
     parts = []
     for how, is_chosen in (("chosen", True), ("given", False)):

@@ -119,12 +119,12 @@ def with_dev(splits: Splits, task: Task, options: FitOptions, earlier: EarlierRu
         return splits
     whole = splits.train
     labels = [task.labels_in(target) for target in whole.truth().rows]
-    copies = migrations.copies_as_begun(earlier.binding, first_copies(whole.text_hashes()))
+    copies = migrations.copies_as_begun(earlier.required_settings, first_copies(whole.text_hashes()))
     is_dev = stratified_dev(labels, copies, options.dev_share, options.seed)
     if is_dev.any():
-        return Splits(whole.only(~is_dev), whole.only(is_dev), splits.test, whole.rows[is_dev])
+        return Splits(whole.only(~is_dev), whole.only(is_dev), splits.test, whole.indices[is_dev])
 
-    needing = [name for name in options.needing_dev() if name not in earlier.binding.get("chosen", [])]
+    needing = [name for name in options.needing_dev() if name not in earlier.required_settings.get("chosen", [])]
     if needing:
         remedy = f"give {argument('dev')}, or a larger {argument('dev_share')}"
         raise MinibertError(f"{argument(needing[0], getattr(options, needing[0]))} needs dev rows: {remedy}")
@@ -162,7 +162,7 @@ def stratified_dev(labels: Encoded, copies: np.ndarray, share: float, seed: int)
 def describe_splits(splits: Splits, targets: str) -> list[str]:
     """The summary of the data that comes before training. `targets` is the task's own line."""
     held_out = {name: split for name, split in (("dev", splits.dev), ("test", splits.test)) if split}
-    sizes = [f"{len(split.rows):,} {name}" for name, split in {"train": splits.train, **held_out}.items()]
+    sizes = [f"{len(split.indices):,} {name}" for name, split in {"train": splits.train, **held_out}.items()]
     lines = [f"rows:    {', '.join(sizes)}", targets, _describe_tokens(splits.train)]
     if held_out:
         trained_on = splits.train.text_hashes()

@@ -47,7 +47,7 @@ class Start(ABC):
 
     @abstractmethod
     def trained_head(self, kind: Kind) -> TrainedHead:
-        """Raises `UnsuitableHead` if it has none of this kind."""
+        """A stored head of another kind raises `UnsuitableHead`. One in memory is the estimator's own."""
 
     @abstractmethod
     def trained_network(self, kind: Kind) -> FineTunedModel:
@@ -93,8 +93,7 @@ class MemoryStart(Start):
     def __init__(
         self, model: PretrainedModel | FittedModel, name: str, folder: Path | None, vector_pooling: str | None = None
     ) -> None:
-        if model.network.encoder in under_study.get():
-            raise MinibertError("fit makes a new network, which this intervention would not reach: fit outside it")
+        refuse_intervention(model.network)
         self.model = model
         self.name = self.recorded_name = name
         self.config = config_of(model.network)
@@ -141,3 +140,8 @@ class MemoryStart(Start):
 
     def _copy(self) -> Any:
         return copy.deepcopy(self.model.network).float().eval()
+
+
+def refuse_intervention(network: Model) -> None:
+    if network.encoder in under_study.get():
+        raise MinibertError("fit makes a new network, which this intervention would not reach: fit outside it")

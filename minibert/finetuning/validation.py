@@ -16,7 +16,7 @@ from .models import FittedModel
 class Validated(NamedTuple):
     task: Task  # with whatever was tuned on dev
     scores: Scores
-    score: DevScore  # by which epochs are compared
+    dev_score: DevScore  # by which epochs are compared
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,16 @@ class Validation:
     run: Run
 
     def validate(self, model: FittedModel) -> Validated:
-        return self.score(self.outputs(model))
+        return self.from_outputs(self.outputs(model))
 
     def outputs(self, model: FittedModel) -> np.ndarray:
         """The network's outputs for the dev rows. Each process computes a share of them."""
         processes = self.run.processes
-        own_rows = np.array_split(self.dev.rows, processes.count)[processes.rank]
+        own_rows = np.array_split(self.dev.indices, processes.count)[processes.rank]
         own_outputs = model.outputs(self.dev.inputs, own_rows, self.run.runtime, hints=None)
         return np.concatenate(processes.gather(own_outputs))
 
-    def score(self, outputs: np.ndarray) -> Validated:
+    def from_outputs(self, outputs: np.ndarray) -> Validated:
         objective = self.objective
         if not np.isfinite(outputs).all():
             return Validated(objective.task, {}, DevScore(math.nan, math.nan))
@@ -44,6 +44,5 @@ class Validation:
         truth = objective.dev_truth(self.dev)
         task = objective.tuned_task(logits, truth)
         scores = task.evaluate([logits], truth)
-        # If all class weights are 1 there is no weighted metric, since it would equal the usual one.
-        score = scores.get(self.early_stopping.metric, scores[task.usual_metric])
-        return Validated(task, scores, DevScore(score, objective.dev_loss(self.dev, outputs)))
+        dev_score = DevScore(scores[self.early_stopping.metric], objective.dev_loss(self.dev, outputs))
+        return Validated(task, scores, dev_score)

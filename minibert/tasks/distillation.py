@@ -38,14 +38,14 @@ class Teacher:
     def student_task(
         self, options: ClassifierOptions, texts: Any, labels: Any, kept: None
     ) -> tuple[Classification, Split]:
-        form = MultiLabel if self.task.labels.multi_label else SingleLabel
-        return replace(form.of(self.task.labels), thresholds=self.task.thresholds), as_split(texts, labels)
+        task_class = MultiLabel if self.task.labels.multi_label else SingleLabel
+        return replace(task_class.of(self.task.labels), thresholds=self.task.thresholds), as_split(texts, labels)
 
     def student_objective(
         self, task: Classification, train: TokenizedSplit, options: ClassifierOptions
-    ) -> "Distillation":
-        form = SigmoidDistillation if task.labels.multi_label else SoftmaxDistillation
-        return form(task, train, teacher=self).for_training(options)
+    ) -> LabelObjective:
+        objective = SigmoidDistillation if task.labels.multi_label else SoftmaxDistillation
+        return objective(task, train, teacher=self).for_training(options)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +85,7 @@ class Distillation(LabelObjective):
         return self.teacher.task.labels.classes
 
 
+@dataclass(frozen=True)
 class SoftmaxDistillation(Distillation, CrossEntropy):
     def logits_behind(self, scores: Tensor) -> Tensor:
         return scores.log()

@@ -7,7 +7,7 @@ from ..checkpoint.config import Head
 from ..checkpoint.reading import Checkpoint
 from ..data.rows import Split
 from ..errors import in_command
-from . import forms, regression, tagging
+from . import classifier_kind, regression, tagging
 from .classification import ClassifierOptions
 from .options import FitOptions
 from .task import Objective, Task, UnsuitableHead
@@ -31,7 +31,13 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "classify": Kind("Classifier", ClassifierOptions, forms.new_task, forms.saved_task, forms.check_labels),
+    "classify": Kind(
+        "Classifier",
+        ClassifierOptions,
+        classifier_kind.new_task,
+        classifier_kind.saved_task,
+        classifier_kind.check_labels,
+    ),
     "regress": Kind("Regressor", regression.RegressorOptions, regression.new_task, regression.saved_task),
     "tag": Kind("Tagger", tagging.TaggerOptions, tagging.new_task, tagging.saved_task),
 }

@@ -140,8 +140,8 @@ def _common_scores(truth: Truth, chosen: Encoded, counts: Counts, averaged: np.n
 
 
 def _class_weights(truth: Truth) -> np.ndarray | None:
-    """A weight for each of the truth's labels, with 1 for an unseen one; or None if all would be 1."""
-    if truth.label_weights is None or (truth.label_weights == 1).all():
+    """A weight for each of the truth's labels, with 1 for an unseen one; or None without class weights."""
+    if truth.label_weights is None:
         return None
     unseen = len(truth.names) - len(truth.label_weights)
     return np.pad(truth.label_weights, (0, unseen), constant_values=1)

@@ -92,5 +92,5 @@ class BinaryCrossEntropy(LabelObjective):
         weights = np.where(is_present, 1.0 if self.class_weights is None else self.class_weights, 1.0)
         return is_present.astype(np.float32), weights
 
-    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:  # each [rows, labels]
-        return F.binary_cross_entropy_with_logits(outputs, right, weights, reduction="none").mean(dim=1)
+    def row_losses(self, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:  # each [rows, labels]
+        return F.binary_cross_entropy_with_logits(outputs, targets, weights, reduction="none").mean(dim=1)

@@ -93,7 +93,7 @@ class PairCrossEntropy(LabelObjective):
         return 2 if self.labels == 2 and not self.task.labels.multi_label else 1
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
-        keys = self._all_pairs(self.split.rows) if self.options.negatives is None else self._sampled_pairs(rng)
+        keys = self._all_pairs(self.split.indices) if self.options.negatives is None else self._sampled_pairs(rng)
         return rng.permutation(keys.reshape(-1, self.kept_together)).ravel()
 
     def example(self, key: int, rng: np.random.Generator) -> Example:
@@ -108,21 +108,23 @@ class PairCrossEntropy(LabelObjective):
         true, label = encoded
         return (YES, self.weight_of(label)) if label in true else (NO, 1.0)
 
-    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:  # outputs: [pairs, 2]
-        return F.cross_entropy(outputs, right, reduction="none") * weights
+    def row_losses(self, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:  # outputs: [pairs, 2]
+        return F.cross_entropy(outputs, targets, reduction="none") * weights
 
     def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
         has_loss = self._has_known_labels(dev)
         if not has_loss.any():
             return 0.0
-        keys = self._all_pairs(dev.rows[has_loss]).tolist()
-        right, weights = zip(*(self._pair_target(dev, key) for key in keys), strict=True)
-        return float(self.losses_for(torch.from_numpy(outputs[has_loss.repeat(self.labels)]), right, weights).mean())
+        keys = self._all_pairs(dev.indices[has_loss]).tolist()
+        targets, weights = zip(*(self._pair_target(dev, key) for key in keys), strict=True)
+        return float(
+            self.row_losses_from_host(torch.from_numpy(outputs[has_loss.repeat(self.labels)]), targets, weights).mean()
+        )
 
     def _pair_target(self, split: TokenizedSplit, key: int) -> tuple[int, float]:
         row, label = divmod(key, self.labels)
-        right, weight = self.target((split.targets.rows[row], label))
-        return right, weight * split.weights[row]
+        answer, weight = self.target((split.targets.rows[row], label))
+        return answer, weight * split.weights[row]
 
     def _pairs_for(self, true: tuple[int, ...]) -> int:
         negatives = self.options.negatives or self.labels
@@ -134,7 +136,7 @@ class PairCrossEntropy(LabelObjective):
     def _sampled_pairs(self, rng: np.random.Generator) -> np.ndarray:
         """Each text with its true labels, and with some wrong ones that are drawn afresh."""
         keys = []
-        for row, true in zip(self.split.rows.tolist(), self.split.truth().rows, strict=True):
+        for row, true in zip(self.split.indices.tolist(), self.split.truth().rows, strict=True):
             drawn = rng.choice(self.labels, self._pairs_for(true), replace=False).tolist()
             wrong = [label for label in drawn if label not in true][: self.options.negatives]
             keys += [row * self.labels + label for label in (*true, *wrong)]

@@ -118,8 +118,8 @@ class SquaredError(Objective[Regression]):
     def target(self, encoded: tuple[float]) -> tuple[np.float32, float]:
         return np.float32((encoded[0] - self.task.offset) / self.task.scale), 1.0
 
-    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
-        return (outputs[:, 0] - right).square() * weights
+    def row_losses(self, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+        return (outputs[:, 0] - targets).square() * weights
 
     def final_task(self, task: Regression, head: nn.Linear, quiet: bool) -> Regression:
         """With the bias moved into the offset, and a power of two as the scale, saving and loading round nothing."""

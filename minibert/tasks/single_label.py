@@ -77,9 +77,9 @@ class CrossEntropy(LabelObjective):
         (label,) = encoded
         return label, self.weight_of(label)
 
-    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:  # outputs: [rows, labels]
+    def row_losses(self, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:  # outputs: [rows, labels]
         if self.is_absent is not None:
             # Every row would push the absent labels down until they were forgotten, so only a row that they win may.
-            is_losing = outputs < outputs.gather(1, right[:, None])
+            is_losing = outputs < outputs.gather(1, targets[:, None])
             outputs = outputs.masked_fill(send(self.is_absent, outputs.device) & is_losing, -torch.inf)
-        return F.cross_entropy(outputs, right, reduction="none") * weights
+        return F.cross_entropy(outputs, targets, reduction="none") * weights

@@ -161,40 +161,40 @@ class WordCrossEntropy(Objective[Tagging]):
 
     @property
     def size(self) -> int:
-        return len(self.inputs.windows_of(self.split.rows))
+        return len(self.inputs.windows_of(self.split.indices))
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.permutation(self.inputs.windows_of(self.split.rows))
+        return rng.permutation(self.inputs.windows_of(self.split.indices))
 
     def example(self, key: int, rng: np.random.Generator) -> Example:
         window = self.inputs.window(key)
-        right, has_loss = self.target(self.split.targets.rows[window.row][window.words])
-        return Example([window.tokens], (window.firsts, right, has_loss * self.split.weights[window.row]))
+        targets, has_loss = self.target(self.split.targets.rows[window.row][window.words])
+        return Example([window.tokens], (window.firsts, targets, has_loss * self.split.weights[window.row]))
 
     def target(self, encoded: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:  # each [words]
         tags = np.array(encoded, dtype=np.int64)
         has_loss = (tags != NO_TAG) & (tags < len(self.task.tags))
         return np.where(has_loss, tags, 0), has_loss
 
-    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:  # outputs: [words, tags]
-        return F.cross_entropy(outputs, right, reduction="none") * weights
+    def row_losses(self, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:  # outputs: [words, tags]
+        return F.cross_entropy(outputs, targets, reduction="none") * weights
 
     def loss(self, model: nn.Module, examples: list[Example]) -> Tensor:
         device = next(model.parameters()).device
         batch = Batch.pack([example.sequences[0] for example in examples])
-        first_pieces, right, weights = zip(*(example.target for example in examples), strict=True)
+        first_pieces, targets, weights = zip(*(example.target for example in examples), strict=True)
         starts = batch.first_rows.tolist()
         rows = np.concatenate([start + places for start, places in zip(starts, first_pieces, strict=True)])
         logits = model(batch.to(device), send(torch.from_numpy(rows), device))  # [words, tags]
-        total = self.losses_for(logits, np.concatenate(right), np.concatenate(weights)).sum()
+        total = self.row_losses_from_host(logits, np.concatenate(targets), np.concatenate(weights)).sum()
         # The divisor is the usual number of words and not this batch's, so that passes and processes add up exactly.
         return total / (len(examples) * self.words_per_example)
 
     def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
         truth = dev.truth()
-        right, has_loss = self.target(tuple(tag for row in truth.rows for tag in row))
+        targets, has_loss = self.target(tuple(tag for row in truth.rows for tag in row))
         weights = has_loss * truth.weights.repeat(list(map(len, truth.rows)))
-        return float(self.losses_for(torch.from_numpy(outputs), right, weights).mean())
+        return float(self.row_losses_from_host(torch.from_numpy(outputs), targets, weights).mean())
 
     def _given_tags(self) -> np.ndarray:
         tags = np.concatenate(self.split.truth().rows)

@@ -1,4 +1,4 @@
-"""A task is all that differs between kinds of target. No code outside `tasks/` knows which kind it has.
+"""A task is all that differs between kinds of target. The fit and the trainer never ask which kind they have.
 
 A `Task` is a frozen value that is saved with the model: its outputs, how targets are encoded, how logits become
 answers, and its metrics. Its `Objective` is what only training needs: the examples, and their loss.
@@ -188,14 +188,14 @@ class Objective(ABC, Generic[AnyTask]):
 
     @property
     def size(self) -> int:
-        return len(self.split.rows)
+        return len(self.split.indices)
 
     @property
     def used_ids(self) -> np.ndarray | None:
         return self.split.inputs.used_ids()
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.permutation(self.split.rows)
+        return rng.permutation(self.split.indices)
 
     def example(self, key: int, rng: np.random.Generator) -> Example:
         return Example(self.split.inputs.sequences(key), self._weighted_target(self.split, key))
@@ -204,24 +204,26 @@ class Objective(ABC, Generic[AnyTask]):
 
     @abstractmethod
     def target(self, encoded: tuple) -> tuple[Any, Any]:
-        """From a row's encoded target: what the loss takes to be right, and how much that counts."""
+        """From a row's encoded target: the target as the loss takes it, and how much that counts."""
 
     @abstractmethod
-    def losses(self, outputs: Tensor, right: Tensor, weights: Tensor) -> Tensor:
+    def row_losses(self, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         """One loss for each row of `outputs`, already weighted."""
 
     def loss(self, model: nn.Module, examples: list[Example]) -> Tensor:
         device = next(model.parameters()).device
         batch, windows = pack([example.sequences for example in examples], device)
         outputs = model(batch, windows)  # [examples, outputs]
-        right, weights = zip(*(example.target for example in examples), strict=True)
-        return self.losses_for(outputs, right, weights).mean()
+        targets, weights = zip(*(example.target for example in examples), strict=True)
+        return self.row_losses_from_host(outputs, targets, weights).mean()
 
-    def losses_for(self, outputs: Tensor, right: Sequence | np.ndarray, weights: Sequence | np.ndarray) -> Tensor:
-        """`losses`, for targets that are still on the host."""
-        right_tensor = send(torch.from_numpy(np.array(right)), outputs.device)
+    def row_losses_from_host(
+        self, outputs: Tensor, targets: Sequence | np.ndarray, weights: Sequence | np.ndarray
+    ) -> Tensor:
+        """`row_losses`, for targets that are still on the host."""
+        target_tensor = send(torch.from_numpy(np.array(targets)), outputs.device)
         weight_tensor = send(torch.from_numpy(np.array(weights, dtype=np.float32)), outputs.device)
-        return self.losses(outputs.float(), right_tensor, weight_tensor)
+        return self.row_losses(outputs.float(), target_tensor, weight_tensor)
 
     # Validation.
 
@@ -237,8 +239,8 @@ class Objective(ABC, Generic[AnyTask]):
         has_loss = self._has_known_labels(dev)
         if not has_loss.any():
             return 0.0
-        right, weights = zip(*(self._weighted_target(dev, row) for row in dev.rows[has_loss]), strict=True)
-        return float(self.losses_for(torch.from_numpy(outputs[has_loss]), right, weights).mean())
+        targets, weights = zip(*(self._weighted_target(dev, row) for row in dev.indices[has_loss]), strict=True)
+        return float(self.row_losses_from_host(torch.from_numpy(outputs[has_loss]), targets, weights).mean())
 
     def tuned_task(self, dev_logits: np.ndarray, truth: Truth) -> AnyTask:
         """The task, with any settings that are chosen on dev."""
@@ -251,8 +253,8 @@ class Objective(ABC, Generic[AnyTask]):
         return task
 
     def _weighted_target(self, split: TokenizedSplit, row: int) -> tuple[Any, Any]:
-        right, weight = self.target(split.targets.rows[row])
-        return right, weight * split.weights[row]
+        target, weight = self.target(split.targets.rows[row])
+        return target, weight * split.weights[row]
 
     def _has_known_labels(self, split: TokenizedSplit) -> np.ndarray:  # [rows]
         """A row with a label that the model lacks has no loss."""

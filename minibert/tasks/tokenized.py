@@ -31,7 +31,7 @@ class TokenizedSplit:
     inputs: Inputs
     targets: Targets  # for every row of `inputs`
     weights: np.ndarray  # for every row of `inputs`
-    rows: np.ndarray  # those that belong to this split; train and dev may share their `inputs`
+    indices: np.ndarray  # of the rows that belong to this split; train and dev may share their `inputs`
 
     @staticmethod
     def of(inputs: Inputs, targets: Targets, name: str, weights: np.ndarray | None = None) -> "TokenizedSplit":
@@ -51,11 +51,11 @@ class TokenizedSplit:
         return TokenizedSplit(inputs, targets, weights / weights[rows].mean(), rows)
 
     def only(self, is_kept: np.ndarray) -> "TokenizedSplit":
-        return replace(self, rows=self.rows[is_kept])
+        return replace(self, indices=self.indices[is_kept])
 
     def truth(self) -> Truth:
-        targets = [self.targets.rows[row] for row in self.rows.tolist()]
-        return Truth(targets, self.targets.names, self.weights[self.rows])
+        targets = [self.targets.rows[row] for row in self.indices.tolist()]
+        return Truth(targets, self.targets.names, self.weights[self.indices])
 
     def text_hashes(self) -> np.ndarray:  # [rows]
         """A number for each row's tokens. Texts that the model cannot tell apart get the same."""
@@ -64,11 +64,11 @@ class TokenizedSplit:
     def arrays(self) -> list[np.ndarray]:
         """The rows and all that was made of them, by which a resumed run knows its data."""
         targets = np.array([number for target in self.targets.rows for number in (*target, -1)])
-        return [self.rows, targets, *self.inputs.arrays()]
+        return [self.indices, targets, *self.inputs.arrays()]
 
     def _token_bytes(self) -> Iterator[bytes]:
         first, second = self.inputs.first, self.inputs.second
-        for row in self.rows:
+        for row in self.indices:
             yield first[row].tobytes() + b"|" + second[row].tobytes() if len(second) else first[row].tobytes()
 
 

@@ -45,8 +45,8 @@ class EarlierRun:
     may_be_replaced: bool = False
 
     @property
-    def binding(self) -> dict[str, Any]:
-        """The settings that the new run must keep to."""
+    def required_settings(self) -> dict[str, Any]:
+        """The settings that the new run must keep to. There are none if it starts afresh, or may replace this one."""
         return {} if self.may_be_replaced else self.settings
 
 
@@ -77,7 +77,7 @@ def begin_run(
         check_log(Path(run.options.log).expanduser(), run.out, may_replace=run.resume or run.overwrite)
     if start:
         check_spared(run.out, start.folder, f"the folder of {argument('model')}")
-    settings = _settings(run, options, start, data) | migrations.origin(earlier.binding)
+    settings = _settings(run, options, start, data) | migrations.origin(earlier.required_settings)
     if run.out is None:
         return replace(run, settings=settings), None
 

@@ -65,15 +65,15 @@ def test_a_batch_left_on_the_cpu_is_caught(model, monkeypatch):
 
 @pytest.mark.parametrize("fault", [lambda x: x.detach().numpy(), lambda x: x.detach().__array__()])
 def test_numpy_in_a_step_is_caught(model, monkeypatch, fault):
-    monkeypatch.setattr(CrossEntropy, "losses", lambda task, outputs, *_: fault(outputs))
+    monkeypatch.setattr(CrossEntropy, "row_losses", lambda task, outputs, *_: fault(outputs))
     with pytest.raises(TypeError, match="to numpy"):
         small(model).fit(TEXTS, LABELS)
 
 
 def test_a_read_in_a_step_is_caught(model, monkeypatch):
-    usual, waits = CrossEntropy.losses, []
+    usual, waits = CrossEntropy.row_losses, []
     monkeypatch.setattr("minibert.training.progress.SECONDS_BETWEEN_READS", torch.inf)
-    monkeypatch.setattr(CrossEntropy, "losses", lambda *inputs: usual(*inputs) * inputs[-1].max().item())
+    monkeypatch.setattr(CrossEntropy, "row_losses", lambda *inputs: usual(*inputs) * inputs[-1].max().item())
     small(model, epochs=1).fit(TEXTS, LABELS, on_step=lambda *_: waits.append(len(gpu.waits)))
     assert waits == [waits[0], waits[0] + 1, waits[0] + 2]
 

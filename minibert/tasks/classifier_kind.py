@@ -1,4 +1,4 @@
-"""Which form of classification the options call for, or a folder was saved with."""
+"""Which class of classification the options call for, or a folder was saved with."""
 
 import itertools
 from dataclasses import replace
