@@ -94,7 +94,7 @@ class Runtime:
         with _generators_lock, torch.random.fork_rng(gpus, device_type=self.device.type):
             yield
 
-    def running(self, *, training: bool = False) -> AbstractContextManager:
+    def running(self) -> AbstractContextManager:
         """Makes this GPU the current one for the length of a block."""
         if self.is_cuda_like:
             return torch.get_device_module(self.device).device(self.device)

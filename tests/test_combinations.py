@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from minibert import Classifier, Regressor, Tagger
-from minibert.fast.cpu_layers import has_onednn
+from minibert.runtime import has_onednn
 from tests.support import FAST, examples, tagged_examples, tiny
 
 CHOICES = {

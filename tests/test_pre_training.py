@@ -134,7 +134,7 @@ def test_two_processes_make_the_same_updates_as_one(tmp_path):
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_CHARACTERS", 35), ("MAX_DOCUMENTS", 3)])
 def test_an_endless_corpus_is_refused_at_the_limit(limit, value, tmp_path, monkeypatch):
-    monkeypatch.setattr(f"minibert.data.documents.{limit}", value)
+    monkeypatch.setattr(f"minibert.data.arrays.{limit}", value)
     with pytest.raises(MinibertError, match="use its first 3 documents"):
         pretrain(itertools.repeat("ten chars."), tmp_path / "out", **OPTIONS)
     assert not (tmp_path / "out").exists()

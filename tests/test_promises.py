@@ -3,6 +3,7 @@
 import ast
 import inspect
 import json
+import re
 
 import minibert
 from minibert import Classifier, Regressor, Tagger
@@ -100,7 +101,8 @@ ROOMS = [
     {"model", "errors"},
     {"text", "data"},
     {"checkpoint"},
-    {"runtime", "fast"},
+    {"runtime"},
+    {"fast"},
     {"inference"},
     {"training"},
     {"tasks"},
@@ -147,6 +149,20 @@ def test_imports_point_one_way():
                 ours |= {target.split(".")[0] if target.split(".")[0] in level else "__init__" for target in targets}
             elif isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
                 others |= {(getattr(node, "module", None) or name.name).split(".")[0] for name in node.names}
-        assert all(level[other] < level[room] or level[other] == level[room] == level["fast"] for other in ours), path
+        assert all(level[other] < level[room] for other in ours), path
         assert not others & {"minibert", "experiments", "transformers", "onnxruntime", "openvino"}, path
         assert room not in ("data", "text") or "torch" not in others and "model" not in ours, path
+
+
+def test_only_text_spells_special_tokens_and_pieces():
+    """`checkpoint/` checks that other people's files have BERT's, and an export is tried on a text that holds one."""
+    found = list(nodes("minibert"))
+    docstrings = {id(node.value) for _, node in found if isinstance(node, ast.Expr)}
+    spelling = {
+        path.relative_to(ROOT / "minibert").as_posix()
+        for path, node in found
+        if isinstance(node, ast.Constant) and id(node) not in docstrings
+        if re.search(r"##|\[(CLS|SEP|UNK|PAD)\]", str(node.value))
+    }
+    assert "text/wordpiece.py" in spelling
+    assert {path for path in spelling if not path.startswith(("text/", "checkpoint/"))} == {"export/folder.py"}

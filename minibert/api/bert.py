@@ -78,7 +78,7 @@ class Bert(NetworkHolder):
         """The probability that `second` follows `first`."""
         self._need("pooler", "nsp")
         [pair] = as_texts([(first, second)])
-        _, nsp_logits = self._logits(self._sequence(*self._tokenizer.encode_many(pair)), masks=[])  # [1, 2]
+        _, nsp_logits = self._logits(self._sequence(*map(self._tokenizer.encode, pair)), masks=[])  # [1, 2]
         return float(nsp_logits[0].softmax(dim=0)[IS_NEXT])
 
     def embed(self, texts: Any, *, pooling: str | None = None, normalize: bool | None = None) -> np.ndarray:

@@ -14,8 +14,7 @@ import torch
 from ..checkpoint import migrations
 from ..checkpoint.describing import config_of
 from ..checkpoint.tensors import without_values
-from ..data.arrays import as_texts
-from ..data.documents import as_documents
+from ..data.arrays import as_documents, as_texts
 from ..data.overlap import without
 from ..errors import MinibertError, argument, check_share, tell, warn
 from ..finetuning.models import PretrainedModel
@@ -91,7 +90,7 @@ def post_train(
         examples, held_out = corpus.split(checked.has_nsp, length, checked.seed)
         run, finished = begin_run(run, earlier, checked.values(), start, corpus.arrays())
         if finished:
-            return finished.ours["training"]["report"]
+            return finished.minibert_section["training"]["report"]
 
         report: Report = {"documents": len(documents), "excluded": len(given) - len(documents)}
         _tell_corpus(report, corpus, examples, held_out, checked.quiet)
@@ -143,7 +142,7 @@ def pretrain(
         vocabulary = np.frombuffer("\n".join(tokenizer.vocabulary).encode(), np.uint8)
         run, finished = begin_run(run, earlier, checked.values(), None, [vocabulary, *corpus.arrays()])
         if finished:
-            return finished.ours["training"]["report"]
+            return finished.minibert_section["training"]["report"]
         _check_no_snapshots(run)
 
         network = _random_network(config, checked)

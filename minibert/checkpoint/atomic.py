@@ -27,7 +27,7 @@ SAVED = ".saved"
 REMOVED = ".removed"  # In `.saved`, an empty file with this suffix stands for a file that is to go.
 
 
-def current(folder: Path, name: str) -> Path | None:
+def current_file(folder: Path, name: str) -> Path | None:
     """Where a file of the last save is now, or None if that save has no such file."""
     for path in _places(folder, name):
         if os.path.isfile(path):

@@ -14,9 +14,9 @@ from ..model.config import Config
 from ..text.wordpiece import Tokenizer
 from .config import Head, config_to_json
 from .names import REDUNDANT
-from .vocabulary import SEAL
+from .vocabulary import CHECKSUM_KEY
 
-UNHASHED = ("training", "format_version", SEAL)  # These keys of the minibert section change no answer.
+UNHASHED = ("training", "format_version", CHECKSUM_KEY)  # These keys of the minibert section change no answer.
 
 
 def model_digest(

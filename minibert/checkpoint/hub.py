@@ -13,7 +13,7 @@ import huggingface_hub
 from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
 
 from ..errors import MinibertError, first_line
-from .atomic import current, open_together
+from .atomic import current_file, open_together
 from .settings import JSON, Settings
 
 DEFAULT_MODEL = "bert-base-uncased"
@@ -136,7 +136,7 @@ def _local_folder(name: str) -> Path | None:
     """A folder with the name of a short name counts only if it holds a model."""
     if name in SHORT_NAMES:
         for folder in (Path(name), WEIGHTS / name):
-            if current(folder, "config.json"):
+            if current_file(folder, "config.json"):
                 return folder
     elif name and os.path.isdir(os.path.expanduser(name)):
         return Path(name).expanduser()

@@ -18,7 +18,7 @@ from ..errors import warn
 from ..model.config import Config
 from ..text.inputs import Text
 from .settings import Settings
-from .vocabulary import SEAL
+from .vocabulary import CHECKSUM_KEY
 
 ORIGIN = "rules"  # the setting that holds the format in which a run was begun; format 1 lacks it
 Stored = Mapping[str, Any]  # a run's settings, or another object of JSON
@@ -33,7 +33,7 @@ def tokenizer_side_files(
 
     When format 1 overwrote a model, it left these files in the folder, though it had trained without them.
     """
-    is_format_1 = bool(ours) and SEAL not in ours
+    is_format_1 = bool(ours) and CHECKSUM_KEY not in ours
     if not is_format_1 or pipeline or "added_tokens_decoder" in settings:
         return added, special
     if added:

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from ..errors import MinibertError, argument, some
-from .atomic import SAVING, current, is_followed_link, is_in_hub_cache
+from .atomic import SAVING, current_file, is_followed_link, is_in_hub_cache
 from .claims import LOCK_FILE, nearest_existing, real_folder
 from .hub import WEIGHT_FILES, WRITTEN_FILES, model_files
 
@@ -38,12 +38,12 @@ def check_output(folder: Path, overwrite: bool) -> None:
 
 def holds_model(folder: Path) -> bool:
     """Whether the folder's files are a model's, even a damaged one's, and not the user's files of the same names."""
-    has_weights = any(current(folder, name) for name in WEIGHT_FILES)
-    config_path = current(folder, "config.json") or folder / "config.json"
+    has_weights = any(current_file(folder, name) for name in WEIGHT_FILES)
+    config_path = current_file(folder, "config.json") or folder / "config.json"
     try:
         config = json.loads(config_path.read_bytes())
     except (OSError, ValueError):
-        return has_weights and current(folder, "tokenizer_config.json") is not None
+        return has_weights and current_file(folder, "tokenizer_config.json") is not None
     if not isinstance(config, dict):
         return False
     if has_weights:

@@ -28,8 +28,10 @@ class Checkpoint:
         self.public_name = self.source.public_name  # It holds no local path, so it may be saved and shared.
 
         config_json = read_config_json(self.source)
-        self.stored = config_json
-        self.ours: JSON = config_json.read("minibert", dict, {})  # empty in a folder that `transformers` saved
+        self.config_json = config_json
+        self.minibert_section: JSON = config_json.read(
+            "minibert", dict, {}
+        )  # empty in a folder that `transformers` saved
         self.config = config_from_json(config_json)
         self.head = head_from_json(config_json)
         self.tokenizer, tokenizer_config = read_tokenizer(self.source, config_json, self.config.vocab_size)
@@ -39,7 +41,7 @@ class Checkpoint:
     @property
     def is_multi_label(self) -> bool:
         """Whether a text may have several labels. A head that reads a text once per label does not show that."""
-        labels = self.stored.section("minibert").section("labels")
+        labels = self.config_json.section("minibert").section("labels")
         if "multi_label" in labels:
             return labels["multi_label"]
         return self.head is not None and self.head.multi_label
@@ -47,7 +49,7 @@ class Checkpoint:
     @property
     def columns(self) -> dict[str, list[str]]:
         """The columns of the table that the model was trained on, by role."""
-        columns = self.stored.section("minibert").section("columns")
+        columns = self.config_json.section("minibert").section("columns")
         return {role: [str(name) for name in columns.read(role, list, [])] for role in columns}
 
     @torch.inference_mode(False)  # Weights that are made in inference mode could never be trained.
@@ -59,15 +61,15 @@ class Checkpoint:
         Those parts, and the `fresh` ones, start from random values that `seed` decides.
         """
         stored = StoredTensors(self.source, self.config)
-        stored.check_depth(self.stored)
+        stored.check_depth(self.config_json)
         with without_values():
             network = build().float()  # The process may have another default.
         if hasattr(network, "mlm") and "mlm" not in fresh:
-            stored.check_tied_embeddings(self.stored)
+            stored.check_tied_embeddings(self.config_json)
         absent = stored.fill(network, fresh, seed)
         return network.eval(), absent
 
     def digest(self) -> str:
         """A hash of the settings, the tokenizer and the weights, wherever they lie and in whichever files."""
         tensors = StoredTensors(self.source, self.config).tensors
-        return model_digest(tensors, self.config, self.tokenizer, self.ours, self.head, self.max_length)
+        return model_digest(tensors, self.config, self.tokenizer, self.minibert_section, self.head, self.max_length)

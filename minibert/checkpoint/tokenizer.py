@@ -8,7 +8,15 @@ from ..text.wordpiece import MAX_WORD_LENGTH, Normalization, Tokenizer
 from . import migrations
 from .hub import Source
 from .settings import JSON, Settings
-from .vocabulary import BERT_TOKENS, SEAL, check_added_ids, check_size, read_added_tokens, read_pieces, read_token
+from .vocabulary import (
+    BERT_TOKENS,
+    CHECKSUM_KEY,
+    check_added_ids,
+    check_size,
+    read_added_tokens,
+    read_pieces,
+    read_token,
+)
 
 BERT_CLASSES = ("BertTokenizer", "BertTokenizerFast", "ElectraTokenizer", "ElectraTokenizerFast")
 GENERIC_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")  # These do whatever tokenizer.json says.
@@ -20,7 +28,7 @@ PAIR_TEMPLATE = [*SINGLE_TEMPLATE, ("B", 1), ("[SEP]", 1)]
 def read_tokenizer(source: Source, config_json: Settings, vocab_size: int) -> tuple[Tokenizer, Settings]:
     """The tokenizer, and the settings in tokenizer_config.json."""
     minibert_section = config_json.section("minibert")
-    if SEAL in minibert_section:  # minibert saved this folder, so without that file it is incomplete.
+    if CHECKSUM_KEY in minibert_section:  # minibert saved this folder, so without that file it is incomplete.
         source.require("tokenizer_config.json")
     tokenizer_config = source.read_settings("tokenizer_config.json")
     pipeline = source.read_settings("tokenizer.json")

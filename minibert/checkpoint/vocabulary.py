@@ -13,7 +13,7 @@ from ..text.wordpiece import AddedToken, Tokenizer
 from .hub import Source
 from .settings import Settings
 
-SEAL = "vocabulary_sha256"  # the key of the vocabulary's checksum, in the minibert section of config.json
+CHECKSUM_KEY = "vocabulary_sha256"  # the key of the vocabulary's checksum, in the minibert section of config.json
 GOOGLE_SIZES = (21128, 28996, 30522, 105879, 119547)
 MAX_SPARE_ROWS = 1024
 # The files list these among the added tokens, but in a user's text they are plain text.
@@ -51,10 +51,10 @@ def read_pieces(source: Source, pipeline: Settings, minibert_section: Settings) 
     else:
         raise source.damaged(path, "it has no vocabulary")
 
-    if SEAL in minibert_section and minibert_section[SEAL] != checksum(pieces):
+    if CHECKSUM_KEY in minibert_section and minibert_section[CHECKSUM_KEY] != checksum(pieces):
         raise MinibertError(
             f"{path} is not the vocabulary that the model was saved with, but cut short or changed: copy it again; "
-            f"or, if the change is meant, delete {SEAL} from config.json"
+            f"or, if the change is meant, delete {CHECKSUM_KEY} from config.json"
         )
     return path, pieces
 

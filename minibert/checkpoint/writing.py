@@ -23,7 +23,7 @@ from .outputs import check_output
 from .settings import JSON, Settings
 from .tensors import is_finite, tensors_to_store
 from .tokenizer import make_tokenizer_config
-from .vocabulary import SEAL, check_size, checksum
+from .vocabulary import CHECKSUM_KEY, check_size, checksum
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Contents:
     weights: Mapping[str, Tensor]  # by the network's own names
     config: Config
     tokenizer: Tokenizer
-    ours: Mapping[str, Any]  # the minibert section of config.json
+    minibert_section: Mapping[str, Any]  # of config.json
     head: Head | None = None  # None for a pre-training model
     max_length: int | None = None  # to which texts are cut; by default, the number of positions
 
@@ -81,15 +81,15 @@ def _tensors(contents: Contents) -> dict[str, Tensor]:
 
 
 def _config_json(contents: Contents) -> JSON:
-    config_json = make_config_json(contents.config, contents.head, contents.ours)
+    config_json = make_config_json(contents.config, contents.head, contents.minibert_section)
     config_json["minibert"]["format_version"] = _format_version(contents)
-    config_json["minibert"][SEAL] = checksum(contents.tokenizer.pieces)
+    config_json["minibert"][CHECKSUM_KEY] = checksum(contents.tokenizer.pieces)
     return config_json
 
 
 def _default_length(contents: Contents) -> int:
     """The folder's `Checkpoint.max_length`. The length that a model was fine-tuned at binds no later run."""
-    if contents.max_length and "input" not in contents.ours:
+    if contents.max_length and "input" not in contents.minibert_section:
         return contents.max_length
     return contents.config.max_positions
 
@@ -99,7 +99,7 @@ def _format_version(contents: Contents) -> int:
     head = contents.head
     has_newer_head = head is not None and (head.kind != "classify" or head.is_hidden)
     has_own_length = _default_length(contents) < contents.config.max_positions
-    if has_newer_head or has_own_length or contents.tokenizer.added or "vectors" in contents.ours:
+    if has_newer_head or has_own_length or contents.tokenizer.added or "vectors" in contents.minibert_section:
         return 2
     return 1
 

@@ -131,7 +131,7 @@ def _warm_start(options: Options) -> Checkpoint | None:
 def _check_label_words(options: Options, start: Checkpoint | None) -> None:
     aux = options.get("aux")
     if start and not aux:
-        aux = start.ours.get("input", {}).get("aux")
+        aux = start.minibert_section.get("input", {}).get("aux")
     if "label_words" in options and aux not in ("aa", "awa"):
         raise MinibertError("--label-word applies only with --aux aa or awa")
 

@@ -1,7 +1,7 @@
 """Files to rows, and rows to files. No torch.
 
 Files to rows:         `tables` and `tagged` choose a reader from `formats`, which builds on `files`, `columns`, `rows`.
-Python values to rows: `arrays` and `documents`. `overlap` keeps test texts out of a corpus.
+Python values to rows: `arrays`. `overlap` keeps test texts out of a corpus.
 Targets:               `labels` for a classifier, and `numbers` for a regressor.
 Named datasets:        `datasets` splits what `corpora` reads and `download` fetches.
 Rows to files:         `predictions`, `vectors` and `pages`, each written through `new_files`.

@@ -14,6 +14,10 @@ from .rows import Split, Text, Words
 
 IGNORED_TAG = -100  # Data that were made for `transformers` mark a word with no tag so.
 
+# A corpus is held in memory.
+MAX_CHARACTERS = 500_000_000
+MAX_DOCUMENTS = 10_000_000
+
 
 def as_list(values: Any, what: str) -> list[Any]:
     """Any ordered collection as a list of Python values. `what` names it in an error."""
@@ -52,6 +56,23 @@ def _as_text(item: Any, index: int) -> Text:
 def _check_length(characters: int, index: int) -> None:
     if characters > MAX_ROW_CHARACTERS:
         raise MinibertError(f"text {index} is longer than the limit of {MAX_ROW_CHARACTERS:,} characters")
+
+
+def as_documents(texts: Any) -> list[str]:
+    """A corpus as a list. An iterator is read no further than the limits, so one that is too large is never held."""
+    documents = []
+    characters = 0
+    for index, document in enumerate(each_text(texts)):
+        if not isinstance(document, str):
+            raise MinibertError(f"text {index} is a pair, but a corpus is made of single texts: join the two")
+        documents.append(document)
+        characters += len(document)
+        if characters > MAX_CHARACTERS or len(documents) > MAX_DOCUMENTS:
+            raise MinibertError(
+                f"the corpus is held in memory, and may have {MAX_CHARACTERS:,} characters in {MAX_DOCUMENTS:,} "
+                f"documents at most: use its first {index:,} documents, or a sample"
+            )
+    return documents
 
 
 def as_split(texts: Any, labels: Any, known: Labels | None = None) -> Split:

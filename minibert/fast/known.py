@@ -16,7 +16,6 @@ from torch import nn
 from .. import model
 from ..model import attention
 from ..model.attention import explicit, fused
-from ..runtime import shared as shared
 from .used_rows import UsedRows
 
 NETWORKS = (model.PretrainingModel, model.ClassifierModel, model.TaggerModel, model.Encoder)

@@ -38,8 +38,8 @@ class TrainedHead(NamedTuple):
     def read(checkpoint: Checkpoint, kind: Kind) -> "TrainedHead":
         head = saved_head(checkpoint, kind)
         # A folder that `transformers` saved has no settings of ours, and does not say whether it reads pairs.
-        form_settings = checkpoint.ours.get("input", {"max_length": checkpoint.max_length, "pairs": None})
-        pooling = checkpoint.ours.get("pooling", "cls")
+        form_settings = checkpoint.minibert_section.get("input", {"max_length": checkpoint.max_length, "pairs": None})
+        pooling = checkpoint.minibert_section.get("pooling", "cls")
         try:
             form = InputFormat(**form_settings)
             task = kind.saved_task(checkpoint, head, form)
@@ -72,7 +72,7 @@ class FittedModel(Generic[AnyTask]):
         if absent:
             raise MinibertError(f"{checkpoint.name} lacks the tensors of its {absent[0]}: the checkpoint is incomplete")
         task.after_loading(network.classifier)
-        record = migrations.training_record(checkpoint.ours.get("training", {}))
+        record = migrations.training_record(checkpoint.minibert_section.get("training", {}))
         name, folder = checkpoint.public_name, checkpoint.source.folder
         return FittedModel(network, checkpoint.tokenizer, form, task, columns, record, name, folder)
 

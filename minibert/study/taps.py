@@ -13,10 +13,12 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from ..fast.known import Inert, replaced, shared, under_study
+from ..fast.kernels import fast_attention
+from ..fast.known import Inert, replaced, under_study
 from ..model import attention
 from ..model.batch import Batch
 from ..model.encoder import Encoder
+from ..runtime import shared
 from .values import (
     KERNEL,
     KERNEL_VALUES,
@@ -62,7 +64,7 @@ def tapped(
     requests = _requests.set((*_requests.get(), Request(encoder, changes, skipped, misnamed)))
     studied = under_study.set((*under_study.get(), encoder))
     try:
-        with shared(_attach, encoder):
+        with fast_attention(encoder), shared(_attach, encoder):
             yield
     finally:
         _requests.reset(requests)

@@ -44,7 +44,7 @@ def new_task(
 
 
 def saved_task(checkpoint: Checkpoint, head: Head, form: InputFormat) -> Classification:
-    ours = checkpoint.ours  # It is empty in a folder that `transformers` saved.
+    ours = checkpoint.minibert_section  # It is empty in a folder that `transformers` saved.
     labels = Labels(**ours.get("labels", {"classes": head.outputs, "multi_label": head.multi_label}))
     if labels.matrix:
         labels = replace(labels, columns=checkpoint.columns.get("label"))

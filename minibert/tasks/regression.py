@@ -148,8 +148,8 @@ def new_task(options: RegressorOptions, texts: Any, labels: Any, kept: Regressio
 def saved_task(checkpoint: Checkpoint, head: Head, form: InputFormat) -> Regression:
     if len(head.outputs) > 1:
         reason = f"it has {len(head.outputs)} outputs, where one is read"
-        raise UnsuitableHead(checkpoint.stored.refusal("problem_type", reason))
-    return Regression(**checkpoint.ours.get("targets", {}))
+        raise UnsuitableHead(checkpoint.config_json.refusal("problem_type", reason))
+    return Regression(**checkpoint.minibert_section.get("targets", {}))
 
 
 def regression_scores(predicted: np.ndarray, true: np.ndarray, weights: np.ndarray) -> Scores:

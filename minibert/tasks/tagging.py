@@ -219,7 +219,7 @@ def new_task(options: TaggerOptions, texts: Any, labels: Any, kept: Tagging | No
 
 
 def saved_task(checkpoint: Checkpoint, head: Head, form: InputFormat) -> Tagging:
-    as_given = checkpoint.ours.get("tags", [])
+    as_given = checkpoint.minibert_section.get("tags", [])
     are_renamed = list(map(str, as_given)) != head.outputs
     return Tagging(list(head.outputs) if are_renamed else as_given)
 

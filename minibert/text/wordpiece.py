@@ -88,9 +88,6 @@ class Tokenizer:
         shared: dict[int, int] = {}
         return [shared.setdefault(index, index) for ids, _ in stretches(self._pipeline, _valid(text)) for index in ids]
 
-    def encode_many(self, texts: Sequence[str]) -> list[list[int]]:
-        return [self.encode(text) for text in texts]
-
     def encode_in_parts(self, texts: Sequence[str]) -> Iterator[Iterable[list[int]]]:
         """For each text its ids, in lists of a bounded length. The short texts are encoded together, on all cores."""
         short = iter(self._pipeline.encode_batch_fast([_valid(text) for text in texts if len(text) <= STRETCH]))

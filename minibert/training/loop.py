@@ -67,7 +67,7 @@ def train_steps(
     scaler = scaler or loss_scaler(runtime)  # does nothing, except in fp16
     optimizer.zero_grad()
 
-    with runtime.running(training=True), scheduled(optimizer, schedule, start, steps) as scheduler:
+    with runtime.running(), scheduled(optimizer, schedule, start, steps) as scheduler:
         for number, item in enumerate(itertools.islice(batches, start, steps), start + 1):
             passes = item if isinstance(item, Passes) else [(1.0, item)]
             losses = []

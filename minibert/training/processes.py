@@ -60,7 +60,7 @@ def training_together(runtime: Runtime) -> Iterator[Processes]:
         torch.autocast(runtime.device.type, enabled=False),
         one_voice(),
         advice_on_memory(),
-        runtime.running(training=True),
+        runtime.running(),
     ):
         if not is_launched():
             yield Processes()

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..checkpoint import migrations
-from ..checkpoint.atomic import current, finish_moving
+from ..checkpoint.atomic import current_file, finish_moving
 from ..checkpoint.reading import Checkpoint
 from ..errors import MinibertError, argument, tell
 from ..fast.known import is_plain
@@ -55,10 +55,10 @@ def find_earlier_run(run: Run, start: StartingModel | None) -> EarlierRun:
         return EarlierRun()
     if StateFile(run.out).exists():
         return EarlierRun(_migrated(StateFile(run.out).header()["run"], start))
-    if not current(run.out, "config.json"):
+    if not current_file(run.out, "config.json"):
         return EarlierRun()
     checkpoint = Checkpoint(run.out)
-    record = checkpoint.ours.get("training", {})
+    record = checkpoint.minibert_section.get("training", {})
     if record.get("finished"):
         return EarlierRun(_migrated(record["run"], start), checkpoint, may_be_replaced=run.overwrite)
     if not run.overwrite:

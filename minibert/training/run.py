@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from ..checkpoint.atomic import current
+from ..checkpoint.atomic import current_file
 from ..checkpoint.claims import claimed, real_folder
 from ..checkpoint.outputs import check_output
 from ..checkpoint.writing import Contents, write_model
@@ -100,7 +100,7 @@ def check_run_folder(out: str | Path | None, resume: bool, overwrite: bool) -> N
     if is_stopped and not resume and not overwrite:
         remedy = f"go on with {argument('resume', True)}, or start again with {argument('overwrite', True)}"
         raise MinibertError(f"{out} holds a stopped run: {remedy}")
-    has_run = is_stopped or current(folder, "config.json") is not None
+    has_run = is_stopped or current_file(folder, "config.json") is not None
     check_output(path, overwrite or (resume and has_run))
 
 

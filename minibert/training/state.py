@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from ..checkpoint import migrations
-from ..checkpoint.atomic import current, remove_files, replacing
+from ..checkpoint.atomic import current_file, remove_files, replacing
 from ..errors import MinibertError, argument, first_line
 from ..fast.known import is_plain
 from .progress import Progress
@@ -41,11 +41,11 @@ class StateFile:
         self.folder = out / "resume"
 
     def exists(self) -> bool:
-        return current(self.folder, FILE) is not None
+        return current_file(self.folder, FILE) is not None
 
     def header(self) -> dict[str, Any]:
         """The settings and the progress. They are read alone, so that a wrong resume is refused at once."""
-        path = current(self.folder, FILE)
+        path = current_file(self.folder, FILE)
         try:
             with safe_open(path, "pt") as file:
                 header = json.loads(file.metadata()["minibert"])
@@ -75,7 +75,7 @@ class StateFile:
 
     def restore(self, state: State) -> None:
         trained = state.trained_weights()
-        tensors = load_file(str(current(self.folder, FILE)))
+        tensors = load_file(str(current_file(self.folder, FILE)))
         header, tensors = migrations.resume_state(self.header(), tensors, trained, state.scaler.state_dict())
         if _under("weight.", tensors).keys() != trained.keys():
             raise MinibertError(f"the run in {self.folder.parent} had other weights frozen: freeze them as they were")

@@ -180,7 +180,7 @@ def test_a_kind_of_head_that_transformers_lacks(written, tmp_path, multi_label):
     saved = Checkpoint(tmp_path / "span")
     loaded, absent = saved.load(lambda: TaggerModel(saved.config, 2), seed=1)
     assert saved.head == head._replace(is_plain=False) and not absent
-    assert saved.digest() == contents.digest() and saved.ours["format_version"] == 2
+    assert saved.digest() == contents.digest() and saved.minibert_section["format_version"] == 2
     torch.testing.assert_close(loaded.state_dict(), network.state_dict(), atol=0, rtol=0)
 
     encoder = transformers.AutoModel.from_pretrained(tmp_path / "span")

@@ -42,7 +42,7 @@ def save(folder, number):
 def number_in(folder, checkpoint=None):
     checkpoint = checkpoint or Checkpoint(folder)
     model, _ = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
-    number, tokenizer = checkpoint.ours["number"], checkpoint.tokenizer
+    number, tokenizer = checkpoint.minibert_section["number"], checkpoint.tokenizer
     assert model.nsp.bias[0] == int(tokenizer.vocabulary[4]) == number
     assert tokenizer.normalization.lowercase == number % 2
     return number

@@ -86,7 +86,7 @@ def test_added_tokens_are_honoured_and_saved(written, layout, count):
     ours = saved_again(folder)
     again = Checkpoint(ours)
     assert again.tokenizer.encode(TEXT) == their_ids(ours) == expected
-    assert again.ours["format_version"] == 2
+    assert again.minibert_section["format_version"] == 2
     assert " ".join(Bert.load(ours).tokenize("[SEP][CLS] [MASK] <E1>")) == "[ sep ] [ cls ] [ mask ] <E1>"
 
 
@@ -218,7 +218,7 @@ def test_their_length_is_read(written):
     np.testing.assert_allclose(scores, their_scores(folder), atol=1e-5)
     assert Checkpoint(written(name="unlimited")).max_length == 32
     again = Checkpoint(saved_again(folder))
-    assert (again.max_length, again.ours["format_version"]) == (8, 2)
+    assert (again.max_length, again.minibert_section["format_version"]) == (8, 2)
 
 
 def test_our_length_is_written_and_binds_no_later_run(written, tmp_path):
@@ -227,7 +227,7 @@ def test_our_length_is_written_and_binds_no_later_run(written, tmp_path):
         scores = Classifier.load(tmp_path / "out", device="cpu", precision="fp32").predict_proba(LONG)
     np.testing.assert_allclose(scores, their_scores(tmp_path / "out"), atol=1e-5)
     checkpoint = Checkpoint(tmp_path / "out")
-    assert (checkpoint.max_length, checkpoint.ours["format_version"]) == (32, 1)
+    assert (checkpoint.max_length, checkpoint.minibert_section["format_version"]) == (32, 1)
     put(tmp_path / "out", "tokenizer_config.json", "model_max_length", 12)
     with pytest.raises(MinibertError, match="model_max_length is 12.*make them equal"):
         Checkpoint(tmp_path / "out")

@@ -40,7 +40,7 @@ class CountingLoss(Objective):
     def target(self, encoded):
         return np.float32(encoded[0]), 1.0
 
-    def losses(self, outputs, right, weights):
+    def row_losses(self, outputs, right, weights):
         return (outputs[:, 0] - right).abs() * weights
 
 

@@ -19,6 +19,7 @@ from minibert.fast.trial import Job, KernelFailure, check_kernel
 from minibert.inference import predicting
 from minibert.model import Attention, Batch, Embeddings, FeedForward, attention
 from minibert.runtime import Runtime, has_onednn
+from minibert.study.taps import tapped
 from tests.support import random_sequences, small_model
 
 FP32, BF16 = Runtime.choose("cpu", "fp32"), Runtime.choose("cpu", "bf16")
@@ -342,3 +343,12 @@ def test_training_only_the_used_words_honours_an_edit_to_the_embeddings(edit, mo
     expected = model(batch)
     with accelerated(model, FP32, training=True, hints=Hints(used_ids=np.array([0, 3, 5, 8]))):
         torch.testing.assert_close(model(batch), expected)
+
+
+def test_an_intervention_that_asks_for_nothing_inside_attention_gets_a_fast_kernel(monkeypatch):
+    calls, explicit = [], attention.explicit
+    monkeypatch.setattr(attention, "explicit", lambda *inputs: calls.append(inputs[1]) or explicit(*inputs))
+    model = small_model()
+    with tapped(model.encoder, {"layers.0.output": torch.neg, "layers.1.weights": torch.zeros_like}):
+        predict(model)
+    assert sum(batch is BATCH for batch in calls) == 1  # for layer 1 alone

@@ -63,7 +63,7 @@ def test_control_tokens_in_a_text_stay_text():
 
 def test_half_an_emoji_is_dropped():
     tokenizer = tokenizer_of("bert-tiny")
-    assert tokenizer.encode_many(["good \ud83d day"]) == [tokenizer.encode("good day")]
+    assert TokenStore.of(tokenizer, ["good \ud83d day"])[0].tolist() == tokenizer.encode("good day")
 
 
 @pytest.mark.parametrize(("model", "size"), [("bert-tiny", 2), ("bert-base-multilingual-cased", 4)])
@@ -71,7 +71,7 @@ def test_the_store_is_compact_and_loses_nothing(model, size):
     tokenizer, texts = tokenizer_of(model), ["", "one two", "𩸽 ｽ ￥"] * 2000
     store = TokenStore.of(tokenizer, texts)
     assert store.ids.itemsize == size
-    assert [store[row].tolist() for row in range(len(store))] == tokenizer.encode_many(texts)
+    assert [store[row].tolist() for row in range(len(store))] == list(map(tokenizer.encode, texts))
 
 
 def test_a_text_has_a_piece_id_only_if_it_is_one_known_piece():
