@@ -9,6 +9,7 @@ import pytest
 import torch
 from sklearn.base import clone
 from torch import nn
+from torch.nn.utils import prune
 
 from minibert import Bert, Classifier, MinibertError, Regressor, Tagger, distill, post_train
 from tests.support import FAST, examples, flat_weights, tagged_examples, tiny
@@ -194,3 +195,73 @@ def test_frozen_weights_that_would_have_to_learn_are_refused(classifier):
     model.network.requires_grad_(False)
     with pytest.raises(MinibertError, match="every weight of the network is frozen"):
         model.fit(TEXTS, LABELS)
+    model.network.encoder.layers[0].requires_grad_(True)
+    with pytest.raises(MinibertError, match="every weight of the network is frozen"):
+        model.set_params(freeze=2).fit(TEXTS, LABELS)
+
+
+@pytest.fixture(params=["from a Bert", "warm start"])
+def edited_and_fit(request, own, classifier):
+    """A network to edit, and a function that fits from it and returns the network that was trained."""
+    if request.param == "from a Bert":
+        return own.network, lambda: Classifier(**SHORT | {"model": own}).fit(TEXTS, LABELS).network
+    model = copy.deepcopy(classifier).set_params(**SHORT, warm_start=True)
+    return model.network, lambda: model.fit(TEXTS, LABELS).network
+
+
+def test_a_hook_trains_what_it_reaches_through_its_module_and_is_refused_otherwise(edited_and_fit):
+    network, fit = edited_and_fit
+    layer = network.encoder.layers[0]
+    layer.shift = shift = nn.Parameter(torch.zeros(128))
+    closure = layer.register_forward_hook(lambda module, _, output: output + shift)
+    with closure, pytest.raises(MinibertError, match="holds on to encoder.layers.0.shift"):
+        fit()
+    layer.register_forward_hook(lambda module, _, output: output + module.shift)
+    assert fit().encoder.layers[0].shift.any()
+
+
+def test_a_hook_on_a_gradient_holds(edited_and_fit):
+    network, fit = edited_and_fit
+    names = ["encoder.embeddings.word.weight", "encoder.layers.0.attention.qkv.weight"]
+    before = [network.get_parameter(name).detach().clone() for name in names]
+    for name in names:
+        network.get_parameter(name).register_hook(torch.zeros_like)
+    trained = fit()
+    for name, weight in zip(names, before, strict=True):  # Only the weight decay is left.
+        torch.testing.assert_close(trained.get_parameter(name), weight, rtol=2e-4, atol=0)
+
+
+def test_a_pruned_layer_stays_pruned(edited_and_fit):
+    network, fit = edited_and_fit
+    prune.l1_unstructured(network.encoder.layers[0].feed_forward.expand, "weight", 0.5)
+    before = network.encoder.layers[0].feed_forward.expand.weight_orig.detach().clone()
+    expand = fit().encoder.layers[0].feed_forward.expand
+    assert expand.weight_mask.mean() == 0.5 and not torch.allclose(expand.weight_orig, before, atol=1e-3)
+
+
+def test_a_warm_start_hands_back_buffers_and_options_and_keeps_hooks_on_a_head_that_grows(classifier):
+    def count(module, *_):
+        module.calls = module.calls + module.training
+
+    model = copy.deepcopy(classifier).set_params(**SHORT, warm_start=True, dropout=0.3, pooling="mean")
+    network = model.network
+    network.classifier.register_buffer("calls", torch.zeros(1), persistent=False)
+    network.classifier.register_forward_hook(count)
+    model.fit([*TEXTS, "a song"], [*LABELS, "art"])
+    assert (network.classifier.calls.item(), network.classifier.out_features) == (len(model.updates_), 4)
+    assert (network.pooling, network.dropout.p, network.encoder.layers[1].attention.dropout) == ("mean", 0.3, 0.3)
+
+
+@every_estimator
+def test_a_last_layer_of_the_users_own_is_refused_before_a_warm_start_could_damage_it(estimator):
+    model = estimator(**SHORT).fit(*ROWS[estimator]).set_params(warm_start=True)
+    model.network.classifier = Gated(model.network.classifier)
+    with pytest.raises(MinibertError, match="must be a plain nn.Linear"):
+        model.fit(*ROWS[estimator], on_step=stop_at(1))
+
+
+def test_a_part_that_a_classifier_does_not_take_is_no_reason_to_refuse_its_folder(own, tmp_path):
+    for layer in own.network.encoder.layers:
+        layer.feed_forward.activation = nn.ReLU()
+    Classifier(**SHORT | {"model": own}).fit(TEXTS, LABELS, out=tmp_path)
+    assert Classifier.load(tmp_path).network.config.activation == "relu"

@@ -80,7 +80,7 @@ def distill(
     # The student is given the true labels where there are any, and the teacher's for the other texts.
     true = [] if labels is None else rows.labels
     given = Given(asked, true + known.as_given(answers[len(true) :]), dev=dev, test=test, columns=model.columns)
-    head_weights = model.network.classifier.weight.detach().float().cpu().numpy()
+    head_weights = next(model.network.classifier.parameters()).detach().float().cpu().numpy()
     taught = Teacher(model.task, scores, len(true), checked.temperature, head_weights)
     kind = Classifier._kind._replace(
         new_task=taught.student_task, objective=taught.student_objective, check_labels=None

@@ -20,9 +20,9 @@ from ..errors import MinibertError, in_command, silent, some, warn
 from ..evaluation.report import Report, Section, make_report, score_table
 from ..export.folder import export
 from ..fast.acceleration import Hints
+from ..finetuning.copying import copy_back
 from ..finetuning.fit import fine_tune
 from ..finetuning.models import FittedModel
-from ..finetuning.network import copy_into
 from ..finetuning.recipe import RECIPE
 from ..finetuning.splits import Given
 from ..finetuning.start import MemoryStart, Start, refuse_intervention
@@ -66,6 +66,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
             cls._kind = KINDS[kind]
             # A dataclass's `__init__` only stores each argument under its name, which is what scikit-learn asks for.
             cls.__init__ = cls._kind.options.__init__  # type: ignore[method-assign, assignment]
+            cls.__init__.__qualname__ = f"{cls.__name__}.__init__"  # Python names it when an option is misspelt.
             cls.__doc__ = docstring_with(cls, cls._kind.options)
 
     if TYPE_CHECKING:
@@ -131,7 +132,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
             fit = fine_tune(kind, start, given, options, run)
             model = fit.model
             if goes_on:  # A copy was trained, so that a fit that fails leaves the model as it was.
-                copy_into(self._fitted.network, model.network, options.dropout)
+                copy_back(model.network, self._fitted.network)
                 model = replace(model, network=self._fitted.network)
             self._adopt(model)
             self._is_writer = run.processes.is_first

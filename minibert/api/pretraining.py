@@ -99,6 +99,7 @@ def post_train(
         if new_parts := [part for part in absent if part not in untrained]:
             warn(f"{start.name} has no {' or '.join(new_parts)} weights; they start from random values")
         model = PretrainedModel(network, config_of(network), start.tokenizer, start.max_length, untrained)
+        run.check_saveable(model)
         return _train(model, examples, held_out, report, checked, run)
 
 
@@ -169,8 +170,6 @@ def _train(
     network = model.network.to(run.runtime.device)
     for part in examples.idle_parts:
         network.get_submodule(part).requires_grad_(False)
-    if not any(weight.requires_grad for weight in network.parameters()):
-        raise MinibertError("every weight of the network is frozen, so there is nothing to train")
     before = held_out.mean_loss(network, run.runtime)
 
     recipe = Recipe(options.epochs, options.batch_size, options.lr)

@@ -102,10 +102,10 @@ def _speed_up_training(encoder: Encoder, runtime: Runtime, hints: Hints, undo: E
 
     if runtime.is_cpu and is_as_written(encoder):
         speed_up_parts(encoder.embeddings)
-        replace_forward(
-            encoder, filled, 16
-        )  # Every CPU fills its batches, so that a seed draws the same masks on each.
-        if hints.used_ids is not None and encoder.embeddings.word.weight.requires_grad:
+        # Every CPU fills its batches, so that a seed draws the same masks on each.
+        replace_forward(encoder, filled, 16)
+        table = encoder.embeddings.word.weight
+        if hints.used_ids is not None and table.requires_grad and not table._backward_hooks:
             undo.enter_context(used_rows(encoder.embeddings, hints.used_ids))
 
 

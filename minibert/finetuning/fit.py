@@ -72,6 +72,7 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
     _tell_plan(splits, objective, describe_recipe(recipe, options, chosen, objective), options.quiet)
     network = network_to_train(start, kind, kept, objective, options, run.runtime)
     model = FittedModel(network, start.tokenizer, splits.train.inputs.form, objective.task, _columns(given, kept, task))
+    run.check_saveable(model)
     validation = _validation(splits, objective, options, chosen, run)
     with run.resumable(), frozen_layers(network, options.freeze):
         progress, best = train(model, objective, recipe, validation, run)

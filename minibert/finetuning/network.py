@@ -16,7 +16,7 @@ from ..tasks.task import Objective
 from .models import TrainedHead
 from .recipe import skips_pooler
 from .start import Start
-from .warm_start import describe_kept_head, grown_head
+from .warm_start import describe_kept_head, grow_head
 
 
 def network_to_train(
@@ -25,8 +25,9 @@ def network_to_train(
     task, bias = objective.task, objective.initial_bias()
     if kept:
         network = start.trained_network(kind)
-        network.classifier = grown_head(network.classifier, kept.task, task, bias, options.seed)
-        _set_pooling(network, options.head_pooling)
+        grow_head(network.classifier, kept.task, task, bias, options.seed)
+        if isinstance(network, ClassifierModel):
+            network.pooling = options.head_pooling
         about_head = describe_kept_head(kept.task, task)
     else:
         network = _with_new_head(start, objective, options)
@@ -34,20 +35,8 @@ def network_to_train(
             network.classifier.bias.detach().copy_(bias)
         about_head = "its head starts from random values"
     _set_dropout(network, options.dropout)
-    if not any(weight.requires_grad for weight in network.parameters()):
-        raise MinibertError("every weight of the network is frozen, so there is nothing to train")
     tell(f"model:   {start.name} on {runtime.device} in {runtime.precision}; {about_head}", options.quiet)
     return network.to(runtime.device)
-
-
-def copy_into(original: FineTunedModel, trained: FineTunedModel, dropout: float | None) -> None:
-    """Give the network that a warm start copied all that its copy has learned, since the user may still hold it."""
-    old_shapes = [weight.shape for weight in original.classifier.parameters()]
-    if old_shapes != [weight.shape for weight in trained.classifier.parameters()]:
-        original.classifier = trained.classifier
-    original.to(next(trained.parameters())).load_state_dict(trained.state_dict())
-    _set_dropout(original, dropout)
-    _set_pooling(original, getattr(trained, "pooling", None))
 
 
 @contextmanager
@@ -89,11 +78,6 @@ def _is_ours_to_train(pooler: nn.Module | None) -> bool:
     if type(pooler) is not Pooler or type(pooler.dense) is not nn.Linear:
         return False
     return all(weight.requires_grad for weight in pooler.parameters())
-
-
-def _set_pooling(network: FineTunedModel, pooling: str | None) -> None:
-    if pooling and isinstance(network, ClassifierModel):
-        network.pooling = pooling
 
 
 def _set_dropout(network: FineTunedModel, rate: float | None) -> None:

@@ -4,23 +4,25 @@ A start tells its sizes and its tokenizer at once, and makes its network only wh
 input before any weights are downloaded. The network is always the run's own copy: a run that fails changes nothing.
 """
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 
 from ..checkpoint.describing import config_of
+from ..checkpoint.digest import model_digest
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.tensors import without_values
-from ..errors import MinibertError, argument
+from ..errors import MinibertError
 from ..fast.known import under_study
 from ..model.config import Config
 from ..model.heads import FineTunedModel, Model, initialize
 from ..tasks.kinds import Kind
 from ..text.wordpiece import Tokenizer
+from .copying import copy_network
 from .models import FittedModel, PretrainedModel, TrainedHead
 
 AnyModel = TypeVar("AnyModel", bound=Model)
@@ -106,7 +108,7 @@ class MemoryStart(Start):
     def network(
         self, build: Callable[[], AnyModel], *, fresh: Collection[str] = (), seed: int = 0
     ) -> tuple[AnyModel, list[str]]:
-        own_parts = dict(self._copy().named_children())
+        own_parts = dict(copy_network(self.model.network).named_children())
         untrained = self.model.untrained if isinstance(self.model, PretrainedModel) else ()
         with without_values():
             network = build()
@@ -128,18 +130,17 @@ class MemoryStart(Start):
         return TrainedHead(self.model.task, self.model.form, self.model.pooling, self.model.columns)
 
     def trained_network(self, kind: Kind) -> FineTunedModel:
-        return self._copy()
+        assert isinstance(self.model, FittedModel)
+        return copy_network(self.model.network)
 
     def digest(self) -> str:
-        """Only a run that saves needs this, so this is where a network that cannot be saved is refused."""
-        try:
-            self.model.check_saveable()
-        except MinibertError as error:
-            raise MinibertError(f"the network could not be saved in {argument('out')}: {error}") from error
-        return self.model.contents().digest()
-
-    def _copy(self) -> Any:
-        return copy.deepcopy(self.model.network).float().eval()
+        model = self.model
+        if isinstance(model, FittedModel):
+            with suppress(MinibertError):  # If no folder can hold it, the run is about to be refused for that.
+                model.check_saveable()
+                return model.contents().digest()  # It is the same start as the folder that it would be saved as.
+        weights = {name: weight.cpu() for name, weight in model.network.state_dict().items()}
+        return model_digest(weights, self.config, self.tokenizer, {}, None, self.max_length)
 
 
 def refuse_intervention(network: Model) -> None:

@@ -46,25 +46,26 @@ def with_head_options(options: Options, kept: TrainedHead | None) -> Options:
     return options.with_values({name: values[name] for name in left_open} | {"warm_start": kept is not None})
 
 
-def grown_head(head: nn.Linear, kept: Task, task: Task, bias: Tensor | None, seed: int) -> nn.Linear:
-    """A head for `task` that has the kept head's weights for the outputs that both have. New ones start at `bias`."""
-    places = task.places_of(kept)
-    if places == list(range(len(task.head.outputs))):
-        return head
-    if type(head) is not nn.Linear or head.bias is None:
-        raise MinibertError("the network's classifier is a module of your own, so its labels cannot change")
+def grow_head(head: nn.Linear, kept: Task, task: Task, bias: Tensor | None, seed: int) -> None:
+    """Give a kept head the outputs of `task`. Those that it has keep their weights, and new ones start at `bias`."""
+    if type(head) is not nn.Linear or dict(head.named_parameters()).keys() != {"weight", "bias"}:
+        raise MinibertError(
+            "a fit adds to, orders and scales the rows of the network's classifier, so that must be a plain nn.Linear: "
+            "put your own layers before it, in the pooler or the encoder"
+        )
     added = _added_outputs(kept, task)
     if added and not head.weight.requires_grad:
         raise MinibertError(f"the network's classifier is frozen, so it could not learn {some(added)}: unfreeze it")
 
-    grown = nn.Linear(head.in_features, len(task.head.outputs), device="meta").float().to_empty(device="cpu")
-    initialize(grown, torch.Generator().manual_seed(seed))
+    head.out_features = len(task.head.outputs)
+    fresh = nn.Linear(head.in_features, head.out_features, device="meta").float().to_empty(device="cpu")
+    initialize(fresh, torch.Generator().manual_seed(seed))
     if bias is not None:
-        grown.bias.detach().copy_(bias)
-    for new, old in zip(grown.parameters(), head.parameters(), strict=True):
-        new.detach()[places] = old.detach().cpu()
-        new.requires_grad_(old.requires_grad)
-    return grown
+        fresh.bias.detach().copy_(bias)
+    for weight, fresh_weight in ((head.weight, fresh.weight), (head.bias, fresh.bias)):
+        grown = fresh_weight.detach().to(weight.device)
+        grown[task.places_of(kept)] = weight.detach()
+        weight.data = grown
 
 
 def describe_kept_head(kept: Task, task: Task) -> str:

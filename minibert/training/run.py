@@ -45,6 +45,14 @@ class Run:
 
     signals: list[int] = field(default_factory=list)  # received, and not yet acted on
 
+    def check_saveable(self, model: Saveable) -> None:
+        """A network that could not be saved is refused before it is trained."""
+        if self.out:
+            try:
+                model.check_saveable()
+            except MinibertError as error:
+                raise MinibertError(f"the network could not be saved in {argument('out')}: {error}") from error
+
     def save_model(self, model: Saveable, subfolder: str = "") -> None:
         if self.out and self.processes.is_first:
             write_model(self.out / subfolder, model.contents())

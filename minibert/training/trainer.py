@@ -158,6 +158,8 @@ def start_training(
     snapshots: Snapshots | None = None,
 ) -> Iterator[Trainer]:
     """Yields a trainer of `network`. When the block ends, the network has the weights of its best epoch."""
+    if not any(weight.requires_grad for weight in network.parameters()):
+        raise MinibertError("every weight of the network is frozen, so there is nothing to train")
     options, runtime = run.options, run.runtime
     hints = Hints(examples.used_ids, bool(options.compile))
     with (
