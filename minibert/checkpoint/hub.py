@@ -36,6 +36,7 @@ NOT_BERT = re.compile(
 )
 
 WRITTEN_FILES = ("config.json", "model.safetensors", "vocab.txt", "tokenizer_config.json")
+SUMMARY_FILE = "head_inputs.npz"  # Only a fine-tuned model has it, and only an update reads it.
 OTHER_TOKENIZER_FILES = ("tokenizer.json", "added_tokens.json", "special_tokens_map.json")
 WEIGHT_FILES = (
     "model.safetensors",
@@ -50,7 +51,7 @@ SENTENCE_MODULES = "modules.json"  # marks a checkpoint of sentence-transformers
 
 def model_files(folder: Path) -> list[str]:
     """The names under which either library looks for a part of a model in this folder. config.json is first."""
-    names = [*WRITTEN_FILES, *OTHER_TOKENIZER_FILES, *WEIGHT_FILES, *UNREAD_FILES]
+    names = [*WRITTEN_FILES, SUMMARY_FILE, *OTHER_TOKENIZER_FILES, *WEIGHT_FILES, *UNREAD_FILES]
     for pattern in ("model-*-of-*.safetensors", "pytorch_model-*-of-*.bin"):
         names += [shard.name for shard in folder.glob(pattern)]
     return list(dict.fromkeys(names))
