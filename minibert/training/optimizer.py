@@ -31,11 +31,30 @@ def choose_optimizer(model: nn.Module, lr: float | None, given: torch.optim.Opti
         lr = LR if lr is None else lr
         check_positive("lr", lr)
         return adamw(model, lr)
+    _check_optimizer(given, model)
     first_group = given.param_groups[0]
     peak = first_group.get("initial_lr", first_group["lr"])
     if lr not in (None, peak):
         raise MinibertError(f"lr is {lr}, but the optimizer's rate is {peak}: set the rate in the optimizer alone")
     return given
+
+
+def _check_optimizer(optimizer: torch.optim.Optimizer, model: nn.Module) -> None:
+    name = type(optimizer).__name__
+    remedy = "use another optimizer, such as torch.optim.AdamW"
+    if isinstance(optimizer, torch.optim.LBFGS):
+        raise MinibertError(f"{name} computes the loss many times for a step, and this loop does so once: {remedy}")
+    if isinstance(optimizer, torch.optim.SparseAdam):
+        raise MinibertError(f"{name} takes only sparse gradients, and this loop clips dense ones: {remedy}")
+    held = {weight for group in optimizer.param_groups for weight in group["params"]}
+    own = held.intersection(model.parameters())
+    if not own:
+        raise MinibertError(
+            "the optimizer holds none of the model's weights, so the model would learn nothing: "
+            "make it from this model's parameters(), with all that is to be trained inside the model"
+        )
+    if not any(weight.requires_grad for weight in held):
+        raise MinibertError("all the optimizer's weights are frozen: call requires_grad_() on those to be trained")
 
 
 def warm_up_and_decay(done: int, steps: int) -> float:

@@ -133,6 +133,21 @@ def test_the_optimizers_rates_stay_the_users():
     assert rates == pytest.approx([1e-5, 5e-6, 2.5e-6])
 
 
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda model: torch.optim.AdamW(copy.deepcopy(model).parameters()), "none of the model's weights"),
+        (lambda model: torch.optim.AdamW(model[0].requires_grad_(False).parameters()), "are frozen"),
+        (lambda model: torch.optim.SparseAdam(model.parameters()), "SparseAdam takes only sparse"),
+        (lambda model: torch.optim.LBFGS(model.parameters()), "LBFGS computes the loss many times"),
+    ],
+)
+def test_an_optimizer_that_could_not_train_the_model_is_refused(make, message):
+    model = network()
+    with pytest.raises(MinibertError, match=message):
+        next(train_steps(model, loss, batches(), optimizer=make(model), **CPU))
+
+
 def test_mistakes_are_named(bert):
     model = network()
     for wrong, message in (({"clip": -1}, "clip must"), ({"start": 11}, "past the last")):
