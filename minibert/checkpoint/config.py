@@ -24,6 +24,7 @@ MAX_LAYERS = 1000
 MAX_LABELS = 1_000_000
 MAX_SIZE = 100_000_000
 
+PRETRAINING_ARCHITECTURES = ("BertModel", "BertForPreTraining", "BertForMaskedLM", "BertForNextSentencePrediction")
 # The kinds of head that `transformers` has, and its class for each.
 ARCHITECTURES = {
     "classify": "BertForSequenceClassification",
@@ -115,6 +116,12 @@ def head_from_json(config_json: Settings) -> Head | None:
         return Head(kind, _read_outputs(hidden), hidden.read("multi_label", bool, False), is_plain=False)
     head = _read_head(hidden)
     return head._replace(is_plain=False) if head else None
+
+
+def foreign_head(config_json: Settings) -> str | None:
+    """The architecture of a model whose head is of a kind that minibert lacks, such as BertForQuestionAnswering."""
+    known = (*ARCHITECTURES.values(), *PRETRAINING_ARCHITECTURES)
+    return next((name for name in config_json.read("architectures", list, []) if name not in known), None)
 
 
 def _read_head(settings: Settings) -> Head | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import huggingface_hub
-from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
+from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError, RepositoryNotFoundError
 
 from ..errors import MinibertError, first_line
 from .atomic import current_file, open_together
@@ -94,7 +94,16 @@ class Source:
     def require(self, *filenames: str) -> Path:
         if path := self.find(*filenames):
             return path
+        self.check_fetched(filenames[0])
         raise MinibertError(f"{self.name} has no {filenames[0]}, so it is not a whole BERT model")
+
+    def check_fetched(self, filename: str) -> None:
+        """Refuse to take a file for absent if the hub was never asked for it, and cannot be asked now."""
+        if self.folder is None and self._repository.is_in_doubt(filename):
+            raise MinibertError(
+                f"the {filename} of {self.name} was never fetched, and huggingface.co cannot be reached: "
+                "load that model once with minibert while online"
+            )
 
     def open(self, path: Path) -> BinaryIO:
         """A file that `find` gave, as it was when this source was made. It stays open as long as the source lives."""
@@ -191,11 +200,18 @@ class Repository:
             if cached is None:  # Any other answer is the cache's record that the commit has no such file.
                 uncached.append(name)
         if uncached and _has_weights(self._snapshot) and not self._is_reachable:
-            return None  # The weights are fetched last, so any other file of the model would be here.
+            return None  # The weights are fetched last, so any file that the encoder needs would be here.
         for name in uncached:
             if path := self._download(name):
                 return path
         return None
+
+    def is_in_doubt(self, filename: str) -> bool:
+        """Whether neither the cache nor the hub can say if the commit has this file."""
+        if filename in self._skipped:
+            return False
+        cached = huggingface_hub.try_to_load_from_cache(self.id, filename, revision=self.commit)
+        return cached is None and not self._is_reachable
 
     @cached_property
     def _is_reachable(self) -> bool:
@@ -217,11 +233,15 @@ class Repository:
             ) from error
         except Exception as error:  # The hub's client lets its HTTP library's errors through, as well as its own.
             response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-            if getattr(response, "status_code", None) in (401, 403, 404):
+            status = getattr(response, "status_code", None)
+            if status == 404 or isinstance(error, RepositoryNotFoundError):
                 return None
+            cause, remedy = type(error).__name__, "check the network"
+            if status in (401, 403, 407):
+                cause, remedy = f"access was refused, with status {status}", "check your proxy and your token's rights"
             raise MinibertError(
-                f"could not download {filename} of {self.name} from huggingface.co ({type(error).__name__}): "
-                "check the network, or give a model folder"
+                f"could not download {filename} of {self.name} from huggingface.co ({cause}): "
+                f"{remedy}, or give a model folder"
             ) from error
 
 

@@ -47,8 +47,10 @@ MLM_PREFIX = "cls.predictions."
 HIDDEN_PREFIX = "minibert."  # before the tensors of a head that `transformers` must not use
 WORD_EMBEDDINGS = "bert.embeddings.word_embeddings.weight"
 MLM_OUTPUT = "cls.predictions.decoder.weight"
+MLM_BIAS = "cls.predictions.bias"
+MLM_OUTPUT_BIAS = "cls.predictions.decoder.bias"  # `transformers` ties it to that one, so a file may hold either
 # Some files also hold these, which only repeat other tensors or count the positions.
-REDUNDANT = {MLM_OUTPUT, "cls.predictions.decoder.bias", "bert.embeddings.position_ids"}
+REDUNDANT = {MLM_OUTPUT, MLM_OUTPUT_BIAS, "bert.embeddings.position_ids"}
 
 
 def stored_names(name: str) -> list[str]:

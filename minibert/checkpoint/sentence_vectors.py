@@ -4,6 +4,7 @@ import json
 from typing import NamedTuple
 
 from ..errors import MinibertError
+from ..text.inputs import Text
 from .hub import SENTENCE_MODULES, Source
 from .settings import JSON, Settings
 
@@ -20,6 +21,18 @@ class VectorRecipe(NamedTuple):
     normalize: bool = False
     max_length: int | None = None
     refusal: str = ""  # why minibert cannot make this model's vectors
+    lowercase: bool = False  # before tokenizing, whatever the tokenizer does
+
+    def prepared(self, text: Text) -> Text:
+        if not self.lowercase:
+            return text
+        return text.lower() if isinstance(text, str) else (text[0].lower(), text[1].lower())
+
+    def to_json(self) -> JSON:
+        content = self._asdict()
+        if not self.lowercase:  # This goes into the digest by which a stopped run knows its model, so it stays as is.
+            del content["lowercase"]
+        return content
 
 
 def read_recipe(source: Source, config_json: Settings) -> VectorRecipe:
@@ -31,9 +44,13 @@ def read_recipe(source: Source, config_json: Settings) -> VectorRecipe:
                 normalize=saved.read("normalize", bool, False),
                 max_length=saved.read("max_length", int),
                 refusal=saved.read("refusal", str, ""),
+                lowercase=saved.read("lowercase", bool, False),
             )
         if path := source.find(SENTENCE_MODULES):
             return _from_modules(source, json.loads(source.read_text(path)))
+        is_bare_encoder = config_json.read("architectures", list, ["BertModel"]) == ["BertModel"]
+        if is_bare_encoder:  # as are that library's models, whose other files `transformers` does not fetch
+            source.check_fetched(SENTENCE_MODULES)
         return VectorRecipe()
     except MinibertError as error:
         return VectorRecipe(refusal=str(error))
@@ -55,11 +72,18 @@ def _from_modules(source: Source, modules: list[JSON]) -> VectorRecipe:
     def read(filename: str) -> Settings:
         return Settings(model, filename, source.read_settings(filename))
 
-    reason = "minibert does not apply that"
     encoder = read("sentence_bert_config.json")
-    encoder.expect_unset("do_lower_case", reason=reason)
-    read("config_sentence_transformers.json").expect_unset("default_prompt_name", "truncate_dim", reason=reason)
-    return VectorRecipe(POOLINGS[mode], "Normalize" in classes, encoder.read("max_seq_length", int))
+    recipe = VectorRecipe(
+        normalize="Normalize" in classes,
+        max_length=encoder.read("max_seq_length", int),
+        lowercase=encoder.read("do_lower_case", bool, False),
+    )
+    library = read("config_sentence_transformers.json")
+    try:
+        library.expect_unset("default_prompt_name", "truncate_dim", reason="minibert does not apply that")
+    except MinibertError as error:  # A user who then names a pooling still gets the rest of the recipe.
+        return recipe._replace(refusal=str(error))
+    return recipe._replace(pooling=POOLINGS[mode])
 
 
 def _pooling_mode(pooling: JSON) -> str:

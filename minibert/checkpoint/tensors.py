@@ -60,6 +60,10 @@ class StoredTensors:
 
         Those parts, and the `fresh` ones, start from random values. A part that is only half there is an error.
         """
+        if names.MLM_BIAS not in self.tensors and names.MLM_OUTPUT_BIAS in self.tensors:
+            self.tensors[names.MLM_BIAS] = self.tensors[names.MLM_OUTPUT_BIAS]
+            self.paths[names.MLM_BIAS] = self.paths[names.MLM_OUTPUT_BIAS]
+
         generator = torch.Generator().manual_seed(seed)
         absent = []
         for part_name, part in network.named_children():

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -211,3 +212,48 @@ def test_nothing_of_the_users_is_overwritten(classifier, tmp_path):
         classifier.save(tmp_path)
     classifier.save(tmp_path, overwrite=True)
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_the_mlm_bias_may_be_stored_as_the_decoders(folder, bert):
+    rewrite(
+        folder, lambda old: {name.replace("predictions.bias", "predictions.decoder.bias"): old[name] for name in old}
+    )
+    assert Bert.load(folder, device="cpu").fill_mask("a [MASK] dog") == bert.fill_mask("a [MASK] dog")
+
+
+@pytest.mark.parametrize("kind", ["BertForQuestionAnswering", "BertForMultipleChoice"])
+def test_a_head_that_is_left_out_is_reported(written, kind):
+    with pytest.warns(MinibertWarning, match=f"is a {kind}.*only its encoder"):
+        Bert.load(written(kind))
+
+
+def add_sentence_files(folder, encoder=None, library=None):
+    """Makes a folder one of `sentence-transformers`, whose vectors are those of [CLS], at length 1."""
+    (folder / "pooling").mkdir()
+    files = {
+        "modules.json": [
+            {"type": f"models.{kind}", "path": kind.lower()} for kind in ("Transformer", "Pooling", "Normalize")
+        ],
+        "pooling/config.json": {"pooling_mode_cls_token": True},
+        "sentence_bert_config.json": encoder or {},
+        "config_sentence_transformers.json": library or {},
+    }
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    return folder
+
+
+@pytest.mark.parametrize("tokenizer_lowers", [True, False])
+def test_a_sentence_model_may_ask_for_lower_case(written, tmp_path, tokenizer_lowers):
+    folder = written("BertModel", tokenizer={"do_lower_case": tokenizer_lowers})
+    expected = Bert.load(folder).embed(["the cat"], pooling="cls", normalize=True)
+    Bert.load(add_sentence_files(folder, encoder={"do_lower_case": True})).save(tmp_path / "ours")
+    for model in (folder, tmp_path / "ours"):
+        np.testing.assert_array_equal(Bert.load(model).embed(["the Cat"]), expected)
+
+
+def test_the_advice_to_name_a_pooling_keeps_a_sentence_models_normalising(written):
+    model = Bert.load(add_sentence_files(written("BertModel"), library={"default_prompt_name": "query"}))
+    with pytest.raises(MinibertError, match="default_prompt_name.*give pooling"):
+        model.embed(["the cat"])
+    assert np.linalg.norm(model.embed(["the cat"], pooling="cls")) == pytest.approx(1)

@@ -4,12 +4,14 @@ import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 
-from minibert import MinibertError
+from minibert import Bert, MinibertError
 from minibert.checkpoint.hub import SHORT_NAMES
 from minibert.checkpoint.reading import Checkpoint
+from tests.checkpoint.test_checkpoints import add_sentence_files
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -20,7 +22,9 @@ class Handler(BaseHTTPRequestHandler):
         revision, _, name = rest.partition("/")
         commit = list(hub.commits)[-1] if revision == "main" else revision
         body = b""
-        if repository != "owner/model":
+        if name in hub.forbidden:
+            status, headers = 403, {}
+        elif repository != "owner/model":
             status, headers = 401, {"X-Error-Code": "GatedRepo" if repository == "owner/gated" else "RepoNotFound"}
         elif not (hub.commits[commit] / name).exists():
             status, headers = 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}
@@ -45,6 +49,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.commits = {}
         self.requests = []
+        self.forbidden = []  # the files that a proxy does not let through
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def push(self, folder):
@@ -114,3 +119,30 @@ def test_a_refusal_says_what_is_the_matter(hub, written, name, message):
     hub.push(written())
     with pytest.raises(MinibertError, match=message):
         Checkpoint(name)
+
+
+@pytest.mark.parametrize("filename", ["config.json", "tokenizer_config.json", "model.safetensors"])
+def test_a_file_that_a_proxy_forbids_is_not_taken_for_absent(hub, written, filename):
+    hub.push(written())
+    hub.forbidden.append(filename)
+    with pytest.raises(MinibertError, match=f"could not download {filename}.*403.*proxy"):
+        Bert.load("owner/model")
+
+
+@pytest.mark.parametrize("is_sentence_model", [True, False])
+def test_offline_a_file_that_was_never_asked_for_is_not_taken_for_absent(hub, written, monkeypatch, is_sentence_model):
+    folder = written("BertModel")
+    for_transformers = [file.name for file in folder.iterdir()]
+    hub.push(add_sentence_files(folder) if is_sentence_model else folder)
+    for filename in for_transformers:
+        hf_hub_download("owner/model", filename)
+    with monkeypatch.context() as offline:
+        offline.setattr(constants, "HF_HUB_OFFLINE", True)
+        model = Bert.load("owner/model")
+        with pytest.raises(MinibertError, match="modules.json.*never fetched.*while online.*give pooling"):
+            model.embed(["the cat"])
+        assert model.embed(["the cat"], pooling="mean").shape == (1, 8)
+
+    Bert.load("owner/model")
+    hub.stop()
+    np.testing.assert_array_equal(Bert.load("owner/model").embed(["the cat"]), Bert.load(folder).embed(["the cat"]))
