@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from ..checkpoint.config import foreign_head
 from ..checkpoint.describing import config_of
 from ..checkpoint.hub import DEFAULT_MODEL
 from ..checkpoint.reading import Checkpoint
@@ -25,13 +27,13 @@ from ..study.activations import read_texts
 from ..study.lens import Guess, layer_guesses, top_guesses
 from ..study.page import check_layers, render
 from ..study.reading import Reading
-from ..study.trace import Tracer
+from ..study.trace import Tracer, has_word_embeddings, pretraining_logits
+from ..text.coverage import checked_chunks, warn_if_unreadable
 from ..text.inputs import InputFormat, Inputs
 from ..text.masking import IS_NEXT
 from ..text.sequences import Tokens, join
-from ..text.store import chunks
 from ..text.words import Worded
-from .holder import NetworkHolder, text_or_pair
+from .holder import NetworkHolder, single_texts, text_or_pair
 
 
 class Bert(NetworkHolder):
@@ -41,8 +43,8 @@ class Bert(NetworkHolder):
     >>> bert.fill_mask("Paris is the [MASK] of France.")
     >>> bert.network.encoder(bert.batch(["One text.", "And another."]))  # [tokens, hidden]
 
-    "[MASK]" is the mask token to `fill_mask`, `fill_mask_by_layer`, `inspect`, `trace`, `patching`, `activations`
-    and `probe`. To the rest it is plain text.
+    "[MASK]" is the mask token to `fill_mask`, `fill_mask_by_layer`, `next_sentence`, `inspect`, `trace`, `patching`,
+    `activations` and `probe`. To the rest it is plain text.
     """
 
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
@@ -57,6 +59,8 @@ class Bert(NetworkHolder):
         network, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
         self._random_starts = {name: _flat_weights(network.get_submodule(name)) for name in absent}
         self._hold(network)
+        if head := foreign_head(checkpoint.config_json):
+            warn(f"{self._name} is a {head}, whose head minibert cannot run: only its encoder is loaded")
 
     @classmethod
     def load(cls, model: str | Path = DEFAULT_MODEL, *, device: str = "auto", precision: str = "fp32") -> "Bert":
@@ -66,19 +70,21 @@ class Bert(NetworkHolder):
 
     def tokenize(self, text: str) -> list[str]:
         """A text's word pieces, without [CLS] and [SEP]."""
-        return [self._tokenizer.vocabulary[index] for index in self._tokenizer.encode(text)]
+        return [self._tokenizer.vocabulary[index] for index in self._tokenizer.encode(_one_string(text))]
 
     def fill_mask(self, text: str, *, top: int = 5) -> list[list[Guess]]:
         """For each [MASK] in turn, the `top` likeliest (token, probability)."""
         tokens, masks = self._masked(text, top)
-        mlm_logits, _ = self._logits(tokens, masks)  # [masks, vocab]
+        with self._predicting(tokens) as (fast, batch):
+            mlm_logits, _ = fast(batch, torch.tensor(masks, device=batch.ids.device))  # [masks, vocab]
         return top_guesses(mlm_logits, self._tokenizer, top)
 
     def next_sentence(self, first: str, second: str) -> float:
         """The probability that `second` follows `first`."""
         self._need("pooler", "nsp")
-        [pair] = as_texts([(first, second)])
-        _, nsp_logits = self._logits(self._sequence(*map(self._tokenizer.encode, pair)), masks=[])  # [1, 2]
+        [tokens] = self._traced([(first, second)])
+        with self._predicting(tokens) as (fast, batch):
+            _, nsp_logits = pretraining_logits(fast, batch, masked_rows=batch.first_rows[:0])  # [1, 2]
         return float(nsp_logits[0].softmax(dim=0)[IS_NEXT])
 
     def embed(self, texts: Any, *, pooling: str | None = None, normalize: bool | None = None) -> np.ndarray:
@@ -106,7 +112,7 @@ class Bert(NetworkHolder):
             return pool(fast.encoder, batch, chosen_pooling)
 
         seen = cut = 0
-        for chunk in chunks(each_text(texts)):
+        for chunk in checked_chunks(self._tokenizer, map(recipe.prepared, each_text(texts))):
             inputs = Inputs(chunk, form, self._tokenizer, [])
             documents = map(inputs.sequences, range(len(chunk)))
             vectors = run_batched(network, self._runtime(), self._hints, documents, pooled)  # [texts, hidden]
@@ -123,6 +129,7 @@ class Bert(NetworkHolder):
         texts = as_texts(texts)
         if not texts:
             raise MinibertError("a batch needs at least one text")
+        warn_if_unreadable(self._tokenizer, texts)
         inputs = Inputs(texts, InputFormat(self._max_length, pairs=None), self._tokenizer, [])
         if cut := inputs.count_cut():
             warn(f"{cut:,} of {len(texts):,} texts were cut to {self._max_length} tokens")
@@ -142,8 +149,8 @@ class Bert(NetworkHolder):
 
     def fill_mask_by_layer(self, text: str, *, top: int = 5) -> list[list[list[Guess]]]:
         """What the MLM head makes of each layer's output: [layers + 1][masks][top], from the embeddings up."""
-        self._masked(text, top)
-        return layer_guesses(self._placed(), self._tokenizer, self.trace(text), top)
+        tokens, _ = self._masked(text, top)
+        return layer_guesses(self._placed(), self._tokenizer, self._tracer().trace(tokens), top)
 
     def inspect(self, text: str, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
         """An interactive page of every head's attention: `save` it, or show it in a notebook.
@@ -152,12 +159,13 @@ class Bert(NetworkHolder):
         """
         network, checked = self._placed(), text_or_pair(text, pair)
         chosen = check_layers(layers, len(network.encoder.layers))
+        warn_if_unreadable(self._tokenizer, [checked])
         form = InputFormat(network.config.max_positions, pairs=None)
         reading = Reading(Inputs([checked], form, self._tokenizer, []), checked, masks=True)
         if any(passage["read"] < passage["tokens"] for passage in reading.passages()):
             warn(f"the text was cut to {form.max_length} tokens: the page shows where")
         trace = self._tracer().trace(reading.tokens())
-        guesses = [] if "mlm" in self._absent else layer_guesses(network, self._tokenizer, trace, 3)
+        guesses = [] if trace.mlm_logits is None else layer_guesses(network, self._tokenizer, trace, 3)
         return render(self._public_name, reading, trace, chosen, guesses=guesses)
 
     @property
@@ -169,7 +177,7 @@ class Bert(NetworkHolder):
     def _as_model(self) -> PretrainedModel:
         network = self._placed()
         config = config_of(network)
-        settings = {} if self._vectors == VectorRecipe() else {"vectors": self._vectors._asdict()}
+        settings = {} if self._vectors == VectorRecipe() else {"vectors": self._vectors.to_json()}
         max_length = min(self._max_length, config.max_positions)
         return PretrainedModel(network, config, self._tokenizer, max_length, self._absent, settings)
 
@@ -178,7 +186,9 @@ class Bert(NetworkHolder):
         return MemoryStart(self._as_model(), name, self._folder, self._vectors.pooling)
 
     def _traced(self, texts: list[Any]) -> list[Tokens]:
-        segments_by_text = [[text] if isinstance(text, str) else text for text in as_texts(texts)]
+        checked = single_texts(texts)
+        warn_if_unreadable(self._tokenizer, checked)
+        segments_by_text = [[text] if isinstance(text, str) else text for text in checked]
         return [self._sequence(*map(self._tokenizer.encode_masked, segments)) for segments in segments_by_text]
 
     def _worded(self, texts: list[Any]) -> list[Worded]:
@@ -202,20 +212,22 @@ class Bert(NetworkHolder):
 
     def _masked(self, text: str, top: int) -> tuple[Tokens, list[int]]:
         self._need("mlm")
+        if not has_word_embeddings(self._network):
+            raise MinibertError(
+                "the MLM head scores words by encoder.embeddings.word, which your own module lacks: "
+                "keep the word embeddings under that name"
+            )
         check_count("top", top)
-        [checked] = as_texts([text])
-        if not isinstance(checked, str):
-            raise MinibertError("give one text, as a string")
-        tokens = self._sequence(self._tokenizer.encode_masked(checked))
+        [tokens] = self._traced([_one_string(text)])
         if self._tokenizer.mask not in tokens.ids:
             raise MinibertError("the text has no [MASK]: put one where the word should go")
         return tokens, np.flatnonzero(tokens.ids == self._tokenizer.mask).tolist()
 
-    def _logits(self, tokens: Tokens, masks: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+    @contextmanager
+    def _predicting(self, tokens: Tokens) -> Iterator[tuple[PretrainingModel, Batch]]:
         runtime = self._runtime()
         with predicting(self._network, runtime, self._hints) as fast:
-            rows = torch.tensor(masks, dtype=torch.long, device=runtime.device)
-            return fast(Batch.pack([tokens]).to(runtime.device), rows)
+            yield fast, Batch.pack([tokens]).to(runtime.device)
 
 
 def start_from(model: Any) -> Start:
@@ -225,6 +237,12 @@ def start_from(model: Any) -> Start:
     if not isinstance(model, str | os.PathLike):
         raise MinibertError(f"model must be a name, a folder or a Bert, and not a {type(model).__name__}")
     return StoredStart(model if isinstance(model, str) else Path(model))
+
+
+def _one_string(text: object) -> str:
+    if not isinstance(text, str):
+        raise MinibertError(f"give one text, as a string, and not {text!r:.60}: for several, make a call for each")
+    return text
 
 
 def _flat_weights(part: torch.nn.Module) -> torch.Tensor:

@@ -31,7 +31,17 @@ from ..training.run import Saveable
 
 def text_or_pair(text: str, pair: str | None) -> Text:
     """The arguments of a method that reads one text, or one pair, checked."""
-    return as_texts([text if pair is None else (text, pair)])[0]
+    return single_texts([text if pair is None else (text, pair)])[0]
+
+
+def single_texts(arguments: list[Any]) -> list[Text]:
+    """Arguments that are one text each. A list is many texts, so it must not pass for the two segments of one."""
+    if any(isinstance(argument, list) for argument in arguments):
+        raise MinibertError(
+            "a list is many texts, and this reads one at a time: make a call for each, "
+            "or give the two segments of one text as a tuple"
+        )
+    return as_texts(arguments)
 
 
 class NetworkHolder(ABC):
@@ -57,21 +67,23 @@ class NetworkHolder(ABC):
         ablate_heads: Iterable[tuple[int, int]] = (),
         ablate_layers: Iterable[int] = (),
         replace: Mapping[str, Callable[[Tensor], Tensor]] | None = None,
-        patch: Mapping[str, Trace] | None = None,
+        patch: Mapping[str, Trace | Tensor] | None = None,
         positions: Iterable[int] | None = None,
         heads: Iterable[int] | None = None,
     ) -> Iterator[None]:
         """Change the model's inner values for this thread's calls inside the `with` block. Names are those of `trace`.
 
         `ablate_heads` zeroes the output of each (layer, head), and `ablate_layers` skips layers. `replace` passes a
-        value through a function, and `patch` takes it from the trace of another text of the same length: whole, or
-        only at `positions` and in `heads`.
+        value through a function, and `patch` takes it from a tensor, or from the trace of another text of the same
+        length: whole, or only at `positions` and in `heads`.
         """
         at_positions = None if positions is None else as_indices("positions", positions)
         in_heads = None if heads is None else as_indices("heads", heads)
+        if patch is not None and not isinstance(patch, Mapping):
+            raise MinibertError('patch must name its values, as in patch={"layers.0.output": trace}')
         if not patch and (positions is not None or heads is not None):
             raise MinibertError("positions and heads say what to patch, so they need patch")
-        patches = {name: patched(name, trace[name], at_positions, in_heads) for name, trace in (patch or {}).items()}
+        patches = {name: patched(name, source, at_positions, in_heads) for name, source in (patch or {}).items()}
         with intervene(self._placed(), ablate_heads, ablate_layers, replace or {}, patches):
             yield
 
@@ -96,7 +108,7 @@ class NetworkHolder(ABC):
     def patching(
         self, clean: Any, corrupted: Any, metric: Metric, *, value: str = "output", estimate: bool = False
     ) -> Patching:
-        """Where does the difference between two texts, or pairs, of as many tokens travel?
+        """Where does the difference between two texts, or pairs, of as many tokens travel? A pair is a tuple.
 
         The corrupted text is run with one part of the clean one's `value` put in, for each part in turn. `effects` is
         [layers, tokens], or [layers, heads] for "heads" and the other values inside attention: 0 is the corrupted

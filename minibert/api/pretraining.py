@@ -21,6 +21,7 @@ from ..finetuning.models import PretrainedModel
 from ..model.config import Config
 from ..model.heads import PretrainingModel, initialize
 from ..tasks.masked_lm import Corpus, MaskedExamples, MaskedLMOptions
+from ..text.coverage import warn_if_unreadable
 from ..text.learning import learn_tokenizer
 from ..text.passages import cut_passages
 from ..training.options import count, option, positive, show_options
@@ -94,6 +95,7 @@ def post_train(
 
         report: Report = {"documents": len(documents), "excluded": len(given) - len(documents)}
         _tell_corpus(report, corpus, examples, held_out, checked.quiet)
+        warn_if_unreadable(start.tokenizer, documents)
         network, absent = start.network(lambda: PretrainingModel(start.config), seed=checked.seed)
         untrained = [part for part in absent if part in examples.idle_parts]
         if new_parts := [part for part in absent if part not in untrained]:

@@ -16,6 +16,7 @@ from ..model.batch import Batch
 from ..model.encoder import Encoder
 from ..model.heads import Model
 from ..runtime import Runtime
+from ..text.coverage import warn_if_unreadable
 from ..text.wordpiece import Tokenizer
 from ..text.words import Worded, read_text, read_words
 from .taps import by_sequence, check_reachable, reachable, tapped
@@ -38,6 +39,7 @@ def read_texts(texts: list[Any], tokenizer: Tokenizer, max_length: int, masks: b
         else:
             raise MinibertError(f"text {index} is {text!r:.60}: give a string, a tuple of two, or a list of words")
         read.append(worded)
+    warn_if_unreadable(tokenizer, texts)
     cut = sum(worded.is_cut for worded in read)
     if cut:
         warn(f"{cut:,} of {len(read):,} texts were cut to {max_length} tokens")

@@ -21,7 +21,7 @@ from ..runtime import evaluating
 from ..text.inputs import Inputs, Text
 from ..text.sequences import NO_WORD, Tokens, join_words
 from ..text.words import SplitText, split_text
-from .taps import tapped
+from .taps import check_reachable, tapped
 
 # The gradient is taken at more and more points of the line, until the shares add up to within the tolerance.
 FEWEST_POINTS = 17
@@ -66,6 +66,7 @@ def explain(
     words = _word_of_each_token(inputs, texts, question)
     baseline_ids = np.where(words == NO_WORD, ids, tokenizer.mask)
 
+    check_reachable(model.encoder, ["embeddings.word"])
     embed = model.encoder.embeddings.word
     device = next(model.parameters()).device
     with evaluating(model, gradients=True):

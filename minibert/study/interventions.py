@@ -11,6 +11,7 @@ from torch import Tensor
 from ..errors import MinibertError
 from ..model.heads import Model
 from .taps import Change, tapped
+from .trace import Trace
 from .values import is_by_head
 
 
@@ -27,6 +28,9 @@ def intervene(
     skipped = as_indices("ablate_layers", layers)
     for layer in skipped:
         _check_index("layer", layer, len(encoder.layers))
+    for name, change in replace.items():
+        if not callable(change):
+            raise MinibertError(f"replace takes a function for {name}: give a tensor or a trace as patch")
     ablations: list[tuple[str, Change]] = []
     for layer, head in heads:
         _check_index("layer", layer, len(encoder.layers))
@@ -40,8 +44,11 @@ def intervene(
         yield
 
 
-def patched(name: str, source: Tensor, positions: Sequence[int] | None, heads: Sequence[int] | None) -> Change:
-    """A change that takes a value from `source`: all of it, or only at some positions, or in some heads."""
+def patched(name: str, given: Trace | Tensor, positions: Sequence[int] | None, heads: Sequence[int] | None) -> Change:
+    """A change that takes a value from `given`: all of it, or only at some positions, or in some heads."""
+    source = given[name] if isinstance(given, Trace) else given
+    if not isinstance(source, Tensor) or source.dim() != (3 if is_by_head(name) else 2):
+        raise MinibertError(f"the patch for {name} must be a trace, or a tensor of the shape of trace[{name!r}]")
     if heads is not None and not is_by_head(name):
         raise MinibertError(f"{name} has no heads: patch one of query, key, value, scores, weights and heads")
     is_taken = _chosen("position", positions, source.shape[-2])[:, None]  # [tokens, 1]

@@ -143,13 +143,25 @@ class Tracer:
         if not isinstance(self.model, PretrainingModel):
             return {"class_logits": _of_each_sequence(self.rescaled(self.model(batch)), batch)}
         every_row = torch.arange(len(batch.ids), device=batch.ids.device)
-        mlm_logits, nsp_logits = self.model(batch, every_row)
+        mlm_logits, nsp_logits = pretraining_logits(self.model, batch, every_row)
         logits = {}
-        if "mlm" not in self.absent:
+        if mlm_logits is not None and "mlm" not in self.absent:
             logits["mlm_logits"] = _of_each_sequence(mlm_logits, batch)
         if "nsp" not in self.absent and "pooler" not in self.absent:
             logits["nsp_logits"] = _of_each_sequence(nsp_logits, batch)
         return logits
+
+
+def has_word_embeddings(model: Model) -> bool:
+    """The MLM head uses them as its output matrix, but a user's module in place of `Embeddings` may have none."""
+    return hasattr(getattr(model.encoder.embeddings, "word", None), "weight")
+
+
+def pretraining_logits(model: PretrainingModel, batch: Batch, masked_rows: Tensor) -> tuple[Tensor | None, Tensor]:
+    """The MLM logits, or None if that head cannot run; and the NSP logits."""
+    if has_word_embeddings(model):
+        return model(batch, masked_rows)
+    return None, model.nsp(model.pooler(model.encoder(batch, batch.first_rows)))
 
 
 def _of_each_sequence(logits: Tensor, batch: Batch) -> Sequence[Tensor]:  # logits: [sequences, ...] or [tokens, ...]

@@ -4,74 +4,143 @@ An English vocabulary has the letters of many languages, so it can spell Russian
 the model has learned little of what such scraps mean.
 """
 
+import random
 import re
+import string
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
+from ..errors import warn
+from .store import Item, chunks
 from .wordpiece import Tokenizer
 from .words import word_spans
 
-MAX_LOST_SHARE = 0.25
-SAMPLED_TEXTS = 200
+Texts = Sequence[Sequence[str]]  # each a string, a pair, or a list of words
+
+MAX_LOST_SHARE = 0.25  # English loses under a tenth to an English vocabulary, and German about two thirds.
+SAMPLED_TEXTS = 100
 SAMPLED_CHARACTERS = 20_000  # in all
 EXCERPT_LENGTH = 1_000  # characters of one text, at most
 SCRAP_LENGTH = 3  # A word is cut into scraps if its pieces have no more letters than this, on average.
 FEW_WORDS = 3  # So many odd words may be typos or jargon, and tell nothing of a text's language.
 LARGE_VOCABULARY = 20_000  # A smaller one cuts the words of its own language into scraps too.
-NOT_PROSE = re.compile(r"(?<![!-~])[!-~]*?[0-9@#/_\\][!-~]*")  # links, handles, hashtags, numbers and code
+NOT_PROSE = re.compile(r"[0-9@#/_\\]")  # in links, handles, hashtags, numbers and code
 # These are common in English of any kind, and are words of few other languages.
-ENGLISH = re.compile(
-    r"\b(the|and|of|with|from|this|that|it|its|you|your|my|they|she|his|be|have|not|but|what|when|who|how|about"
-    r"|would|were|been|there|which|said|vs|cant|dont|please|plz|thx|lol|lmao|omg|idk|tbh|gonna)\b",
-    re.IGNORECASE,
+ENGLISH = frozenset(
+    "the and of with from this that it its you your my they she his be have not but what when who how about would "  # noqa: SIM905
+    "were been there which said vs cant dont please plz thx lol lmao omg idk tbh gonna".split()
 )
 MIN_ENGLISH_SHARE = 0.05  # of the words of an English text that are among those
 
 
-def can_read(tokenizer: Tokenizer, texts: Sequence[Sequence[str]]) -> bool:
+class Sample(NamedTuple):
+    """What a quick look at some texts finds. It spares most words of most texts from being tokenized again."""
+
+    doubtful: list[str]  # the words that may be lost, each as often as it occurs
+    characters: int  # of all the words
+
+    def share(self, words: Iterable[str]) -> float:
+        return sum(map(len, words)) / max(1, self.characters)
+
+
+def lost_share(tokenizer: Tokenizer, texts: Texts) -> float:
+    """The share of the characters that are in lost words, in a sample of the texts."""
+    return _lost_share(tokenizer, _sample(tokenizer, texts))
+
+
+def can_read(tokenizer: Tokenizer, texts: Texts) -> bool:
     return lost_share(tokenizer, texts) <= MAX_LOST_SHARE
 
 
-def lost_share(tokenizer: Tokenizer, texts: Sequence[Sequence[str]]) -> float:
-    """The share of the characters that are in lost words, in a sample. A text may be a pair, or a list of words."""
+def warn_if_unreadable(tokenizer: Tokenizer, texts: Texts, what: str = "the text") -> bool:
+    """Say how much is lost, if that is much or is easily mended. Returns whether there was anything to say."""
+    sample = _sample(tokenizer, texts)
+    # To compose such words here would give other ids than `transformers` gives, and than an exported model gets.
+    if decomposed := [word for word in sample.doubtful if _is_spoiled_by_combining_marks(tokenizer, word)]:
+        warn(
+            f"{sample.share(decomposed):.1%} of {what} is lost to this model, in words such as {decomposed[0]!r:.40} "
+            "whose accents are separate characters: convert the text to Unicode's composed form, NFC"
+        )
+        return True
+
+    if sample.share(sample.doubtful) <= MAX_LOST_SHARE:
+        return False
+    share = _lost_share(tokenizer, sample)
+    if share <= MAX_LOST_SHARE:
+        return False
+    remedy = "start from a model that was made for its language"
+    if _is_for_english(tokenizer):
+        remedy += ", such as bert-base-multilingual-cased"
+    warn(f"{share:.0%} of {what} is lost to this model, as [UNK], stripped marks or scraps of words: {remedy}")
+    return True
+
+
+def checked_chunks(tokenizer: Tokenizer, texts: Iterable[Item]) -> Iterator[list[Item]]:
+    """As `chunks`, with a warning at the first that cannot be read. It does not wait, since a stream may not end."""
+    has_warned = False
+    seen = 0
+    for chunk in chunks(texts):
+        if not has_warned:
+            what = f"texts {seen + 1:,} to {seen + len(chunk):,}" if seen else "the text"
+            has_warned = warn_if_unreadable(tokenizer, chunk, what)
+        seen += len(chunk)
+        yield chunk
+
+
+def _sample(tokenizer: Tokenizer, texts: Texts) -> Sample:
+    is_for_english = _is_for_english(tokenizer)
+    doubtful = []
     characters = 0
-    doubtful: list[str] = []
     for excerpt in _excerpts(texts):
-        characters += sum(map(len, excerpt.split()))
-        words = NOT_PROSE.sub(" ", excerpt).split()
-        if len(ENGLISH.findall(excerpt)) >= MIN_ENGLISH_SHARE * len(words):
-            # BERT has learned to read the rare words of English in pieces, such as names, slang and jargon.
+        words = excerpt.split()
+        characters += sum(map(len, words))
+        if not excerpt.isascii():
             doubtful += [word for word in words if not word.isascii()]
-        else:
-            doubtful += [word for word in words if word not in tokenizer.ids]
-
-    lost = _lost_words(tokenizer, " ".join(doubtful))
-    odd_words = [word for word in lost if not word.istitle()]  # The others may be names.
-    if len(odd_words) <= FEW_WORDS and not any(_has_foreign_letter(word) for word in lost):
-        return 0.0
-    return sum(len(word) * count for word, count in lost.items()) / characters
+        # An English model has learned to read the rare words of English in pieces: names, slang and jargon.
+        if not (is_for_english and _is_english(excerpt)):
+            doubtful += [word for word in words if word.isascii() and _is_unfamiliar(tokenizer, word)]
+    return Sample(doubtful, characters)
 
 
-def _excerpts(texts: Sequence[Sequence[str]]) -> Iterator[str]:
-    """The starts of evenly spaced texts, since a file may be sorted by language."""
-    count = min(len(texts), SAMPLED_TEXTS)
-    for number in range(count):
-        text = texts[number * len(texts) // count]
-        length = min(SAMPLED_CHARACTERS // count, EXCERPT_LENGTH)
+def _excerpts(texts: Texts) -> Iterator[str]:
+    """The starts of some texts. They are drawn at random, since a file may be sorted by language, or alternate."""
+    rows: Sequence[int] = range(len(texts))
+    if len(rows) > SAMPLED_TEXTS:
+        rows = random.Random(0).sample(rows, SAMPLED_TEXTS)
+    for row in rows:
+        text = texts[row]
+        length = min(SAMPLED_CHARACTERS // len(rows), EXCERPT_LENGTH)
         if isinstance(text, str):
             yield text[:length]
         else:
             yield " ".join(part[: length // 2] for part in text[:length])[:length]
 
 
-def _lost_words(tokenizer: Tokenizer, text: str) -> dict[str, int]:
-    """Each lost word as it is written, and how often it occurs."""
-    if not text:
-        return {}
+def _is_english(text: str) -> bool:
+    words = text.lower().split()
+    return sum(map(ENGLISH.__contains__, words)) >= MIN_ENGLISH_SHARE * len(words)
+
+
+def _is_unfamiliar(tokenizer: Tokenizer, word: str) -> bool:
+    bare = word.strip(string.punctuation)
+    if bare in tokenizer.ids or bare.lower() in tokenizer.ids:
+        return False
+    return bool(bare) and not NOT_PROSE.search(word)
+
+
+def _lost_share(tokenizer: Tokenizer, sample: Sample) -> float:
+    text = " ".join(sample.doubtful)
+    if len(sample.doubtful) <= FEW_WORDS and text.isascii():
+        return 0.0
     counts = Counter(text[start:end] for start, end in word_spans(tokenizer, text))
     counts_scraps = _is_for_english(tokenizer)
-    return {word: count for word, count in counts.items() if _is_lost(tokenizer, word, counts_scraps)}
+    lost = Counter({word: count for word, count in counts.items() if _is_lost(tokenizer, word, counts_scraps)})
+    odd_words = [word for word in lost if not word.istitle()]  # The others may be names.
+    if len(odd_words) <= FEW_WORDS and not any(map(_has_foreign_letter, lost)):
+        return 0.0
+    return sample.share(lost.elements())
 
 
 def _is_lost(tokenizer: Tokenizer, word: str, counts_scraps: bool) -> bool:
@@ -84,15 +153,24 @@ def _is_lost(tokenizer: Tokenizer, word: str, counts_scraps: bool) -> bool:
     return counts_scraps and len(ids) > 1 and len(letters) <= SCRAP_LENGTH * len(ids)
 
 
+def _is_spoiled_by_combining_marks(tokenizer: Tokenizer, word: str) -> bool:
+    """Whether the word has an "e" and a separate mark where the vocabulary has "é", for example."""
+    composed = unicodedata.normalize("NFC", word)
+    if len(composed) >= len(word):
+        return False
+    ids = tokenizer.encode(composed)
+    return tokenizer.unk not in ids and ids != tokenizer.encode(word)
+
+
 def _is_for_english(tokenizer: Tokenizer) -> bool:
     """Whether the vocabulary is large and nearly all ASCII. One for many languages has short pieces for them all."""
     pieces = tokenizer.pieces
-    if len(pieces) < LARGE_VOCABULARY:
+    if len(pieces) < LARGE_VOCABULARY or "the" not in tokenizer.ids:
         return False
     sample = pieces[:: len(pieces) // 100]
-    return sum(piece.isascii() for piece in sample) >= 0.85 * len(sample)
+    return sum(map(str.isascii, sample)) >= 0.85 * len(sample)
 
 
 def _has_foreign_letter(word: str) -> bool:
-    """Whether a letter is of another script than Latin, whose blocks end where the Greek one begins."""
+    """Whether a letter is of another script than Latin, whose main blocks end where the Greek one begins."""
     return any(char.isalpha() and char >= "\u0370" for char in word)

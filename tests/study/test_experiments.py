@@ -201,3 +201,31 @@ def test_a_map_draws_itself(classifier, tmp_path):
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(MinibertError, match="exists"):
         result.save(tmp_path / "map.png")
+
+
+def test_a_list_is_never_read_as_the_two_segments_of_one_text(bert):
+    texts = [CLEAN, CORRUPTED]
+    for call in (lambda given: bert.patching(given, given[::-1], are_less_is), bert.trace, bert.inspect):
+        with pytest.raises(MinibertError, match="a list is many texts"):
+            call(texts)
+    for call in (bert.fill_mask, bert.fill_mask_by_layer, bert.tokenize):
+        with pytest.raises(MinibertError, match="give one text, as a string"):
+            call(texts)
+    assert bert.patching((CLEAN, "so"), (CORRUPTED, "so"), are_less_is, estimate=True).columns.count("[SEP]") == 2
+
+
+@pytest.mark.parametrize("name", ["layers.0.output", "layers.0.heads"])
+def test_a_patch_may_be_a_tensor(bert, name):
+    source, logits = bert.trace(CLEAN), []
+    for given in (source, source[name]):
+        with bert.intervene(patch={name: given}, positions=[2]):
+            logits.append(bert.trace(CORRUPTED).mlm_logits)
+    assert torch.equal(*logits)
+    for wrong in ({"patch": {name: source[name][0]}}, {"patch": source}, {"replace": {name: source[name]}}):
+        with pytest.raises(MinibertError, match="patch"), bert.intervene(**wrong):
+            pass
+
+
+def test_next_sentence_reads_a_mask_as_a_trace_and_a_page_do(bert):
+    expected = bert.trace(CLEAN, "A [MASK] sang.").nsp_logits.softmax(dim=0)[0]
+    assert bert.next_sentence(CLEAN, "A [MASK] sang.") == pytest.approx(float(expected), abs=1e-4)

@@ -167,3 +167,28 @@ def test_a_new_kind_of_network_is_traced(bert, mine, per_token, shape):
 
     trace = Tracer(Network(), bert._tokenizer).trace(join(bert._tokenizer, [2000, 2001]))
     assert trace.class_logits.shape == shape
+
+
+class Doubled(nn.Module):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def forward(self, batch):
+        return 2 * self.inner(batch)
+
+
+def test_embeddings_of_the_users_lose_only_what_needs_the_word_table(bert, mine):
+    embeddings = mine.network.encoder.embeddings
+    mine.network.encoder.embeddings = Doubled(embeddings)
+    trace = mine.trace(TEXT, OTHER)
+    assert missing(trace) == ["embeddings.word", "embeddings.position", "embeddings.segment"]
+    torch.testing.assert_close(trace["embeddings.output"], 2 * bert.trace(TEXT, OTHER)["embeddings.output"])
+    assert trace.mlm_logits is None and mine.inspect(TEXT)
+    assert mine.next_sentence(TEXT, OTHER) == pytest.approx(float(trace.nsp_logits.softmax(dim=0)[0]), abs=1e-4)
+    for fill in (mine.fill_mask, mine.fill_mask_by_layer):
+        with pytest.raises(MinibertError, match="keep the word embeddings under that name"):
+            fill(TEXT)
+
+    mine.network.encoder.embeddings.word = embeddings.word
+    assert mine.fill_mask(TEXT)[0][0].token == mine.fill_mask_by_layer(TEXT)[-1][0][0].token

@@ -1,6 +1,10 @@
+import itertools
+import unicodedata
+
 import pytest
 
-from minibert.text.coverage import can_read, lost_share
+from minibert import MinibertWarning
+from minibert.text.coverage import can_read, checked_chunks, lost_share, warn_if_unreadable
 from minibert.text.learning import learn_tokenizer
 from tests.text.test_wordpiece import tokenizer_of
 
@@ -42,10 +46,50 @@ def test_english_of_any_kind_can_be_read(model):
 
 def test_the_sample_spans_the_texts_and_takes_pairs_and_words():
     english, russian = "The parcel came much too late.", FOREIGN["russian"][0]
-    assert lost_share(tokenizer_of("bert-tiny"), [english] * 5000 + [russian] * 5000) == pytest.approx(0.5, abs=0.05)
+    for texts in ([english] * 5000 + [russian] * 5000, [english, russian] * 5000):
+        assert lost_share(tokenizer_of("bert-tiny"), texts) == pytest.approx(0.5, abs=0.12)
     assert not can_read(tokenizer_of("bert-tiny"), [(english * 100, russian * 100)])
     assert not can_read(tokenizer_of("bert-tiny"), [russian.split()])
 
 
 def test_a_small_vocabulary_is_not_blamed_for_small_pieces():
     assert can_read(learn_tokenizer(FOREIGN["german"], 60), FOREIGN["german"])
+
+
+def test_english_is_lost_to_a_vocabulary_without_its_letters():
+    with pytest.warns(MinibertWarning, match="made for its language$"):
+        warn_if_unreadable(learn_tokenizer(FOREIGN["russian"], 60), ["The parcel came much too late"])
+
+
+def test_combining_accents_are_reported_where_they_change_the_tokens():
+    decomposed = unicodedata.normalize("NFD", "Zoë Müller has lived in the middle of Berlin for a very long time.")
+    with pytest.warns(MinibertWarning, match=r"20\.0% of the text is lost.*NFC"):
+        warn_if_unreadable(tokenizer_of("bert-base-cased"), [decomposed])
+    assert not warn_if_unreadable(tokenizer_of("bert-base-cased"), [unicodedata.normalize("NFC", decomposed)])
+    assert not warn_if_unreadable(tokenizer_of("bert-tiny"), [decomposed])
+
+
+def test_an_endless_stream_warns_once_where_the_language_changes():
+    texts = itertools.chain(["a dog"] * 4096, itertools.cycle(FOREIGN["hindi"]))
+    with pytest.warns(MinibertWarning, match="of texts 4,097 to 8,192 is lost") as caught:
+        list(itertools.islice(checked_chunks(tokenizer_of("bert-tiny"), texts), 3))
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda bert, text: bert.embed([text]),
+        lambda bert, text: bert.batch([text]),
+        lambda bert, text: bert.fill_mask(text),
+        lambda bert, text: bert.fill_mask_by_layer(text),
+        lambda bert, text: bert.next_sentence(text, text),
+        lambda bert, text: bert.trace(text),
+        lambda bert, text: bert.inspect(text),
+        lambda bert, text: bert.activations([text], "layers.0.output"),
+    ],
+)
+def test_each_way_to_use_bert_says_once_how_much_is_lost(bert, call):
+    with pytest.warns(MinibertWarning, match=r"\d\d% of the text is lost.*bert-base-multilingual-cased") as caught:
+        call(bert, "Доставка пришла слишком [MASK].")
+    assert len(caught) == 1
