@@ -226,7 +226,7 @@ class Bert(NetworkHolder):
     @contextmanager
     def _predicting(self, tokens: Tokens) -> Iterator[tuple[PretrainingModel, Batch]]:
         runtime = self._runtime()
-        with predicting(self._network, runtime, self._hints) as fast:
+        with predicting(self._placed(), runtime, self._hints) as fast:
             yield fast, Batch.pack([tokens]).to(runtime.device)
 
 
