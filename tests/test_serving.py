@@ -79,6 +79,21 @@ def test_the_command_and_int8(classifier, saved, cli, tmp_path):
     assert [names[best] for best in served(tmp_path, TEXTS).argmax(axis=1)] == classifier.predict(TEXTS)
 
 
+@pytest.mark.parametrize("left", [[".saving.lock", ".saving/1/model.onnx"], ["labels.json", ".saved/model.onnx"]])
+def test_an_export_runs_again_after_a_kill(classifier, tmp_path, left):
+    for name in left:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    classifier.export(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["labels.json", "model.onnx", "tokenizer.json"]
+
+
+def test_a_network_in_bf16_is_exported_in_fp32(saved, tmp_path):
+    model = Classifier.load(saved)
+    model.network.bfloat16()
+    assert model.export(tmp_path)["difference"] < 1e-4 and model.network.classifier.weight.dtype == torch.bfloat16
+
+
 def test_a_wrong_graph_and_a_form_that_none_can_hold_leave_nothing(classifier, tmp_path, monkeypatch):
     with pytest.raises(MinibertError, match="once per label"):
         tiny(**QUICK, aux="aa").fit(TEXTS, LABELS).export(tmp_path)

@@ -1,12 +1,14 @@
 """Files that appear whole or not at all: each is written beside its place, and then moved there."""
 
+import glob
 import io
 import os
 import secrets
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -27,7 +29,9 @@ def check_new_file(path: Path, overwrite: bool) -> None:
             if path.is_symlink():
                 raise MinibertError(f"{path} is a link to {target}, and the folder {target.parent} does not exist")
             raise MinibertError(f"the folder {path.parent} does not exist")
-        _create_partial(target).unlink()
+        partial = _partial_path(target)
+        partial.touch(exist_ok=False)
+        partial.unlink(missing_ok=True)
     except OSError as error:
         raise MinibertError(f"cannot write {path} ({error.strerror}): choose another place") from error
 
@@ -40,13 +44,17 @@ def new_binary_file(path: Path) -> Iterator[BinaryIO]:
             yield file
         return
     target = Path(os.path.realpath(path))  # A link stays, and the file that it leads to is replaced.
-    partial = _create_partial(target)
+    _remove_abandoned(target)
+    partial = _partial_path(target)
     try:
-        with partial.open("wb") as file:
-            if target.exists():
-                shutil.copymode(target, partial)  # This comes first, since what is written may be private.
-            yield file
-        partial.replace(target)
+        with ExitStack() as held:
+            with partial.open("xb") as file:
+                with suppress(OSError):  # Some network file systems have no locks.
+                    held.enter_context(_locked(partial))
+                if target.exists():
+                    shutil.copymode(target, partial)  # This comes first, since what is written may be private.
+                yield file
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -68,8 +76,26 @@ def _is_stream(path: Path) -> bool:
         return False
 
 
-def _create_partial(target: Path) -> Path:
-    """A new, empty file beside the target, since only a move within one disk is atomic."""
-    partial = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
-    partial.touch(exist_ok=False)
-    return partial
+def _partial_path(target: Path) -> Path:
+    """A new name beside the target, since only a move within one disk is atomic."""
+    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.partial")
+
+
+def _remove_abandoned(target: Path) -> None:
+    """Remove what killed writers of this target have left. A living writer holds a lock on its file."""
+    for partial in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 8}.partial"):
+        with suppress(OSError), _locked(partial):
+            partial.unlink()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Raises OSError if another holds the lock. The system ends a lock with its process."""
+    if sys.platform == "win32":  # There, a file that is open cannot be removed in any case.
+        yield
+        return
+    import fcntl
+
+    with path.open("r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield

@@ -29,9 +29,10 @@ def write_table(file: TextIO, predictions: Iterable[Prediction], separator: str)
     with tempfile.TemporaryFile("w+", encoding="utf-8") as waiting:
         for prediction in predictions:
             answers = _word_answers(prediction) if "tags" in prediction else [_text_answer(prediction)]
-            for answer in answers:
+            for place, answer in enumerate(answers):
                 ours = {"row": prediction["row"], "id": prediction.get("id"), **answer}
-                record = _with_input_cells(ours, prediction)
+                # On every word's row, the input's cells would make the output grow with the square of a text's length.
+                record = _with_input_cells(ours, prediction) if place == 0 else ours
                 header |= dict.fromkeys(record)
                 print(json.dumps(record, default=str), file=waiting)
         if not header:

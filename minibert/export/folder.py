@@ -1,9 +1,11 @@
 """Write a model for ONNX Runtime, and run it there before it counts as written."""
 
+import copy
 import json
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +14,8 @@ import tokenizers
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from ..checkpoint.atomic import replacing
+from ..checkpoint.atomic import SAVED, SAVING, replacing
+from ..checkpoint.claims import LOCK_FILE
 from ..checkpoint.outputs import holds_model
 from ..errors import MinibertError, argument, check_choice, import_extra, some
 from ..finetuning.models import FittedModel
@@ -48,6 +51,8 @@ def export(model: FittedModel, out: Path, precision: str, overwrite: bool) -> di
     _check_output(out, overwrite)
     import_extra("onnx", "onnx")
     import_extra("onnxruntime", "onnx")
+    if any(weight.dtype != torch.float32 for weight in model.network.parameters()):
+        model = replace(model, network=copy.deepcopy(model.network).float())  # The graph is always written in fp32.
     with replacing(out) as staging:
         graph_path = staging / GRAPH_FILE
         write_graph(model, graph_path)
@@ -86,10 +91,14 @@ def _check_output(out: Path, overwrite: bool) -> None:
         return
     if holds_model(out) or not out.is_dir():
         raise MinibertError(f"{out} is a model's folder, or a file: export to a folder of its own")
+    if (out / SAVED).is_dir():  # An export was killed while it moved its files into place.
+        return
     taken = [name for name in (GRAPH_FILE, TOKENIZER_FILE, LABELS_FILE) if os.path.lexists(out / name)]
     if taken and not (out / GRAPH_FILE).exists():
         raise MinibertError(f"{out} holds no export, and one would replace its {some(taken)}: choose another folder")
-    if any(out.iterdir()) and not overwrite:
+    # An export that was killed earlier than that has left only its lock and its staging folder.
+    is_empty = all(path.name in (LOCK_FILE, SAVING) for path in out.iterdir())
+    if not is_empty and not overwrite:
         raise MinibertError(f"{out} is not empty: choose another folder, or pass {argument('overwrite', True)}")
 
 

@@ -75,3 +75,20 @@ def test_no_label_makes_a_formula_of_a_header_cell():
     write_table(file, [{"row": 1, "label": "=1+1", "scores": dict.fromkeys(labels, 0.5), "text": "tea"}], ",")
     header, row = csv.reader(io.StringIO(file.getvalue()))
     assert header[3:6] == [f"score_{label}" for label in labels] and row[2] == "'=1+1"
+
+
+def test_what_a_killed_writer_left_is_removed_and_a_living_ones_is_not(tmp_path):
+    (tmp_path / ".out[1].npy.0123abcd.partial").write_text("half")
+    with new_file(tmp_path / "out[1].npy") as slower:
+        write(tmp_path / "out[1].npy", "quicker")
+        slower.write("slower")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["slower"]
+
+
+def test_a_taggers_table_has_the_inputs_cells_once():
+    words, file = ["word"] * 500, io.StringIO()
+    text = " ".join(words)
+    answer = {"words": words, "tags": ["O"] * 500, "scores": [1.0] * 500}
+    write_table(file, [{"row": 1, **answer, "text": text, "cells": {"body": text, "tokens": words}}], ",")
+    rows = list(csv.DictReader(io.StringIO(file.getvalue())))
+    assert [row["body"] for row in rows] == [text, *[""] * 499] and len(file.getvalue()) < 10 * len(text)
