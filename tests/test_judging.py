@@ -2,19 +2,27 @@
 
 import csv
 import json
+import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import log_loss
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
-from minibert import Classifier, MinibertError
-from minibert.data.labels import Labels
+from minibert import Classifier, MinibertError, load_dataset
+from minibert.cli.baseline import baseline, train_svm
+from minibert.cli.uncertainty import sampled_number_intervals
+from minibert.data.labels import Labels, labels_of
+from minibert.data.rows import Split
+from minibert.evaluation.intervals import label_intervals, number_intervals
 from minibert.finetuning.calibration import best_temperature
+from minibert.tasks.metrics import multi_label_scores, single_label_scores
 from minibert.tasks.multi_label import MultiLabel
+from minibert.tasks.regression import regression_scores
 from minibert.tasks.single_label import SingleLabel
 from minibert.tasks.tokenized import Truth
 from tests.support import examples, tiny, write_csv
@@ -47,11 +55,73 @@ def test_a_log_replaces_no_other_file(table, tmp_path):
 def test_the_baseline_is_scored_on_the_same_dev_rows(cli, table, tmp_path):
     train = ("train", table, "--out", tmp_path / "m", "--model", "bert-tiny", "--epochs", 1, "--dev-share", 0.6)
     is_dev = np.isin(np.arange(96), tiny(epochs=3, dev_share=0.6).fit(TEXTS, LABELS).dev_rows_)
-    linear = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC())
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_df=0.999)
+    characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True, max_df=0.999)
+    linear = make_pipeline(make_union(words, characters), LinearSVC())
     rows = np.array([TEXTS, LABELS])
     expected = linear.fit(*rows[:, ~is_dev]).score(*rows[:, is_dev])
-    assert expected < 1 and f"TF-IDF with a linear model scores {expected:.4f}" in cli(*train).out
+    assert expected < 1 and f"TF-IDF with a linear model scores {expected:.4f} (95% interval" in cli(*train).out
     assert json.loads(cli(*train, "--multi-label", "--overwrite", "--json").out)["baseline"]["micro_f1"] > 0
+
+
+def baseline_of(rows, dev, multi_label=False):
+    names = sorted({label for row in rows.labels for label in labels_of(row, multi_label)})
+    model = SimpleNamespace(classes_=names, class_names_=names, thresholds_=[0.5] if multi_label else None)
+    model.dev_rows_ = []
+    return baseline(train_svm, "score", model, rows, dev, dev)
+
+
+def test_the_baseline_is_not_starved_by_a_few_short_texts():
+    demo = load_dataset("demo")
+    assert baseline_of(demo.train, demo.dev)["score"] >= 0.45  # Whole words alone score 0.25.
+    assert baseline_of(demo.train, demo.dev, multi_label=True)["test"]["score"] >= 0.45
+
+
+def test_the_baseline_reads_whole_texts_and_fewer_of_them(monkeypatch):
+    labels = ["granted", "refused"] * 10
+    rows = Split([f"{'and so it went on ' * 700}{label}" for label in labels], labels)
+    monkeypatch.setattr("minibert.cli.baseline.MAX_CHARACTERS", 130_000)
+    result = baseline_of(rows, rows)
+    assert (result["score"], result["train_rows"], result["is_sample"]) == (1, 10, True)
+
+
+def test_no_score_is_printed_from_a_handful_of_rows(cli, saved, tmp_path):
+    data = write_csv(tmp_path / "rows.csv", [("text", "label"), *zip(TEXTS[::16], LABELS[::16], strict=True)])
+    flags = ("--out", tmp_path / "m", "--model", "bert-tiny", "--epochs", 1, "--dev", data, "--test", data)
+    commands = [("train", data, *flags), ("evaluate", saved, data), ("probe", data, "--model", saved, "--test", data)]
+    for command in commands:
+        out = cli(*command).out
+        assert "are too few for a score" in out and not re.search(r"\d\.\d{4}", out)
+    assert json.loads(cli("evaluate", saved, data, "--json").out)["accuracy"] > 0.5
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_an_interval_from_counts_holds_the_true_score(multi_label):
+    rng = np.random.default_rng(0)
+
+    def scores(rows):
+        true = rng.choice(4, (rows, 1 + multi_label), p=[0.6, 0.2, 0.1, 0.1])
+        chosen = np.where(rng.random((rows, 1)) < 0.7, true, rng.integers(4, size=true.shape))
+        true, chosen = ([tuple(sorted(set(row))) for row in each.tolist()] for each in (true, chosen))
+        measure = multi_label_scores if multi_label else single_label_scores
+        return measure(Truth(true, list("abcd"), np.ones(rows)), chosen)
+
+    whole = scores(20_000)
+    samples = [label_intervals(scores(150)) for _ in range(200)]
+    for name in samples[0]:
+        assert np.mean([each[name][0] < whole[name] < each[name][1] for each in samples]) > 0.9, name
+        assert np.mean([each[name][1] - each[name][0] for each in samples]) < 0.25, name
+
+
+def test_a_sample_of_many_numbers_gives_their_intervals(monkeypatch):
+    rng = np.random.default_rng(0)
+    true = rng.normal(size=1200)
+    predicted = true + rng.normal(size=1200) / 2
+    monkeypatch.setattr("minibert.cli.uncertainty.MAX_RESAMPLED_ROWS", 300)
+    scores = regression_scores(predicted, true, np.ones(1200))
+    sampled = sampled_number_intervals(lambda rows: predicted[rows], true, scores)
+    for name, interval in number_intervals(predicted, true).items():
+        assert np.ptp(sampled[name]) == pytest.approx(np.ptp(interval), rel=0.3)
 
 
 @pytest.mark.parametrize("factor", [0.3, 4])

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn.base import clone, is_regressor
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from minibert import Classifier, MinibertError, MinibertWarning, Regressor
+from minibert.checkpoint.reading import Checkpoint
 from tests.support import FAST, examples, tiny, write_csv
 
 TEXTS, LABELS = examples()
@@ -144,10 +146,20 @@ def test_the_commands(cli, tmp_path):
         "--aux does not apply to --task regress" in cli("train", data, *flags, "--task", "regress", "--aux", "aa").err
     )
     assert "dev R² 0." in cli("train", data, *flags, "--task", "regress").out
-    assert json.loads(cli("evaluate", out, data, "--json").out)["pearson"] > 0.9
+    scores = json.loads(cli("evaluate", out, data, "--json").out)
+    low, high = re.search(r"R² .*interval (\S+) to (\S+)\)", cli("evaluate", out, data).out).groups()
+    assert scores["pearson"] > 0.9 and float(low) < scores["r2"] < float(high)
     values = [json.loads(line)["value"] for line in cli("predict", out, data, "--json").out.splitlines()]
     assert values == Regressor.load(out).predict(TEXTS).tolist()
     assert cli("predict", out, data, "--out", tmp_path / "a.csv").status == cli("explain", out, "a dog").status == 0
     assert (tmp_path / "a.csv").read_text().splitlines()[1].startswith(f"1,,{values[0]},dog")
-    bad = write_csv(tmp_path / "bad.csv", [("review", "rating"), ("a", 1), ("b", "3,5")], delimiter=";")
-    assert "bad.csv, line 3: in 'rating', '3,5' is not a number: write it with a dec" in cli("evaluate", out, bad).err
+    bad = write_csv(tmp_path / "bad.csv", [("review", "rating"), ("a", 1), ("b", "3,500")])
+    assert "bad.csv, line 3: in 'rating', '3,500' is not a number: write it with a" in cli("evaluate", out, bad).err
+
+    def goes_on_as(labels, *flags):
+        more = write_csv(tmp_path / "more.csv", [("review", "rating"), *zip(TEXTS, labels, strict=False)])
+        cli("train", more, "--model", out, "--out", tmp_path / "more", "--overwrite", "--epochs", 1, *flags)
+        return Checkpoint(tmp_path / "more").head.kind
+
+    assert goes_on_as([1, 2, 3, 4]) == "regress"
+    assert goes_on_as(["good", "bad"]) == goes_on_as([1, 2], "--multi-label") == "classify"

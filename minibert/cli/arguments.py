@@ -49,7 +49,7 @@ def build_parser() -> Parser:
     def command(name: str, run: Callable[[Namespace], None], summary: str, *groups: Group) -> Add:
         """Add a command with these shared arguments. Returns its `add_argument`, for those of its own."""
         subparser = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        subparser.set_defaults(run=run)
+        subparser.set_defaults(run=run, command=subparser)
         for add_group in (*groups, _output):
             add_group(subparser)
         return subparser.add_argument
@@ -164,8 +164,8 @@ def _files(parser: ArgumentParser) -> None:
     add("--columns", metavar="A,B", help="the names of all the columns, for a file with no header")
     add("--format", choices=FORMATS, help="default: by the file's name")
     add("--separator", type=separator, metavar="TEXT", help="between cells (default: , ; | or tab, whichever fits)")
-    add("--quote", type=quote, default='"', metavar="CHARACTER", help='around cells, or none (default: ")')
-    add("--encoding", type=encoding, default="utf-8", help="such as cp1252, utf-16 or gb18030 (default: utf-8)")
+    add("--quote", type=quote, metavar="CHARACTER", help='around cells, or none (default: ")')
+    add("--encoding", type=encoding, help="such as cp1252, utf-16 or gb18030 (default: utf-8)")
 
 
 def _output(parser: ArgumentParser) -> None:

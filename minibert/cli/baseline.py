@@ -1,64 +1,101 @@
-"""The baseline that `train` shows beside its dev score: TF-IDF on the rows that the model trained on."""
+"""The baseline that `train` shows beside its scores: TF-IDF on the rows that the model trained on."""
 
 import importlib.util
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from ..api.classifier import Classifier
 from ..api.estimator import Estimator
 from ..data.labels import Labels
-from ..data.rows import Split
-from ..evaluation.baseline import as_one_string, tf_idf_classification, tf_idf_regression
+from ..data.rows import Split, select
+from ..evaluation.baseline import LinearSVM, Texts, TfIdf, as_one_string, label_score
+from ..evaluation.intervals import Interval, share_interval
+from ..tasks.regression import regression_scores
+from .uncertainty import sampled_number_intervals
 
-# These limits keep the baseline to seconds.
+# These limits keep the baseline to seconds. It trains on fewer rows where they are passed, but never on part of a text.
 MAX_ROWS = 50_000
-MAX_CHARACTERS = 10_000
+MAX_CHARACTERS = 20_000_000
 MAX_LABELS = 1000
 MAX_FEATURES = 200_000
 MAX_WEIGHTS = 20_000_000
+# A few short texts have hardly a word in common, so their words' parts are features too.
+FEW_CHARACTERS = 500_000
+SHORT_TEXT = 1000
+
+Scorer = Callable[[Split], tuple[float, Interval]]  # by the task's usual metric
+Trainer = Callable[[Any, Split], Scorer | None]  # from (estimator, training rows)
 
 
 def baseline(
-    linear_score: Callable[..., float | None], metric: str, model: Estimator, rows: Split, dev: Split | None
-) -> dict[str, float] | None:
-    """None without scikit-learn or dev rows, and where it would be slow or mean nothing."""
-    if not model.dev_scores_ or not importlib.util.find_spec("sklearn"):
+    train: Trainer, metric: str, model: Estimator, rows: Split, dev: Split | None, test: Split | None
+) -> dict[str, Any] | None:
+    """None without scikit-learn or rows to score, and where it would be slow or mean nothing."""
+    if not (dev or test) or not importlib.util.find_spec("sklearn"):
         return None
     train_rows = np.setdiff1d(np.arange(len(rows.texts)), model.dev_rows_)
     sample = np.random.default_rng(0).permutation(train_rows)[:MAX_ROWS]
-    dev = _pick(dev, range(len(dev.texts))) if dev else _pick(rows, model.dev_rows_)
+    characters = np.cumsum([len(as_one_string(rows.texts[row])) for row in sample])
+    sample = sample[characters <= MAX_CHARACTERS]
     try:
-        score = linear_score(model, _pick(rows, sample), dev)
+        scorer = train(model, select(rows, sample))
     except ValueError:  # The texts have no words, or only one label.
         return None
-    if score is None:
+    if scorer is None:
         return None
-    return {metric: score, "train_rows": len(sample), "is_sample": len(sample) < len(train_rows)}
+
+    def scores(split: Split) -> dict[str, Any]:
+        score, interval = scorer(split)
+        return {metric: score, "intervals": {metric: interval}}
+
+    result = scores(dev) if dev else {}
+    result |= {"train_rows": len(sample), "is_sample": len(sample) < len(train_rows)}
+    return result | {"test": scores(test) if test else None}
 
 
-def regression_score(model: Estimator, train: Split, dev: Split) -> float:
-    return tf_idf_regression(train, dev, max_features=MAX_FEATURES)
+def train_ridge(model: Estimator, train: Split) -> Scorer:
+    from sklearn.linear_model import Ridge
+
+    features = _features(train.texts, MAX_FEATURES)
+    ridge = Ridge().fit(features.of_training, train.labels)
+
+    def score(split: Split) -> tuple[float, Interval]:
+        predicted, true = ridge.predict(features.of(split.texts)), np.array(split.labels)
+        r2 = regression_scores(predicted, true, np.ones(len(true)))["r2"]
+        return r2, sampled_number_intervals(lambda rows: predicted[rows], true, {"r2": r2})["r2"]
+
+    return score
 
 
-def classification_score(model: Classifier, train: Split, dev: Split) -> float | None:
-    """The labels become the model's own indices, so that two spellings of one label are one here too."""
+def train_svm(model: Classifier, train: Split) -> Scorer | None:
     if len(model.classes_) > MAX_LABELS:
         return None
     known = Labels(list(model.class_names_), multi_label=model.thresholds_ is not None)
 
-    def encoded(split: Split) -> Split:
+    def encoded(split: Split) -> list:
+        """The model's own indices, so that two spellings of one label are one here too."""
         indices, _ = known.encode(split.labels)
-        return Split(split.texts, indices if known.multi_label else [index for (index,) in indices])
+        return indices if known.multi_label else [index for (index,) in indices]
 
-    features = min(MAX_FEATURES, MAX_WEIGHTS // len(known.classes))
-    return tf_idf_classification(encoded(train), encoded(dev), multi_label=known.multi_label, max_features=features)
+    features = _features(train.texts, min(MAX_FEATURES, MAX_WEIGHTS // len(known.classes)))
+    labels = encoded(train)
+    svm = LinearSVM(features.of_training, labels, known.multi_label)
+    # With few rows, the SVM of each label says no to nearly every text, though no training row is without a label.
+    at_least_one = () not in labels
+
+    def score(split: Split) -> tuple[float, Interval]:
+        true = encoded(split)
+        value = label_score(true, svm.predict(features.of(split.texts), at_least_one), known.multi_label)
+        cases = min(len(true), sum(map(len, true))) if known.multi_label else len(true)
+        return value, share_interval(value, cases)
+
+    return score
 
 
-def _pick(split: Split, rows: Iterable[int]) -> Split:
-    """Those rows, with each text cut to the limit."""
-    picked = Split([], [])
-    for row in rows:
-        picked.texts.append(as_one_string(split.texts[row])[:MAX_CHARACTERS])
-        picked.labels.append(split.labels[row])
-    return picked
+def _features(texts: Texts, limit: int) -> TfIdf:
+    characters = sum(len(as_one_string(text)) for text in texts)
+    are_few_and_short = characters <= min(FEW_CHARACTERS, SHORT_TEXT * len(texts))
+    # Words that every text has, such as a form's, are left out. They would drown the few that tell long texts apart.
+    return TfIdf(texts, with_characters=are_few_and_short, max_features=limit, max_df=max(1, len(texts) - 1))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..errors import is_speaking, printable
+from ..evaluation.intervals import MIN_CASES, Interval, independent_cases, per_label_intervals
 from ..evaluation.report.numbers import TITLES as REGRESSION_TITLES
 from ..text.by_hand import Tokenization
 from .streams import until_unread
@@ -58,23 +59,28 @@ def table(rows: Sequence[Sequence[object]]) -> str:
     lines = []
     for first, *others in cells:
         padded = [cell.rjust(width) for cell, width in zip(others, widths, strict=True)]
-        lines.append("  ".join([first.ljust(first_width), *padded]))
+        lines.append("  ".join([first.ljust(first_width), *padded]).rstrip())
     return "\n".join(lines)
 
 
 def evaluation(scores: Result) -> str:
     untitled = [name for name in scores if name not in (*SCORE_TITLES, *ONLY_IN_JSON)]
     numbers = [name for name in (*SCORE_TITLES, *untitled) if isinstance(scores.get(name), int | float)]
-    tables = [table([[_title(name), scores[name]] for name in numbers])]
-    if "per_entity" in scores:
-        tables.append(_per_label("entity", "entities", scores["per_entity"]))
-    if "per_label" in scores:
-        tables.append(_per_label("label", "words" if "words" in scores else "rows", scores["per_label"]))
+    cases = independent_cases(scores)
+    if cases < MIN_CASES:
+        tables = [_too_few(scores["rows"])]
+    else:
+        intervals = {name: f"(95% interval {_span(each)})" for name, each in scores["intervals"].items()}
+        tables = [table([[_title(name), scores[name], intervals.get(name, "")] for name in numbers])]
+        if "per_entity" in scores:
+            tables.append(_per_label("entity", "entities", scores["per_entity"], cases))
+        if "per_label" in scores:
+            tables.append(_per_label("label", "words" if "words" in scores else "rows", scores["per_label"], cases))
+    if "confusion" in scores and len(scores["confusion"]) <= MAX_CONFUSION_LABELS:
         labels = list(scores["per_label"])
-        if "confusion" in scores and len(labels) <= MAX_CONFUSION_LABELS:
-            header = ["confusion: true \\ predicted", *(label[:MAX_HEADING_CHARACTERS] for label in labels)]
-            rows = [[label, *counts] for label, counts in zip(labels, scores["confusion"], strict=True)]
-            tables.append(table([header, *rows]))
+        header = ["confusion: true \\ predicted", *(label[:MAX_HEADING_CHARACTERS] for label in labels)]
+        rows = [[label, *counts] for label, counts in zip(labels, scores["confusion"], strict=True)]
+        tables.append(table([header, *rows]))
     return "\n\n".join(tables)
 
 
@@ -82,21 +88,52 @@ def _title(metric: str) -> str:
     return SCORE_TITLES.get(metric, metric.replace("_", " "))
 
 
-def _per_label(title: str, unit: str, per_label: dict[str, Result]) -> str:
-    rows = [[name, each["precision"], each["recall"], each["f1"], each["support"]] for name, each in per_label.items()]
-    return table([[title, "precision", "recall", "F1", unit], *rows])
+def _too_few(count: int, unit: str = "row") -> str:
+    counted = f"1 {unit} is" if count == 1 else f"{count} {unit}s are"
+    return f"{counted} too few for a score, which takes at least {MIN_CASES}"
+
+
+def _span(interval: Interval) -> str:
+    return " to ".join(map(number, interval))
+
+
+def _short_span(interval: Interval) -> str:
+    low, high = interval
+    return f"{low:.2f} to {high:.2f}"
+
+
+def _with_interval(scores: Result, metric: str) -> str:
+    interval = scores["intervals"].get(metric)
+    return f"{scores[metric]:.4f} (95% interval {_span(interval)})" if interval else f"{scores[metric]:.4f}"
+
+
+def _per_label(title: str, unit: str, per_label: dict[str, Result], cases: float) -> str:
+    rows = [[title, "precision", "recall", "F1", unit, "95% intervals: precision", "recall", "F1"]]
+    for name, each in per_label.items():
+        intervals = per_label_intervals(each, cases)
+        scores = [each[metric] for metric in intervals]
+        rows.append([name, *scores, each["support"], *map(_short_span, intervals.values())])
+    return table(rows)
 
 
 def training(result: Result, metric: str) -> str:
     lines = []
-    if result["test"]:
-        lines += ["On the test rows:", evaluation(result["test"]), ""]
+    baseline = result.get("baseline") or {}
+    linear = "TF-IDF with a linear model"
+    if baseline.get("is_sample"):
+        linear += f", trained on a sample of {baseline['train_rows']:,} rows,"
+    if test := result["test"]:
+        lines += ["On the test rows:", evaluation(test), ""]
+        if baseline and independent_cases(test) >= MIN_CASES:
+            lines += [f"On these rows, {linear} has {_title(metric)} {_with_interval(baseline['test'], metric)}", ""]
     if dev := result["dev"]:
-        line = f"dev {_title(metric)} {dev[metric]:.4f}, on {dev['rows']:,} rows"
-        if baseline := result.get("baseline"):
-            sample = f", trained on a sample of {baseline['train_rows']:,} rows," if baseline["is_sample"] else ""
-            line += f"; TF-IDF with a linear model{sample} scores {baseline[metric]:.4f}"
-        lines.append(line)
+        if independent_cases(dev) < MIN_CASES:
+            lines.append(f"{_too_few(dev['rows'], 'dev row')}: evaluate the model on other labelled rows")
+        else:
+            line = f"dev {_title(metric)} {_with_interval(dev, metric)}, on {dev['rows']:,} rows"
+            if baseline:
+                line += f"; {linear} scores {_with_interval(baseline, metric)}"
+            lines.append(line)
     return "\n".join([*lines, f"the model is in {result['out']}"])
 
 
@@ -164,8 +201,14 @@ def importance(result: Result) -> str:
 
 
 def probe(result: Result) -> str:
+    if result["held_out"] < MIN_CASES:
+        return _too_few(result["held_out"], f"held-out {result['unit']}")
     layers = ["embeddings", *range(len(result["accuracy"]) - 1)]
     rows = [["layer", "accuracy", "control"], *zip(layers, result["accuracy"], result["control"], strict=True)]
+    scores = result["accuracy"] + result["control"]
+    intervals = result["intervals"]["accuracy"] + result["intervals"]["control"]
+    margin = max(max(score - low, high - score) for score, (low, high) in zip(scores, intervals, strict=True))
     sample = "a sample of " if result["is_sample"] else ""
     sizes = f"trained on {sample}{result['trained']:,} {result['unit']}s, and scored on {result['held_out']:,} others"
-    return f"{table(rows)}\n\n{sizes}; the commonest label scores {result['majority_baseline']:.4f}"
+    majority = f"the commonest label scores {_with_interval(result, 'majority_baseline')}"
+    return f"{table(rows)}\n\neach 95% interval is within ±{margin:.3f}\n{sizes}; {majority}"

@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from inspect import signature
+from pathlib import Path
 from typing import Any
 
 from ..api.classifier import Classifier
@@ -19,9 +20,11 @@ from ..data.datasets import Dataset
 from ..data.predictions import Prediction
 from ..data.rows import Row, Split
 from ..errors import MinibertError
-from ..tasks.kinds import saved_head
-from . import answers, baseline
-from .sources import Reader
+from ..evaluation.intervals import Interval
+from ..tasks.kinds import KINDS, saved_head
+from ..tasks.task import Scores
+from . import answers, baseline, uncertainty
+from .sources import Reader, is_dataset
 
 MACHINE_OPTIONS = ("device", "precision")
 
@@ -38,8 +41,11 @@ class CliKind:
     records: Callable[..., Iterator[Prediction]] = answers.value_records
     # From one of those with its "text": what `predict` prints after the row's id.
     cells: Callable[[Prediction], list[str]] = answers.value_cells
-    # From (estimator, train, dev): what a linear model scores on dev, by the task's usual metric.
-    linear_score: Callable[..., float | None] | None = None
+    # From (estimator, the rows that it was scored on, its scores): the 95% interval of each score that has one.
+    intervals: Callable[..., dict[str, Interval]] = uncertainty.of_labels
+    train_baseline: baseline.Trainer | None = None
+    # From (reader, a file's name): whether its rows suit this kind, so that a model of this kind goes on as one.
+    suits: Callable[[Reader, str], bool] | None = None
     has_classes: bool = False  # whether it learns the datasets' labels, and takes a classifier's options
 
     def dataset(self, reader: Reader, name: str) -> Dataset | None:
@@ -53,6 +59,13 @@ class CliKind:
         """A file's rows, or that split of a dataset."""
         dataset = self.dataset(reader, name)
         return getattr(dataset, split) if dataset else self.read_labelled(reader, name, split)
+
+    def with_intervals(self, scores: Scores, model: Estimator, rows: Split | None) -> Scores:
+        return scores | {"intervals": self.intervals(model, rows, scores)}
+
+    def foreign_options(self, args: Namespace) -> set[str]:
+        """`train` has the flags of every kind. These are the ones that were given, and that only other kinds take."""
+        return (vars(args).keys() & training_options()) - KINDS[self.name].options().values().keys()
 
     def load(self, args: Namespace) -> Estimator:
         return self.estimator.load(args.folder, quiet=args.quiet, **machine_options(args))
@@ -82,10 +95,17 @@ CLI_KINDS = {
             Classifier,
             records=answers.label_records,
             cells=answers.label_cells,
-            linear_score=baseline.classification_score,
+            train_baseline=baseline.train_svm,
             has_classes=True,
         ),
-        CliKind("regress", Regressor, read_labelled=Reader.numbers, linear_score=baseline.regression_score),
+        CliKind(
+            "regress",
+            Regressor,
+            read_labelled=Reader.numbers,
+            intervals=uncertainty.of_numbers,
+            train_baseline=baseline.train_ridge,
+            suits=Reader.looks_numeric,
+        ),
         CliKind(
             "tag",
             Tagger,
@@ -93,6 +113,7 @@ CLI_KINDS = {
             read_texts=Reader.to_tag,
             records=answers.tag_records,
             cells=answers.tag_cells,
+            suits=Reader.looks_tagged,
         ),
     )
 }
@@ -102,9 +123,23 @@ def kind_of_model(checkpoint: Checkpoint) -> CliKind:
     return CLI_KINDS[saved_head(checkpoint).kind]
 
 
-def kind_of_file(reader: Reader, name: str) -> CliKind:
-    """The task for a file, when none is asked for."""
-    return CLI_KINDS["tag" if reader.looks_tagged(name) else "classify"]
+def kind_to_train(args: Namespace, start: Checkpoint | None) -> CliKind:
+    """The task that is asked for; or else the starting model's, if the rows suit it; or else the file's."""
+    if args.task:
+        return CLI_KINDS[args.task]
+    if start and start.head and (kind := CLI_KINDS.get(start.head.kind)):
+        can_be_tried = Path(args.data).is_file() or Path(args.data).is_dir()  # A pipe can be read only once.
+        if can_be_tried:
+            is_suited = kind.suits is not None and kind.suits(Reader.for_model(args, start), args.data)
+        else:
+            is_suited = not Reader(args).looks_tagged(args.data)
+        if is_suited and not is_dataset(args.data) and not kind.foreign_options(args):
+            return kind
+    return CLI_KINDS["tag" if Reader(args).looks_tagged(args.data) else "classify"]
+
+
+def training_options() -> set[str]:
+    return {name for kind in KINDS.values() for name in kind.options().values()}
 
 
 def machine_options(args: Namespace) -> dict[str, Any]:

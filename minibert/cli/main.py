@@ -8,12 +8,14 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stderr
+from functools import partial
 
 import huggingface_hub.utils
 from tqdm import tqdm
 
 from ..errors import MinibertError, MinibertWarning, first_line, in_command, printable
 from ..fast.allocator import keep_freed_memory
+from .advice import for_command
 from .arguments import build_parser
 from .streams import Expendable
 
@@ -29,13 +31,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         huggingface_hub.utils.disable_progress_bars()
     with redirect_stderr(Expendable(sys.stderr)), warnings.catch_warnings():  # type: ignore[type-var]
         warnings.simplefilter("always", MinibertWarning)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = partial(_show_warning, args)
         return contextvars.copy_context().run(_run, args)  # In a copy, `in_command` ends with the command.
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+def _show_warning(args: Namespace, message: Warning | str, *_: object, **__: object) -> None:
     """One line, which does not break a progress bar."""
-    tqdm.write(f"warning: {message}", file=sys.stderr)
+    tqdm.write(f"warning: {for_command(str(message), args.command)}", file=sys.stderr)
 
 
 def _run(args: Namespace) -> int:
@@ -49,6 +51,6 @@ def _run(args: Namespace) -> int:
         return 128 + received  # as a shell reports a process that a signal has ended
     except (MinibertError, OSError, MemoryError) as error:
         cause = error if isinstance(error, MinibertError) else first_line(error)
-        print(f"minibert: error: {printable(cause)}", file=sys.stderr)
+        print(f"minibert: error: {for_command(printable(cause), args.command)}", file=sys.stderr)
         return 2
     return 0

@@ -12,11 +12,11 @@ from ..api.estimator import Estimator
 from ..checkpoint.reading import Checkpoint
 from ..data.files import peek
 from ..data.new_files import check_new_file, new_file
+from ..data.pages import check_page
 from ..data.predictions import Prediction, write_jsonl, write_table
 from ..data.rows import Row, Split
 from ..data.vectors import write_vectors
 from ..errors import MinibertError, flag, printable, tell, warn
-from ..tasks.kinds import saved_head
 from . import display
 from .kinds import CliKind, kind_of_model, machine_options
 from .sources import Reader, check_exists
@@ -27,25 +27,26 @@ SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 def evaluate(args: Namespace) -> None:
     checkpoint = Checkpoint(args.folder)
-    decision = _decision_options(args, kind_of_model(checkpoint))
+    kind = kind_of_model(checkpoint)
+    decision = _decision_options(args, kind)
     if args.report:
-        if _suffix(args.report) not in (".html", ".htm"):
-            raise MinibertError(f"the report is a page for a browser: end {args.report} in .html")
-        check_new_file(Path(args.report), args.overwrite)
-    model, (texts, labels) = model_and_data(args, checkpoint)
+        check_page(Path(args.report), args.overwrite)
+    model, rows = model_and_data(args, checkpoint)
     if args.report:
-        report = model.report(texts, labels, **decision)
+        report = model.report(*rows, **decision)
         report.save(args.report, overwrite=args.overwrite)
-        display.show(args, report.scores, display.evaluation)
         tell(f"wrote {args.report}: open it in a browser", args.quiet)
+        scores = report.scores
     else:
-        display.show(args, model.evaluate(texts, labels, **decision), display.evaluation)
+        scores = model.evaluate(*rows, **decision)
+    # The JSON is just what the estimator's `evaluate` gives, so only the tables for a person gain the intervals.
+    display.show(args, scores, lambda _: display.evaluation(kind.with_intervals(scores, model, rows)))
 
 
 def model_and_data(args: Namespace, checkpoint: Checkpoint) -> tuple[Estimator, Split]:
     """The data is read first, so that a mistake in it is refused before the model loads."""
     kind = kind_of_model(checkpoint)
-    reader = Reader(args, checkpoint.columns, checkpoint.is_multi_label)
+    reader = Reader.for_model(args, checkpoint)
     data = kind.labelled(reader, args.data, "test")
     model = kind.load(args)
     reader.tell_columns()
@@ -60,7 +61,8 @@ def predict(args: Namespace) -> None:
     checkpoint = Checkpoint(args.folder)
     kind = kind_of_model(checkpoint)
     decision = _decision_options(args, kind)
-    reader = Reader(args, checkpoint.columns, known_tags=saved_head(checkpoint).outputs, keeps_cells=bool(args.out))
+    reader = Reader.for_model(args, checkpoint)
+    reader.keeps_cells = bool(args.out)
     rows = _typed_rows(args) if args.text else kind.read_texts(reader, args.data or "-")
     _, rows = peek(rows, 1)  # A file that cannot be read is refused before the model loads.
     model = kind.load(args)
@@ -130,7 +132,7 @@ def embed(args: Namespace) -> None:
         raise MinibertError(f"the vectors are written as NumPy's array: end {args.out} in .npy")
     check_new_file(Path(args.out), args.overwrite)
     checkpoint = Checkpoint(args.model)
-    reader = Reader(args, checkpoint.columns)
+    reader = Reader.for_model(args, checkpoint)
     _, rows = peek(reader.to_predict(args.data), 1)  # A file that cannot be read is refused before the model loads.
     bert = Bert.load(args.model, **machine_options(args))
     reader.tell_columns()

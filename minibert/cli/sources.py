@@ -2,21 +2,24 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from tqdm import tqdm
 
+from ..checkpoint.reading import Checkpoint
 from ..data.columns import MODEL_ROLES, Columns, Names, describe
 from ..data.datasets import DATASETS, Dataset, load_dataset
-from ..data.files import display_name
+from ..data.files import display_name, peek
 from ..data.labels import is_blank
+from ..data.numbers import are_mostly_numbers
+from ..data.remembered import as_in_training, describe_reading, reading_of
 from ..data.rows import Json, Row, Source, Split, Text, Words
 from ..data.tables import NoLabelColumn, as_labelled, read_rows, warn_of_blanks, with_numbers
 from ..data.tagged import is_json, is_tagged, read_tagged
-from ..errors import MinibertError, some, tell, warn
+from ..errors import MinibertError, silent, some, tell, warn
 
 
 def is_dataset(name: str) -> bool:
@@ -43,9 +46,15 @@ class Reader:
     args: Namespace
     columns: Names = field(default_factory=dict)  # those of the model's training file. Reading one replaces them.
     multi_label: bool = False
-    known_tags: Sequence[str] = ()  # a tagger's own, by which its input is told from plain text
+    known_labels: Sequence[str] = ()  # the model's, by which a row is told from a header, and tags from plain text
     keeps_cells: bool = False  # for an output that copies them
     _untold: list[str] = field(default_factory=list)
+
+    @staticmethod
+    def for_model(args: Namespace, checkpoint: Checkpoint) -> "Reader":
+        """One that reads files as this model's training file was read."""
+        labels = checkpoint.head.outputs if checkpoint.head else ()
+        return Reader(args, checkpoint.columns, checkpoint.is_multi_label, labels)
 
     def dataset(self, name: str) -> Dataset | None:
         """The dataset of this name, or None if it names a file. Any other name is refused."""
@@ -60,6 +69,15 @@ class Reader:
     def looks_tagged(self, name: str) -> bool:
         return is_tagged(self._source(name, labelled=True))
 
+    def looks_numeric(self, name: str) -> bool:
+        """Whether most of the first rows have a number as their label."""
+        try:
+            with silent():
+                rows, _ = peek(read_rows(self._source(name, labelled=True)))
+        except MinibertError:
+            return False
+        return are_mostly_numbers([row.label for row in rows])
+
     @property
     def has_column_per_label(self) -> bool:
         return len(self.args.label_column or ()) > 1
@@ -67,7 +85,7 @@ class Reader:
     # A whole file, with its targets.
 
     def labelled(self, name: str, split: str = "test") -> Split:
-        rows = self._noted(name, read_rows(self._source(name, labelled=True)), split)
+        rows = self._read(read_rows, self._source(name, labelled=True), split)
         data = as_labelled(name, warn_of_blanks(name, rows), self.multi_label)
         label_columns = self.columns.get("label", [])
         if split == "train" and self.multi_label and len(label_columns) > 1:
@@ -79,11 +97,11 @@ class Reader:
     def numbers(self, name: str, split: str) -> Split:
         if self.has_column_per_label:
             raise MinibertError("--task regress learns one number for each text: give one --label-column")
-        rows = self._noted(name, read_rows(self._source(name, labelled=True)), split)
+        rows = self._read(read_rows, self._source(name, labelled=True), split)
         return as_labelled(name, warn_of_blanks(name, with_numbers(name, rows)), multi_label=False)
 
     def tagged(self, name: str, split: str) -> Split:
-        rows = self._noted(name, read_tagged(self._source(name, labelled=True)), split)
+        rows = self._read(read_tagged, self._source(name, labelled=True), split)
         sentences = [row for row in rows if row.text]
         if not sentences:
             raise MinibertError(f"{display_name(name)} has no tagged words")
@@ -95,7 +113,7 @@ class Reader:
             return PartlyLabelled([row.text for row in self.rows(name)], None, [])
         source = self._source(name, labelled=True)
         try:
-            rows = list(self._noted(name, read_rows(source)))
+            rows = list(self._read(read_rows, source))
         except MinibertError as error:
             return PartlyLabelled(self._texts_without_labels(source, error), None, [])
 
@@ -131,7 +149,7 @@ class Reader:
         """A file's rows, or those splits of a dataset."""
         if dataset := self.dataset(name):
             return (Row(0, text) for split in splits for text in getattr(dataset, split).texts)
-        return self._noted(name, read_rows(self._source(name, labelled=False)))
+        return self._read(read_rows, self._source(name, labelled=False))
 
     def to_predict(self, name: str) -> Iterator[Row]:
         return warn_of_blanks(name, self.rows(name, "test"))
@@ -139,8 +157,8 @@ class Reader:
     def to_tag(self, name: str) -> Iterator[Row]:
         """Lists of words if the file has them, and otherwise texts. A blank one needs no warning: it gets no tags."""
         source = self._source(name, labelled=False)
-        if not is_dataset(name) and (is_json(source) or is_tagged(source, self.known_tags)):
-            return self._noted(name, read_tagged(source))
+        if not is_dataset(name) and (is_json(source) or is_tagged(source, self.known_labels)):
+            return self._read(read_tagged, source)
         return self.rows(name, "test")
 
     # The columns.
@@ -151,20 +169,20 @@ class Reader:
             with tqdm.external_write_mode(file=sys.stderr):
                 tell(self._untold.pop(0), self.args.quiet)
 
-    def _noted(self, name: str, rows: Iterable[Row], split: str = "test") -> Iterator[Row]:
-        """The same rows. Their columns are noted for `tell_columns`, and any surprise in them gets a warning."""
-        shown = display_name(name)
+    def _read(self, read: Callable[[Source], Iterator[Row]], source: Source, split: str = "test") -> Iterator[Row]:
+        """A file's rows. How they are read is noted for `tell_columns`, and any surprise in that gets a warning."""
+        shown = source.name
         trained_on = self.columns
         first_columns = None
         has_warned = False
-        for number, row in enumerate(rows):
+        for number, row in enumerate(read(source)):
             if number == 0 and split == "train":
-                self.columns = row.columns or {}
+                self.columns = (row.columns or {}) | reading_of(source)
             elif number == 0 and "pair" in trained_on and isinstance(row.text, str):
                 warn(f"{shown} is read as single texts, but training was on pairs: name the second with --pair-column")
-            if row.columns and first_columns is None:
-                first_columns = row.columns
-                self._untold.append(f"{shown}: {_columns_read(first_columns, trained_on)}")
+            if (row.columns or row.format) and first_columns is None:
+                first_columns = row.columns or {}
+                self._untold.append(f"{shown}: {_how_read(source, row, trained_on)}")
             elif row.columns and row.columns != first_columns and not has_warned:  # JSON rows each bring their own.
                 warn(f"{shown}, {row.unit} {row.line}: unlike the rows before, this has {describe(row.columns)}")
                 has_warned = True
@@ -172,8 +190,6 @@ class Reader:
 
     def _source(self, name: str, labelled: bool) -> Source:
         args = self.args
-        if args.quote and args.quote in (args.separator or ""):
-            raise MinibertError("--separator and --quote must differ")
         id_column = getattr(args, "id_column", None)  # Only `predict` has this flag.
         text, pair, label = (tuple(self.columns.get(role, ())) for role in MODEL_ROLES)
         columns = Columns(
@@ -185,11 +201,23 @@ class Reader:
             labelled=labelled,
             remembered=Columns(text, pair, label),
         )
-        return Source(name, columns, args.format, args.encoding, args.separator, args.quote, self.keeps_cells)
+        quote = Source.quote if args.quote is None else args.quote
+        encoding = args.encoding or Source.encoding
+        source = Source(name, columns, args.format, encoding, args.separator, quote, self.keeps_cells)
+        if quote and quote in (args.separator or ""):
+            raise MinibertError("--separator and --quote must differ")
+        given = [flag for flag, value in vars(args).items() if value is not None]
+        return as_in_training(source, self.columns, given, self.known_labels)
 
 
-def _columns_read(columns: Names, trained_on: Names) -> str:
-    message = f"read {describe(columns)}"
+def _how_read(source: Source, first: Row, trained_on: Names) -> str:
+    columns = first.columns or {}
+    parts = [describe(columns)] if columns else []
+    if first.format:
+        parts.append(f"as {first.format}")
+    if flags := describe_reading(source):
+        parts.append(f"with {flags}")
+    message = f"read {', '.join(parts)}"
     different = {role: names for role, names in trained_on.items() if role in columns and columns[role] != names}
     if different:
         message += f" (in training: {describe(different)})"

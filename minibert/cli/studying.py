@@ -8,10 +8,11 @@ from typing import Any
 from ..api.bert import Bert
 from ..api.estimator import Estimator
 from ..checkpoint.reading import Checkpoint
-from ..data.new_files import check_new_file
+from ..data.pages import check_page
 from ..data.rows import Split
 from ..data.tables import SeveralLabels
 from ..errors import MinibertError
+from ..evaluation.intervals import share_interval
 from ..study.pictures import check_picture
 from ..text.by_hand import step_by_step
 from . import display
@@ -38,7 +39,7 @@ def next_sentence(args: Namespace) -> None:
 
 
 def inspect(args: Namespace) -> None:
-    check_new_file(Path(args.out), args.overwrite)
+    check_page(Path(args.out), args.overwrite)
     checkpoint = Checkpoint(args.model)
     holder: type[Estimator] | type[Bert] = kind_of_model(checkpoint).estimator if checkpoint.head else Bert
     page = holder.load(args.model, **machine_options(args)).inspect(args.text, args.pair, layers=args.layers)
@@ -67,7 +68,8 @@ def heads(args: Namespace) -> None:
 def probe(args: Namespace) -> None:
     if args.out:
         check_picture(Path(args.out), args.overwrite)
-    reader = Reader(args, Checkpoint(args.model).columns)
+    reader = Reader.for_model(args, Checkpoint(args.model))
+    reader.multi_label = False  # A probe learns one label for each text, whatever the model does.
     if args.tags and args.separator:
         raise MinibertError("--tags reads fields with tabs or spaces between, and takes no --separator")
     texts, labels = _rows_to_probe(reader, args.data, "train")
@@ -79,7 +81,12 @@ def probe(args: Namespace) -> None:
     result = bert.probe(texts, labels, test=test, limit=args.limit, seed=args.seed)
     if args.out:
         result.save(args.out, overwrite=args.overwrite)
-    display.show(args, asdict(result), display.probe)
+    intervals = {
+        "accuracy": [share_interval(score, result.held_out) for score in result.accuracy],
+        "control": [share_interval(score, result.held_out) for score in result.control],
+        "majority_baseline": share_interval(result.majority_baseline, result.held_out),
+    }
+    display.show(args, asdict(result) | {"intervals": intervals}, display.probe)
 
 
 def _rows_to_probe(reader: Reader, name: str, split: str) -> Split:

@@ -1,7 +1,7 @@
 """The commands that train: `train`, `distill`, `post-train` and `pretrain`."""
 
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from inspect import signature
 from pathlib import Path
@@ -11,15 +11,16 @@ from ..api import distillation, pretraining
 from ..api.estimator import Estimator
 from ..checkpoint.reading import Checkpoint
 from ..data.datasets import DATASETS, Dataset
-from ..data.rows import Split
+from ..data.rows import Split, select
 from ..errors import MinibertError, flag, is_speaking, one_voice
 from ..finetuning.models import TrainedHead
 from ..tasks.kinds import KINDS, saved_head
 from ..training.run import check_run_folder
 from . import display
 from .baseline import baseline
-from .kinds import CLI_KINDS, CliKind, kind_of_file, kind_of_model
-from .sources import Reader
+from .default_model import model_for
+from .kinds import CliKind, kind_of_model, kind_to_train, training_options
+from .sources import Reader, check_exists
 
 Options = dict[str, Any]  # the values of flags, by the name of their option
 
@@ -27,12 +28,13 @@ Options = dict[str, Any]  # the values of flags, by the name of their option
 @one_voice()
 def train(args: Namespace) -> None:
     check_run_folder(args.out, args.resume, args.overwrite)
-    reader = Reader(args)
-    kind = CLI_KINDS[args.task] if args.task else kind_of_file(reader, args.data)
+    check_exists(args.data, args)
+    start = _warm_start(args)
+    kind = kind_to_train(args, start)
     options = _estimator_options(args, kind)
-    start = _warm_start(options)
+    reader = Reader(args)
     if start and start.head and start.head.kind == kind.name:
-        reader.columns = start.columns
+        reader = Reader.for_model(args, start)
     _check_label_words(options, start)
 
     dataset = kind.dataset(reader, args.data)
@@ -41,6 +43,7 @@ def train(args: Namespace) -> None:
         reader.multi_label = _is_multi_label(options, start)
     rows = dataset.train if dataset else kind.read_labelled(reader, args.data, "train")
     dev, test = _dev_and_test(args, kind, reader, dataset)
+    options |= model_for(rows.texts, args)
 
     model = kind.estimator(**options).fit(
         rows.texts,
@@ -55,8 +58,10 @@ def train(args: Namespace) -> None:
     )
     if is_speaking():
         metric = _usual_metric(kind, args.out)
-        linear = baseline(kind.linear_score, metric, model, rows, dev) if kind.linear_score else None
-        result = _training_result(args, model) | {"baseline": linear}
+        if len(model.dev_rows_):
+            dev = select(rows, model.dev_rows_)
+        linear = baseline(kind.train_baseline, metric, model, rows, dev, test) if kind.train_baseline else None
+        result = _training_result(args, kind, model, dev, test) | {"baseline": linear}
         display.show(args, result, partial(display.training, metric=metric))
 
 
@@ -66,7 +71,7 @@ def distill(args: Namespace) -> None:
     teacher = Checkpoint(args.teacher)
     saved_head(teacher, wanted=KINDS["classify"])  # Any other model is refused before the data is read.
     kind = kind_of_model(teacher)
-    reader = Reader(args, teacher.columns, teacher.is_multi_label)
+    reader = Reader.for_model(args, teacher)
     dataset = reader.dataset(args.data)
     dev, test = _dev_and_test(args, kind, reader, dataset)
     texts, labels, unlabelled = (*dataset.train, []) if dataset else reader.partly_labelled(args.data)
@@ -75,42 +80,45 @@ def distill(args: Namespace) -> None:
     reader.tell_columns()
 
     options = _options_for(distillation.distill, args)
+    options |= model_for(texts, args, default=distillation.DistillOptions.model)
     options.update(unlabelled=unlabelled, dev=dev, test=test)  # The flags of these names hold only the files' names.
     student = distillation.distill(texts=texts, labels=labels, **options)
     if is_speaking():
         metric = _usual_metric(kind, args.out)
-        display.show(args, _training_result(args, student), partial(display.training, metric=metric))
+        result = _training_result(args, kind, student, dev, test)
+        display.show(args, result, partial(display.training, metric=metric))
 
 
 def post_train(args: Namespace) -> None:
-    _train_on_corpus(pretraining.post_train, args)
+    _train_on_corpus(pretraining.post_train, args, has_start=True)
 
 
 def pretrain(args: Namespace) -> None:
-    _train_on_corpus(pretraining.pretrain, args)
+    _train_on_corpus(pretraining.pretrain, args, has_start=False)
 
 
 @one_voice()
-def _train_on_corpus(function: Callable[..., display.Result], args: Namespace) -> None:
+def _train_on_corpus(function: Callable[..., display.Result], args: Namespace, has_start: bool) -> None:
     check_run_folder(args.out, args.resume, args.overwrite)
     reader = Reader(args)
-    texts = (row.text for row in reader.rows(args.data, "train", "dev"))
+    texts: Iterable[Any] = (row.text for row in reader.rows(args.data, "train", "dev"))
     excluded_names = [args.exclude] if args.exclude else []
     if args.data in DATASETS:  # Its test split is never trained on, and nor are that split's repeats in the others.
         excluded_names.append(args.data)
     options = _options_for(function, args)
     options["exclude"] = [row.text for name in excluded_names for row in reader.rows(name, "test")]
+    if has_start:
+        texts = list(texts)
+        options |= model_for(texts, args)
     result = function(texts, **options, on_step=reader.tell_columns)
     display.show(args, result | {"out": args.out}, display.post_training)
 
 
 def _estimator_options(args: Namespace, kind: CliKind) -> Options:
-    """The options that flags give. `train` has the flags of every kind, so another kind's are refused here."""
-    of_any_kind = {name for each in KINDS.values() for name in each.options().values()}
-    options = {name: value for name, value in vars(args).items() if name in of_any_kind}
-    foreign = options.keys() - KINDS[kind.name].options().values().keys()
-    if foreign:
+    """The options that flags give."""
+    if foreign := kind.foreign_options(args):
         raise MinibertError(f"{flag(min(foreign))} does not apply to --task {kind.name}")
+    options = {name: getattr(args, name) for name in vars(args).keys() & training_options()}
     if "label_words" in options:
         options["label_words"] = dict(options["label_words"])
     return options
@@ -121,11 +129,11 @@ def _options_for(function: Callable[..., object], args: Namespace) -> Options:
     return {name: value for name, value in vars(args).items() if name in parameters and value is not None}
 
 
-def _warm_start(options: Options) -> Checkpoint | None:
+def _warm_start(args: Namespace) -> Checkpoint | None:
     """The checkpoint whose head may be kept. Then the data is read as that head's was."""
-    if "model" not in options or options.get("warm_start") is False:
+    if "model" not in args or getattr(args, "warm_start", None) is False:
         return None
-    return Checkpoint(options["model"])
+    return Checkpoint(args.model)
 
 
 def _check_label_words(options: Options, start: Checkpoint | None) -> None:
@@ -171,11 +179,13 @@ def _usual_metric(kind: CliKind, out: str) -> str:
     return TrainedHead.read(checkpoint, KINDS[kind.name]).task.usual_metric
 
 
-def _training_result(args: Namespace, model: Estimator) -> display.Result:
+def _training_result(
+    args: Namespace, kind: CliKind, model: Estimator, dev: Split | None, test: Split | None
+) -> display.Result:
     return {
         "out": args.out,
         "recipe": model.recipe_,
         "history": model.history_,
-        "dev": model.dev_scores_,
-        "test": model.test_scores_,
+        "dev": model.dev_scores_ and kind.with_intervals(model.dev_scores_, model, dev),
+        "test": model.test_scores_ and kind.with_intervals(model.test_scores_, model, test),
     }

@@ -1,6 +1,7 @@
 """Files to rows, and rows to files. No torch.
 
 Files to rows:         `tables` and `tagged` choose a reader from `formats`, which builds on `files`, `columns`, `rows`.
+                       `remembered` says when a file is read with the flags that a model's training file needed.
 Python values to rows: `arrays`. `overlap` keeps test texts out of a corpus.
 Targets:               `labels` for a classifier, and `numbers` for a regressor.
 Named datasets:        `datasets` splits what `corpora` reads and `download` fetches.

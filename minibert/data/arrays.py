@@ -10,6 +10,7 @@ from ..errors import MinibertError, some, warn
 from .columns import MODEL_ROLES, Names
 from .files import MAX_ROW_CHARACTERS
 from .labels import Labels, is_blank, is_matrix, label_key
+from .remembered import READING_KEYS
 from .rows import Split, Text, Words
 
 IGNORED_TAG = -100  # Data that were made for `transformers` mark a word with no tag so.
@@ -144,7 +145,7 @@ def _as_tag(tag: object, index: int) -> str | int | None:
 
 def as_columns(given: Any) -> Names:
     """The columns that a model is to remember: for each role, one name or several."""
-    if not isinstance(given, Mapping) or given.keys() - set(MODEL_ROLES):
+    if not isinstance(given, Mapping) or given.keys() - {*MODEL_ROLES, *READING_KEYS}:
         raise MinibertError(f"columns must be a dict with some of the keys {', '.join(MODEL_ROLES)}")
     return {role: [names] if isinstance(names, str) else list(map(str, names)) for role, names in given.items()}
 

@@ -16,7 +16,7 @@ from . import corpora
 from .columns import Columns
 from .files import FlagError, check_encoding
 from .labels import Labels, labels_of
-from .rows import Source, Split
+from .rows import Source, Split, select
 from .tables import FORMATS, read_labelled
 
 SPLIT_SEED = 2019
@@ -131,7 +131,7 @@ def _hold_out(official: Split, entry: Entry) -> dict[str, Split]:
     test_end = round(entry.test * len(order))
     dev_end = test_end + round(entry.dev * len(order))
     parts = {"test": order[:test_end], "dev": order[test_end:dev_end], "train": order[dev_end:]}
-    return {name: _select(official, sorted(rows)) for name, rows in parts.items() if rows}
+    return {name: select(official, sorted(rows)) for name, rows in parts.items() if rows}
 
 
 def _own_dataset(path: str, multi_label: bool, reading: dict[str, Any]) -> Dataset:
@@ -203,8 +203,4 @@ def _cut_in_three(whole: Split, multi_label: bool) -> tuple[Split, Split, Split]
         raise MinibertError(f"{len(groups)} distinct texts with {len(last_groups)} labels are too few to cut in three")
     held_out = {*test, *dev}
     train = [row for group in groups if group[0] not in held_out for row in group]
-    return _select(whole, train), _select(whole, dev), _select(whole, test)
-
-
-def _select(split: Split, rows: list[int]) -> Split:
-    return Split([split.texts[row] for row in rows], [split.labels[row] for row in rows])
+    return select(whole, train), select(whole, dev), select(whole, test)

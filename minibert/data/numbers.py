@@ -8,11 +8,15 @@ from typing import Any
 
 from ..errors import MinibertError, in_command, some
 from .labels import Label, is_blank, labels_of
+from .rows import Json
 
 # A model folder holds the head in the targets' units, and in fp32.
 SMALLEST = 1e-30
 LARGEST = 1e30
 WITH_COMMA = re.compile(r"\s*[+-]?[\d.]+(,[\d.]+)+\s*")
+PUNCTUATED = re.compile(r"[+\-−]?[\d\s]*[.,][\d\s.,]*([eE][+-]?\d+)?")
+DECIMAL_COMMA = re.compile(r"[+\-−]?([1-9]\d{0,2}([.\s]\d{3})+|\d*)(,\d+)?([eE][+-]?\d+)?")  # such as 1.234,5
+THOUSANDS_COMMA = re.compile(r"[+\-−]?[1-9]\d{0,2},\d{3}")
 CODE = re.compile(r"\s*0\d")  # such as 007.1
 
 
@@ -34,6 +38,33 @@ def as_number(value: Any) -> float | None:
     if abs(number) > LARGEST:
         raise MinibertError(f"{value!r:.60} is past the limit of {LARGEST:g}: mend or clear it")
     return None if math.isnan(number) else number
+
+
+def with_decimal_points(column: Sequence[Json], has_semicolons: bool) -> list[Json]:
+    """A file's column of targets, rewritten with decimal points if it is plainly written with decimal commas.
+
+    "1,250" may mean either, so another cell such as "3,5" must settle it, or else semicolons between the file's cells.
+    """
+    cells = {cell for cell in column if isinstance(cell, str) and PUNCTUATED.fullmatch(cell.strip())}
+    with_comma = [cell.strip() for cell in cells if "," in cell]
+    is_settled = any(has_semicolons or not THOUSANDS_COMMA.fullmatch(cell) for cell in with_comma)
+    if not is_settled or not all(DECIMAL_COMMA.fullmatch(cell.strip()) for cell in cells):
+        return list(column)
+    rewritten = {cell: re.sub(r"[.\s]", "", cell).replace(",", ".") for cell in cells}
+    return [rewritten.get(cell, cell) if isinstance(cell, str) else cell for cell in column]
+
+
+def are_mostly_numbers(column: Sequence[Json]) -> bool:
+    filled = [cell for cell in column if not is_blank(cell)]
+    return 2 * sum(map(is_number, filled)) > len(filled)
+
+
+def is_number(cell: Json) -> bool:
+    """With a decimal point or a decimal comma."""
+    try:
+        return as_number(cell.replace(",", ".") if isinstance(cell, str) else cell) is not None
+    except MinibertError:
+        return False
 
 
 def as_numbers(values: Sequence[object], split: str) -> list[float | None]:

@@ -4,6 +4,7 @@ import html
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..errors import MinibertError
 from .new_files import check_new_file, new_file
 
 
@@ -14,8 +15,8 @@ class Page:
     html: str = field(repr=False)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Write the page to a file."""
-        check_new_file(Path(path), overwrite)
+        """Write the page to an .html file."""
+        check_page(Path(path), overwrite)
         with new_file(Path(path)) as file:
             file.write(self.html)
 
@@ -23,6 +24,13 @@ class Page:
         """For notebooks. A frame keeps the page's styles and ids apart from the notebook's."""
         frame = 'title="minibert" sandbox="allow-scripts" style="width: 100%; height: 820px; border: 0"'
         return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
+
+
+def check_page(path: Path, overwrite: bool) -> None:
+    """Refuse a page that could not be saved, or whose name would promise another format."""
+    if path.suffix.lower() not in (".html", ".htm", ""):
+        raise MinibertError(f"this is a page for a browser, and no {path.suffix} file: end {path} in .html")
+    check_new_file(path, overwrite)
 
 
 def shorten(text: str, limit: int) -> str:

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -50,6 +50,8 @@ class Row(NamedTuple):
     columns: Names | None = None  # None in a format that has no columns
     unit: str = "line"  # what `line` counts
     cells: dict[str, Json] | None = None  # all of them by their column's name, if the source keeps them
+    format: str | None = None  # its name for a person, if the names of columns do not say how the row was read
+    has_semicolons: bool = False  # between its cells, as spreadsheets put them where the comma is the decimal mark
 
 
 class Split(NamedTuple):
@@ -58,6 +60,10 @@ class Split(NamedTuple):
     # These hold what users hand in. Their items' types depend on the task, and a NamedTuple cannot be generic in 3.10.
     texts: list[Any]
     labels: list[Any]
+
+
+def select(split: Split, rows: Collection[int]) -> Split:
+    return Split([split.texts[row] for row in rows], [split.labels[row] for row in rows])
 
 
 def make_row(source: Source, line: int, cells: Cells, layout: Layout, unit: str = "line") -> Row:

@@ -15,7 +15,7 @@ from .formats.lines import is_fasttext, is_hedwig, read_fasttext, read_hedwig, r
 from .formats.parquet import read_parquet
 from .formats.workbooks import read_workbook
 from .labels import is_blank
-from .numbers import as_number
+from .numbers import as_number, with_decimal_points
 from .rows import Row, Source, Split
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "lines", "hedwig", "fasttext", "parquet", "xlsx", "conll")
@@ -82,9 +82,11 @@ def as_labelled(path: str, rows: Iterable[Row], multi_label: bool) -> Split:
 
 def with_numbers(path: str, rows: Iterable[Row]) -> Iterator[Row]:
     """The same rows, with each label read as a number."""
-    for row in rows:
+    rows = list(rows)  # The whole column says what a comma in it means.
+    labels = with_decimal_points([row.label for row in rows], any(row.has_semicolons for row in rows))
+    for row, label in zip(rows, labels, strict=True):
         try:
-            number = as_number(row.label)
+            number = as_number(label)
         except MinibertError as error:
             where = place(path, row.line, row.unit)
             if not row.columns:

@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import MinibertError
 from .columns import name_key, quoted
-from .files import FlagError, placed, suffix_of
+from .files import TOP, FlagError, placed, suffix_of
 from .formats import conll
-from .formats.json_files import file_values, line_values
+from .formats.json_files import Values, file_values, line_values
 from .rows import Json, Row, Source, Words
 
 TABLE_FORMATS = ("csv", "parquet", "xlsx")
@@ -30,11 +31,7 @@ def is_tagged(source: Source, known_tags: Collection[str] = ()) -> bool:
     if is_table or not Path(source.path).is_file():
         return False
     if is_json(source):
-        try:
-            first_rows = list(itertools.islice(_read_json(source), 20))
-        except MinibertError:
-            return False
-        return bool(first_rows)
+        return _has_tagged_row(source)
     if source.format or source.columns.text:
         return False
     return conll.is_conll(source, known_tags)
@@ -51,11 +48,25 @@ def read_tagged(source: Source) -> Iterator[Row]:
     return conll.read_conll(source)
 
 
-def _read_json(source: Source) -> Iterator[Row]:
+def _has_tagged_row(source: Source) -> bool:
+    """One sound row among the first is enough, so that a fault in another is reported as a fault in tagged words."""
+    with suppress(MinibertError):
+        values, unit = _json_values(source)
+        for number, value in itertools.islice(values, TOP):
+            with suppress(MinibertError):
+                if _json_row(source, number, unit, value).text:
+                    return True
+    return False
+
+
+def _json_values(source: Source) -> tuple[Values, str]:
     if source.format_or_suffix == "json":
-        values, unit = file_values(source, lambda whole: whole if isinstance(whole, list) else None)
-    else:
-        values, unit = line_values(source), "line"
+        return file_values(source, lambda whole: whole if isinstance(whole, list) else None)
+    return line_values(source), "line"
+
+
+def _read_json(source: Source) -> Iterator[Row]:
+    values, unit = _json_values(source)
     for number, value in values:
         try:
             row = _json_row(source, number, unit, value)

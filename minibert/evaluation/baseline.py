@@ -26,22 +26,10 @@ def tf_idf_classification(
     row has a list of labels, and the score is micro F1. `max_features` keeps only so many of the commonest words and
     bigrams. Raises ValueError if the training texts have no words, or their rows all have the same single label.
     """
-    from sklearn.multiclass import OneVsRestClassifier
-    from sklearn.preprocessing import MultiLabelBinarizer
-    from sklearn.svm import LinearSVC
-
-    train_texts, train_labels = train
-    dev_texts, dev_labels = dev
-    train_features, dev_features = _features(train_texts, dev_texts, max_features)
-    svm = LinearSVC(random_state=0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # scikit-learn warns of rare labels, and of slow convergence.
-        if not multi_label:
-            return float(svm.fit(train_features, train_labels).score(dev_features, dev_labels))
-        binarizer = MultiLabelBinarizer()
-        one_per_label = OneVsRestClassifier(svm).fit(train_features, binarizer.fit_transform(train_labels))
-    chosen = one_per_label.predict(dev_features).reshape(len(dev_texts), -1)  # [rows, labels], also for one label
-    return _micro_f1(dev_labels, binarizer.inverse_transform(chosen))
+    (train_texts, train_labels), (dev_texts, dev_labels) = train, dev
+    features = TfIdf(train_texts, max_features=max_features)
+    svm = LinearSVM(features.of_training, train_labels, multi_label)
+    return label_score(dev_labels, svm.predict(features.of(dev_texts)), multi_label)
 
 
 def tf_idf_regression(train: Rows, dev: Rows, *, max_features: int | None = None) -> float:
@@ -52,24 +40,72 @@ def tf_idf_regression(train: Rows, dev: Rows, *, max_features: int | None = None
     """
     from sklearn.linear_model import Ridge
 
-    train_texts, train_values = train
-    dev_texts, dev_values = dev
-    train_features, dev_features = _features(train_texts, dev_texts, max_features)
+    (train_texts, train_values), (dev_texts, dev_values) = train, dev
+    features = TfIdf(train_texts, max_features=max_features)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # scikit-learn warns that one row has no R².
-        return float(Ridge().fit(train_features, train_values).score(dev_features, dev_values))
+        return float(Ridge().fit(features.of_training, train_values).score(features.of(dev_texts), dev_values))
 
 
-def _features(train_texts: Texts, dev_texts: Texts, max_features: int | None) -> tuple["csr_matrix", "csr_matrix"]:
-    from sklearn.feature_extraction.text import TfidfVectorizer
+class TfIdf:
+    """Texts as [texts, features]: their words and bigrams, and perhaps the runs of characters inside their words."""
 
-    vectorizer = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=max_features, token_pattern=WORD)
-    train_features = vectorizer.fit_transform(map(as_one_string, train_texts))  # [rows, features]
-    return train_features, vectorizer.transform(map(as_one_string, dev_texts))
+    def __init__(self, training_texts: Texts, *, with_characters: bool = False, **limits: float | None) -> None:
+        """`limits` are `TfidfVectorizer`'s, such as `max_features`."""
+        from sklearn.feature_extraction.text import TfidfVectorizer
+        from sklearn.pipeline import make_union
+
+        shared = {"sublinear_tf": True, **limits}
+        self.vectorizer = TfidfVectorizer(ngram_range=(1, 2), token_pattern=WORD, **shared)
+        if with_characters:
+            characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), **shared)
+            self.vectorizer = make_union(self.vectorizer, characters)
+        self.of_training: csr_matrix = self.vectorizer.fit_transform(list(map(as_one_string, training_texts)))
+
+    def of(self, texts: Texts) -> "csr_matrix":
+        return self.vectorizer.transform(list(map(as_one_string, texts)))
+
+
+class LinearSVM:
+    """With `multi_label`, there is one for each label, and a row's labels are a list."""
+
+    def __init__(self, features: "csr_matrix", labels: Sequence[Any], multi_label: bool) -> None:
+        from sklearn.multiclass import OneVsRestClassifier
+        from sklearn.preprocessing import MultiLabelBinarizer
+        from sklearn.svm import LinearSVC
+
+        self.model = LinearSVC(random_state=0)
+        self.binarizer = MultiLabelBinarizer() if multi_label else None
+        if self.binarizer:
+            self.model = OneVsRestClassifier(self.model)
+            labels = self.binarizer.fit_transform(labels)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # scikit-learn warns of rare labels, and of slow convergence.
+            self.model.fit(features, labels)
+
+    def predict(self, features: "csr_matrix", at_least_one: bool = False) -> list[Any]:
+        """With `at_least_one`, a row whose every label falls short still gets the likeliest."""
+        chosen = self.model.predict(features)
+        if not self.binarizer:
+            return chosen.tolist()
+        rows = features.shape[0]
+        chosen = chosen.reshape(rows, -1)  # [rows, labels], also for one label
+        if at_least_one:
+            is_empty = ~chosen.any(axis=1)
+            likeliest = self.model.decision_function(features).reshape(rows, -1).argmax(axis=1)
+            chosen[is_empty, likeliest[is_empty]] = 1
+        return self.binarizer.inverse_transform(chosen)
 
 
 def as_one_string(text: str | tuple[str, str]) -> str:
     return text if isinstance(text, str) else " ".join(text)
+
+
+def label_score(true_rows: Sequence[Any], chosen_rows: Sequence[Any], multi_label: bool) -> float:
+    """Accuracy, or with `multi_label` micro F1."""
+    if multi_label:
+        return _micro_f1(true_rows, chosen_rows)
+    return sum(bool(true == chosen) for true, chosen in zip(true_rows, chosen_rows, strict=True)) / len(chosen_rows)
 
 
 def _micro_f1(true_rows: Sequence[Sequence[object]], chosen_rows: Sequence[Sequence[object]]) -> float:

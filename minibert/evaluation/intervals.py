@@ -5,8 +5,15 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from ..tasks.regression import regression_scores
+from ..tasks.task import Scores
+
 Z = 1.959964  # 95% of a normal distribution lies within this many standard deviations of its mean
 RESAMPLES = 500
+MIN_CASES = 8  # With fewer, even a perfect score has an interval that spans over a third of the scale.
+WORDS_PER_CASE = 20  # A sentence's words are right or wrong together, but a long document is more than one case.
+
+Interval = tuple[float, float]
 
 
 def wilson_interval(right: float, count: float) -> tuple[float, float]:
@@ -41,3 +48,58 @@ def bootstrap_intervals(
         low, high = np.percentile([scores[name] for scores in resamples], [2.5, 97.5])
         intervals[name] = (float(low), float(high))
     return intervals
+
+
+def number_intervals(predicted: np.ndarray, true: np.ndarray) -> dict[str, Interval]:  # each [rows]
+    """The bootstrap interval of each of a regressor's scores."""
+
+    def measure(draws: np.ndarray) -> Scores:
+        is_drawn = draws > 0
+        scores = regression_scores(predicted[is_drawn], true[is_drawn], weights=draws[is_drawn])
+        return {name: score for name, score in scores.items() if name != "rows"}
+
+    return bootstrap_intervals(len(true), measure)
+
+
+def independent_cases(scores: Scores) -> float:
+    """How many independent cases these scores rest on: the texts, or the sentences of a tagger's long ones."""
+    return max(scores["rows"], scores.get("words", 0) / WORDS_PER_CASE)
+
+
+def label_intervals(scores: Scores) -> dict[str, Interval]:
+    """Wilson's interval for each of a classifier's or a tagger's overall scores. It needs only their counts.
+
+    A score that is no plain share of the texts is taken as a share of the cases that it rests on, and never of more
+    than the independent ones. So its interval errs on the wide side.
+    """
+    most = independent_cases(scores)
+    shares = ("accuracy", "majority_baseline", "pair_accuracy", "pair_macro_f1", "pair_macro_precision")
+    cases = dict.fromkeys((*shares, "micro_f1", "entity_f1"), most)
+    if per_label := scores.get("per_label"):
+        supports = [each["support"] for each in per_label.values() if each["support"]]
+        # A mean over the labels varies as a share of this many cases does, since rare labels count as much as any.
+        macro_cases = len(supports) ** 2 / sum(1 / support for support in supports) if supports else 0
+        cases |= dict.fromkeys(("macro_f1", "macro_precision", "macro_recall"), macro_cases)
+        cases["micro_f1"] = sum(supports)
+    if "per_entity" in scores:
+        support = sum(each["support"] for each in scores["per_entity"].values())
+        entities = {name: scores[f"entity_{name}"] for name in ("precision", "recall")} | {"support": support}
+        cases |= {f"entity_{name}": count for name, count in _cases_of(entities).items()}
+    given = [name for name in cases if scores.get(name) is not None]
+    return {name: share_interval(scores[name], min(cases[name], most)) for name in given}
+
+
+def per_label_intervals(label: Scores, most: float) -> dict[str, Interval]:
+    """For one label's precision, recall and F1. `most` is the number of independent cases."""
+    return {name: share_interval(label[name], min(count, most)) for name, count in _cases_of(label).items()}
+
+
+def share_interval(share: float, count: float) -> Interval:
+    return wilson_interval(share * count, count)
+
+
+def _cases_of(label: Scores) -> dict[str, float]:
+    """With no hits, the scores do not tell how often the label was predicted, and the widest interval is given."""
+    actual = label["support"]
+    predicted = actual * label["recall"] / label["precision"] if label["precision"] else 0
+    return {"precision": predicted, "recall": actual, "f1": (predicted + actual) / 2}

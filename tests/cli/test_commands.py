@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from minibert.checkpoint.reading import Checkpoint
+from minibert.evaluation import wilson_interval
 from tests.support import write_csv
 
 TINY = ("--model", "bert-tiny")
@@ -43,7 +44,8 @@ def test_evaluate(cli, saved, table):
     scores = json.loads(cli("evaluate", saved, table, "--json").out)
     assert scores.keys() >= {"rows", "accuracy", "macro_f1", "macro_precision", "micro_f1", "per_label"}
     text = " ".join(cli("evaluate", saved, table).out.split())
-    assert f"accuracy {scores['accuracy']:.4f} majority baseline 0.3333 macro F1" in text
+    low, high = wilson_interval(96 * scores["accuracy"], 96)
+    assert f"accuracy {scores['accuracy']:.4f} (95% interval {low:.4f} to {high:.4f}) majority baseline 0.3333" in text
     assert "label precision recall F1 rows" in text and "true \\ predicted animal city food" in text
 
 
@@ -168,6 +170,7 @@ def test_explain_in_colour_and_inspect(cli, saved, tmp_path, monkeypatch):
         ("predict bert-tiny soup", "--text"),
         ("train rows.csv --out new --label-word food=meal", "only with --aux"),
         ("post-train rows.csv --out new --model bert-tiny --objective mlm-nsp", "NSP needs"),
+        ("inspect soup --model bert-tiny --out picture.png", "end picture.png in .html"),
         ("nothing", "invalid choice"),
     ],
 )

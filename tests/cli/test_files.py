@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from minibert import MinibertError, MinibertWarning
 from minibert.cli.arguments import build_parser
 from minibert.cli.sources import Reader
+from minibert.data.arrays import as_columns
 
 TEXTS, LABELS = ["a dog; or, a wolf", "cold soup", "the tiger ran"], ["animal", "food", "animal"]
 FRAME = pd.DataFrame({"text": TEXTS, "label": LABELS})
@@ -145,3 +147,84 @@ def test_a_blank_cell_in_a_sheet_of_one_column_keeps_its_place(tmp_path):
 def test_a_flag_that_cannot_be_is_one_line(cli, saved, table, flags):
     status, _, err = cli("evaluate", saved, table, *flags.split())
     assert (status, err.count("\n")) == (2, 1) and re.match(r"--\w+", flags)[0] in err
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("message,type\nhello,image\nthanks,text\nbye,image\n", ["hello", "thanks", "bye"]),
+        (",message,type\n0,hello,text\n1,label,id\n", ["hello", "label"]),
+        ("message,type\na;text,image\n", ["a;text"]),
+        ("message\nhello\ntext\n", ["hello", "text"]),
+    ],
+)
+def test_the_first_row_is_the_header_if_it_has_the_wanted_columns(file, content, texts):
+    later = reader(columns={"text": ["message"], "label": ["label"]})
+    assert [row.text for row in later.rows(file("rows.csv", content))] == texts
+
+
+def test_a_type_that_is_often_text_makes_no_header(file):
+    with pytest.raises(MinibertError, match="line 1: no text column among 'note', 'type'"):
+        list(reader().rows(file("rows.csv", "note,type\nhello,image\nthanks,text\nbye,text\n")))
+
+
+def trained_on(read, path, *flags):
+    """A reader with no flags, for a model that was trained on this file with these."""
+    training = reader(*flags)
+    read(training, path, "train")
+    return reader(columns=as_columns(training.columns), known_labels=LABELS)
+
+
+def test_the_flags_of_the_training_file_are_remembered(file, tmp_path, capsys):
+    (tmp_path / "a.txt").write_text(lines("{label}@{text} é"), encoding="cp1252")
+    flags = "--columns label,text --separator @ --encoding cp1252"
+    later = trained_on(Reader.labelled, str(tmp_path / "a.txt"), *flags.split())
+    assert [row.text for row in later.rows(str(tmp_path / "a.txt"))] == [f"{text} é" for text in TEXTS]
+    later.tell_columns()
+    assert f"read text from 'text', with {flags}" in capsys.readouterr().err
+
+    # Files of another layout or encoding are read as they are, and a header is never taken for a row.
+    assert later.labelled(file("b.txt", lines("{label}@{text} é"))).texts[1] == "cold soup é"
+    assert later.labelled(file("c.txt", "text\tlabel\n" + lines("{text}\t{label}"))) == (TEXTS, LABELS)
+    assert [row.text for row in later.rows(file("d.txt", "one\ntwo\n"))] == ["one", "two"]
+    with pytest.raises(MinibertError, match="line 1"):
+        later.labelled(file("e.txt", "note@kind\n" + lines("{text}@{label}")))
+
+
+def test_a_taggers_fields_are_remembered(file, capsys):
+    path = file("a.conll", "ada Ada NOUN B-PER\nleave left VERB O\n")
+    later = trained_on(Reader.tagged, path, "--text-column", "2", "--label-column", "3")
+    assert later.tagged(path, "test") == ([["Ada", "left"]], [["NOUN", "VERB"]])
+    later.tell_columns()
+    assert "text from 'field 2 of 4'; label from 'field 3 of 4', as CoNLL's columns" in capsys.readouterr().err
+    assert later.tagged(file("b.conll", "Bo NOUN\nran VERB\n"), "test") == ([["Bo", "ran"]], [["NOUN", "VERB"]])
+
+
+def test_a_format_without_columns_is_named(file, capsys):
+    fasttext = reader()
+    fasttext.labelled(file("rows.txt", lines("__label__{label} {text}")))
+    fasttext.tell_columns()
+    assert "rows.txt: read as fastText's lines" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("line", [1, 4])
+def test_a_faulty_row_of_tagged_json_is_named_with_no_task(cli, file, tmp_path, line):
+    rows = [{"words": ["Ada", "left"], "tags": ["B-PER", "O"][: 2 - (number == line)]} for number in range(1, 6)]
+    path = file("rows.jsonl", "\n".join(map(json.dumps, rows)))
+    assert f"line {line}: there are 2 words and 1 tags" in cli("train", path, "--out", tmp_path / "m").err
+
+
+@pytest.mark.parametrize(
+    ("content", "numbers"),
+    [
+        ("text;score\na;3,5\nb;-1.234,5\nc;1.200\nd;2", [3.5, -1234.5, 1200, 2]),
+        ("text;score\na;3,125\nb;1,250", [3.125, 1.25]),
+        ("text;score\na;3.125\nb;1.250", [3.125, 1.25]),
+        ("text\tscore\na\t0,125\nb\t1,250", [0.125, 1.25]),
+        ("text\tscore\na\t3,125\nb\t1,250", None),
+        ("text;score\na;3,5\nb;1.5", None),
+    ],
+)
+def test_decimal_commas_are_read_where_they_can_mean_nothing_else(file, content, numbers):
+    with nullcontext() if numbers else pytest.raises(MinibertError, match="line 2: .* decimal point"):
+        assert reader().numbers(file("rows.csv", content), "train").labels == numbers

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from ...errors import MinibertError, check_choice
+from ..columns import Columns
 from ..files import FlagError, peek, read_lines, suffix_of
 from ..rows import Row, Source
 
@@ -71,11 +72,14 @@ def read_conll(source: Source) -> Iterator[Row]:
     if is_labelled and all(fields[tag_at] == no_tag for fields in sample):
         raise FlagError(f"every tag in {source.name} is _: tag its words, or name another column with --label-column")
 
-    names = {"label": [column]} if column and is_labelled else None
+    width = len(sample[0])
+    names = {} if column else {"text": [_field_name(word_at, width)]}
+    if is_labelled:
+        names["label"] = [column or _field_name(tag_at, width)]
     for line, sentence in sentences:
         words = [fields[word_at] for fields in sentence]
         tags = [None if fields[tag_at] == no_tag else fields[tag_at] for fields in sentence]
-        yield Row(line, words, tags, columns=names)
+        yield Row(line, words, tags, columns=names, format="CoNLL-U" if column else "CoNLL's columns")
 
 
 def _sentences(word_lines: WordLines) -> Iterator[tuple[int, tuple[Fields, ...]]]:
@@ -142,7 +146,10 @@ def _plain_lines(source: Source, lines: Lines, has_tabs: bool) -> WordLines:
 
 
 def _plain_columns(source: Source, sample: list[Fields]) -> tuple[int, int]:
-    """The positions of the word and of the tag. The tag is the last field that marks entities, or else the last."""
+    """The positions of the word and of the tag: by the flags, or else as in training.
+
+    Otherwise the tag is the last field that marks entities, or else the last.
+    """
     columns = source.columns
     width = len(sample[0])
     for name in (*columns.text, *columns.label):
@@ -155,14 +162,26 @@ def _plain_columns(source: Source, sample: list[Fields]) -> tuple[int, int]:
     if is_numbered and width > needed_width:
         positions.remove(0)
 
-    if columns.label:
-        tag_at = int(columns.label[-1]) - 1
-    else:
+    tag_at = _known_field(columns, "label", width)
+    if tag_at is None:
         marking = [at for at in positions if all(ENTITY_TAG.fullmatch(fields[at]) for fields in sample)]
         tag_at = max(marking or positions)
-    first_other = min(set(positions) - {tag_at}, default=tag_at)
-    word_at = int(columns.text[-1]) - 1 if columns.text else first_other
+    word_at = _known_field(columns, "text", width)
+    if word_at is None:
+        word_at = min(set(positions) - {tag_at}, default=tag_at)
     return word_at, tag_at
+
+
+def _known_field(columns: Columns, role: str, width: int) -> int | None:
+    """The position that a flag gives to a role, or else the one that it had in training."""
+    if given := columns.given(role):
+        return int(given[-1]) - 1
+    return next((at for at in range(width) if _field_name(at, width) in columns.in_training(role)), None)
+
+
+def _field_name(position: int, width: int) -> str:
+    """The width is part of the name, since in a file with more or fewer fields the same place means something else."""
+    return f"field {position + 1} of {width}"
 
 
 def _unquoted(field: str) -> str:

@@ -63,7 +63,8 @@ def read_delimited(source: Source, lines: Iterator[str], usual_separator: str) -
         below = _loose_rows(source, table, start + 1, dialect, width)
     try:
         for line, cells, layout in read_grid(source, itertools.chain(above, below)):
-            yield make_row(source, line, cells, layout)
+            row = make_row(source, line, cells, layout)
+            yield row._replace(has_semicolons=True) if dialect.separator == ";" else row
     except Misfit as misfit:
         raise _advise_dialect(misfit, source, top[start:], start + 1, dialect) from None
 
@@ -83,7 +84,9 @@ def _header_and_dialect(source: Source, top: list[str], dialects: list[Dialect])
         index, dialect = candidate
         return scores[dialect][index], index == first, len(rows[dialect][index]) > 1, is_even[dialect]
 
-    index, dialect = max(itertools.product(range(len(top)), dialects), key=rank)
+    # If a separator makes a header of the first line, then any other that a text may hold is no separator.
+    splitting = [each for each in dialects if scores[each][first].has_several_cells and is_even[each]]
+    index, dialect = max(itertools.product(range(len(top)), splitting or dialects), key=rank)
     if len(rows[dialect][index]) <= 1 and not source.separator:
         dialect = Dialect(NO_SEPARATOR, source.quote)
     return index, dialect

@@ -29,9 +29,10 @@ def read_folder(source: Source) -> Iterator[Row]:
     if source.columns.labelled and loose:
         warn(f"{source.path}: left out, being in no label's folder: {some(loose)}")
         files = [file for file in files if len(file.parts) > 1]
+    layout = "a file per text, in a folder per label" if source.columns.labelled else "a file per text"
     for number, file in enumerate(files, 1):
         text = "".join(read_lines(str(folder / file), source.encoding))
-        yield Row(number, text.removesuffix("\n"), label=file.parts[0], id=file.as_posix(), unit="file")
+        yield Row(number, text.removesuffix("\n"), label=file.parts[0], id=file.as_posix(), unit="file", format=layout)
 
 
 def _is_hidden(file: Path) -> bool:

@@ -51,15 +51,24 @@ def is_empty(cells: Sequence[object]) -> bool:
 
 def header_scores(columns: Columns, rows: Sequence[Sequence[object]]) -> list[HeaderScore]:
     """A score for each row. A title may be the one word "Review", and a row of data may have the label "question"."""
+    wanted = {"text", "pair", "label"} if columns.labelled else {"text", "pair"}
+    # If several rows hold the word "text", it is a value, such as a message's type.
+    rows_naming_text = {tuple(map(str, cells)) for cells in rows if "text" in map(name_key, cells)}
     scores = []
     widest_above = 0
+    headers_above: list[tuple[set[str], int]] = []  # each one's roles, and where its last cell is
     for cells in rows:
         width = sum(map(bool, cells))
+        end = max((position for position, cell in enumerate(cells) if cell), default=0)
         roles = columns.roles(cells)
-        has_sure_name = bool(columns.text) or "id" in roles or "pair" in roles or "text" in map(name_key, cells)
+        names_text = rows_naming_text == {tuple(map(str, cells))}
+        has_sure_name = bool(columns.text) or "id" in roles or "pair" in roles or names_text
         is_data = 1 < width <= widest_above and not ("label" in roles or has_sure_name)
-        if "text" in roles and not is_data:
+        # An earlier row with the wanted columns stays the header, unless it is narrower, as a title is.
+        is_under_header = any(roles & wanted <= its_roles and end <= its_end for its_roles, its_end in headers_above)
+        if "text" in roles and not is_data and not is_under_header:
             scores.append(HeaderScore(True, "label" in roles, has_sure_name, width > 1))
+            headers_above.append((roles, end))
         else:
             scores.append(HeaderScore())
         widest_above = max(widest_above, width)

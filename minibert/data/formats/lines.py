@@ -44,7 +44,7 @@ def read_fasttext(source: Source, lines: Iterator[str]) -> Iterator[Row]:
         if line.strip() or not source.columns.labelled:
             text = FASTTEXT_LABEL.sub("", line).strip()
             labels = list(dict.fromkeys(FASTTEXT_LABEL.findall(line)))
-            yield Row(number, text, labels)
+            yield Row(number, text, labels, format="fastText's lines")
 
 
 def is_hedwig(top: list[str]) -> bool:
@@ -67,7 +67,7 @@ def read_hedwig(source: Source, lines: Iterator[str]) -> Iterator[Row]:
         if len(digits) != len(names):
             raise MinibertError(f"{source.at(number)}: {len(digits)} classes, where the rows before have {len(names)}")
         labels = [name for name, digit in zip(names, digits, strict=True) if digit == "1"]
-        yield Row(number, text, labels)
+        yield Row(number, text, labels, format="hedwig's lines")
 
 
 def _hedwig_names(source: Source, count: int) -> list[str]:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ...data.rows import Text
-from ...tasks.regression import Regression, regression_scores
+from ...tasks.regression import Regression
 from ...tasks.task import Scores
 from ...tasks.tokenized import Truth
-from ..intervals import bootstrap_intervals
+from ..intervals import number_intervals
 from .mistakes import MAX_MISTAKES
 from .page import Section, quotation, section, table, tag
 
@@ -23,11 +23,7 @@ def number_sections(
 
 
 def _overall(predicted: np.ndarray, true: np.ndarray, scores: Scores) -> Section:
-    def measure(draws: np.ndarray) -> Scores:
-        is_drawn = draws > 0
-        return regression_scores(predicted[is_drawn], true[is_drawn], weights=draws[is_drawn])
-
-    intervals = bootstrap_intervals(len(true), measure)
+    intervals = number_intervals(predicted, true)
     rows = []
     for metric, title in TITLES.items():
         low, high = intervals[metric]
