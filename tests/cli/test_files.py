@@ -154,7 +154,7 @@ def test_a_flag_that_cannot_be_is_one_line(cli, saved, table, flags):
     [
         ("message,type\nhello,image\nthanks,text\nbye,image\n", ["hello", "thanks", "bye"]),
         (",message,type\n0,hello,text\n1,label,id\n", ["hello", "label"]),
-        ("message,type\na;text,image\n", ["a;text"]),
+        ("message,type\na;text;b,image\n", ["a;text;b"]),
         ("message\nhello\ntext\n", ["hello", "text"]),
     ],
 )
