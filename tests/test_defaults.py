@@ -5,15 +5,16 @@ import json
 import numpy as np
 import pytest
 import torch
+from sklearn.model_selection import cross_val_predict
 
 from experiments.defaults.__main__ import main as study
-from minibert import Classifier, MinibertError
+from minibert import Classifier, MinibertError, MinibertWarning, Regressor, Tagger
 from minibert.data.labels import Labels
 from minibert.finetuning import recipe
 from minibert.tasks.classification import ClassifierOptions
 from minibert.tasks.single_label import SingleLabel
 from minibert.tasks.tokenized import TokenizedSplit
-from tests.support import examples, needs_data, script_dev_scores
+from tests.support import examples, needs_data, script_dev_scores, tagged_examples
 
 TEXTS, LABELS = examples()
 ON_CPU = {"device": "cpu", "precision": "fp32", "quiet": True}
@@ -56,11 +57,11 @@ def test_no_flags_learn_and_the_printed_recipe_is_the_one_used(cli, table, tmp_p
 
 @pytest.mark.parametrize(
     ("options", "given_dev", "enough", "kept"),
-    [({}, False, 100, 3), ({}, False, 5, 1), ({}, True, 100, 1), ({"epochs": 3}, False, 100, 1)]
+    [({}, False, 100, 3), ({}, False, 5, 1), ({}, True, 100, 3), ({"epochs": 3}, False, 100, 3)]
     + [({"metric": "accuracy"}, False, 100, 1)],
 )
 @pytest.mark.filterwarnings("ignore:the model")
-def test_a_few_rows_cut_off_as_dev_do_not_choose_the_epoch(options, given_dev, enough, kept, monkeypatch, capsys):
+def test_a_few_dev_rows_do_not_choose_the_epoch(options, given_dev, enough, kept, monkeypatch, capsys):
     script_dev_scores(monkeypatch, [0.9, 0.5, 0.1])
     monkeypatch.setattr(recipe, "MAX_EPOCHS", 3)
     monkeypatch.setattr(recipe, "MIN_DEV_ROWS", enough)
@@ -123,6 +124,34 @@ def test_a_sentence_model_starts_from_the_vectors_that_it_was_trained_for():
     model = Classifier("sentence-transformers/all-MiniLM-L6-v2", **still).fit(TEXTS[6:10], LABELS[6:10])
     assert model.recipe_["pooling"] == "mean"
     torch.testing.assert_close(model.network.pooler.dense.weight, torch.eye(384))
+
+
+def test_a_taggers_updates_follow_its_words_however_they_are_joined():
+    sentences, tags = tagged_examples()
+    joined = Tagger("bert-tiny", **BRIEF).fit([sum(sentences, [])] * 2, [sum(tags, [])] * 2)
+    assert joined.recipe_["batch_size"] == 1 and len(joined.updates_) == 2
+
+
+def test_a_tagger_that_gives_one_tag_is_warned_of_and_can_be_cross_validated():
+    sentences, tags = tagged_examples()
+    marks = [[int(tag != "O") for tag in row] for row in tags]
+    tagger = Tagger("bert-tiny", **BRIEF)
+    assert list(map(len, cross_val_predict(tagger, sentences, marks, cv=2))) == list(map(len, sentences))
+    tagger.fit(sentences, marks).network.classifier.bias.detach()[0] = 100
+    with pytest.warns(MinibertWarning, match="always predicts one class, '0'"):
+        tagger.evaluate(sentences, marks)
+
+
+def test_a_handful_of_rows_draws_no_advice_and_a_blank_text_no_answer(classifier):
+    assert classifier.score(["dog", "cat", "wolf"], ["animal", "city", "food"]) < 0.5
+    with pytest.warns(MinibertWarning, match="blank"):
+        assert classifier.predict(["dog", " "], min_score=0.1) == ["animal", None]
+
+
+def test_a_total_among_the_numbers_is_named():
+    numbers = [float(len(text)) for text in TEXTS[:40]]
+    with pytest.warns(MinibertWarning, match=f"train row at index 40 has the number {sum(numbers):g}"):
+        Regressor("bert-tiny", **BRIEF).fit([*TEXTS[:40], "Total"], [*numbers, sum(numbers)])
 
 
 @needs_data

@@ -16,7 +16,8 @@ def test_with_no_labels_a_student_learns_the_teachers_scores(classifier, tmp_pat
     student = distill(classifier, TEXTS, **FAST, out=tmp_path)
     assert type(student) is Classifier and student.classes_.tolist() == classifier.classes_.tolist()
     assert abs(student.predict_proba(TEXTS) - classifier.predict_proba(TEXTS)).mean() < 0.05
-    assert student.dev_scores_["rows"] == 9 and len(pickle.dumps(student)) < 1.01 * len(pickle.dumps(classifier))
+    assert student.dev_scores_["rows"] == len(student.dev_rows_) == 9
+    assert len(pickle.dumps(student)) < 1.01 * len(pickle.dumps(classifier))
     assert np.array_equal(
         Classifier.load(tmp_path, precision="fp32").predict_proba(TEXTS), student.predict_proba(TEXTS)
     )
@@ -64,6 +65,7 @@ def test_the_command(saved, table, cli, tmp_path):
     assert "the teacher's folder" in cli("distill", saved, plain, "--out", saved, "--overwrite").err
 
 
+@pytest.mark.filterwarnings("ignore:the model never predicts")  # Three epochs on 40 rows teach little.
 def test_the_study_trains_each_model_once(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("experiments.distillation.dataset", lambda name: load_dataset("demo"))
     monkeypatch.setattr("minibert.finetuning.recipe.MAX_EPOCHS", 3)

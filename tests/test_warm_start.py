@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
-from minibert import Bert, Classifier, MinibertError, Regressor, Tagger
+from minibert import Bert, Classifier, MinibertError, MinibertWarning, Regressor, Tagger
 from minibert.data.labels import Labels
 from minibert.tasks.classification import ClassifierOptions
 from minibert.tasks.single_label import SingleLabel
@@ -47,9 +47,12 @@ def test_warm_start_decides_either_way(saved):
     def classes(labels, **options):
         return tiny(model=saved, **STILL, **options).fit(["a", "b"], labels).classes_.tolist()
 
-    assert classes(["x", "y"]) == ["x", "y"] and classes(["city", "y"], warm_start=False) == ["city", "y"]
+    with pytest.warns(MinibertWarning, match="dropped, since the rows have none of them: to keep them, pass warm_st"):
+        assert classes(["x", "y"]) == ["x", "y"]
+    assert classes(["city", "y"], warm_start=False) == ["city", "y"]
     assert classes(["x", "y"], warm_start=True) == ["animal", "city", "food", "x", "y"]
-    assert classes(["city", "y"], aux="aa") == ["city", "y"]  # such a head has other outputs
+    with pytest.warns(MinibertWarning, match="dropped, since aux"):
+        assert classes(["city", "y"], aux="aa") == ["city", "y"]  # such a head has other outputs
     with pytest.raises(MinibertError, match="cannot be kept with another aux"):
         classes(["city", "y"], aux="aa", warm_start=True)
 
@@ -57,7 +60,7 @@ def test_warm_start_decides_either_way(saved):
 @pytest.mark.parametrize("options", [{"aux": "awa", "template": "About {}."}, {"pooling": "max", "multi_label": True}])
 def test_a_kept_head_reads_as_it_was_trained(options, tmp_path):
     first = tiny(**options, epochs=1, dev_share=0, label_words={"city": "town"}).fit(TEXTS, LABELS, out=tmp_path)
-    second = tiny(model=tmp_path, **STILL).fit(*rows_of("city"))
+    second = tiny(model=tmp_path, **STILL).fit(TEXTS[::4], LABELS[::4])
     np.testing.assert_allclose(second.predict_proba(TEXTS), first.predict_proba(TEXTS), atol=1e-6)
 
 

@@ -1,5 +1,6 @@
 """`Classifier`: fine-tune BERT on labelled texts, in the manner of a scikit-learn estimator."""
 
+import itertools
 import numbers
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -62,7 +63,7 @@ class Classifier(Estimator[Classification], kind="classify"):
         """A label per text, or a list of labels if multi-label. A list for a list, and an array for an array.
 
         `threshold` is a number or a dict by label, in place of `thresholds_`. `label_words` is as in the options.
-        A text gets None if the model is less sure than `min_score` of its label, or of any label's yes or no.
+        A text gets None if it is blank, or the model is less sure than `min_score` of its label or any yes or no.
         """
         known = self._model.task.labels
         predictions = self.stream(as_texts(texts), threshold=threshold, label_words=label_words, min_score=min_score)
@@ -95,10 +96,12 @@ class Classifier(Estimator[Classification], kind="classify"):
         if min_score is not None and not (isinstance(min_score, numbers.Real) and 0 <= min_score <= 1):
             raise MinibertError(f"{argument('min_score')} must be a number from 0 to 1, not {min_score!r}")
         task = model.task
-        for logits in self._stream(model, each_text(texts)):
+        asked, answered = itertools.tee(each_text(texts))
+        for logits in self._stream(model, asked):
             scores = task.scores(logits)  # [texts, labels]
             labels = task.labels.decode(task.choose(scores))
-            is_unsure = task.certainty(scores) < (min_score or 0)
+            has_words = [bool("".join(text).strip()) for text in itertools.islice(answered, len(scores))]
+            is_unsure = np.where(has_words, task.certainty(scores), 0) < (min_score or 0)
             for row in np.flatnonzero(is_unsure).tolist():
                 labels[row] = None
             yield from map(Prediction, labels, scores)

@@ -68,8 +68,9 @@ def distill(
 
     with one_voice():
         rows = _checked_rows(model.task, texts, labels)
+        dev_rows = np.zeros(0, dtype=int)
         if dev is None:  # It is cut off before any copies are made, so that no copy of a dev text is trained on.
-            rows, dev = _with_dev(model.task, rows, checked)
+            rows, dev, dev_rows = _with_dev(model.task, rows, checked)
             if dev and labels is None:
                 dev = Split(dev.texts, known.as_given(_answers(teacher, dev.texts)[0]))
         asked = [*rows.texts, *as_texts(unlabelled)]
@@ -85,7 +86,9 @@ def distill(
     kind = Classifier._kind._replace(
         new_task=taught.student_task, objective=taught.student_objective, check_labels=None
     )
-    return _student(teacher, checked)._fit(kind, given, out, resume, overwrite, on_step)
+    student = _student(teacher, checked)._fit(kind, given, out, resume, overwrite, on_step)
+    student.dev_rows_ = dev_rows
+    return student
 
 
 def _as_classifier(teacher: object, options: DistillOptions) -> Classifier:
@@ -110,8 +113,8 @@ def _checked_rows(task: Classification, texts: Any, labels: Any) -> Split:
     return Split(rows.texts, task.labels.as_given(task.labels.decode(encoded)))
 
 
-def _with_dev(task: Classification, rows: Split, options: DistillOptions) -> tuple[Split, Split | None]:
-    """The training rows and the dev rows."""
+def _with_dev(task: Classification, rows: Split, options: DistillOptions) -> tuple[Split, Split | None, np.ndarray]:
+    """The training rows, the dev rows, and the places of those."""
     firsts: dict[Text, int] = {}
     copies = np.array([firsts.setdefault(text, row) for row, text in enumerate(rows.texts)], dtype=int)
     encoded, _ = task.labels.encode(rows.labels)
@@ -121,7 +124,7 @@ def _with_dev(task: Classification, rows: Split, options: DistillOptions) -> tup
         places = np.flatnonzero(is_picked).tolist()
         return Split([rows.texts[row] for row in places], [rows.labels[row] for row in places])
 
-    return picked(~is_dev), picked(is_dev) if is_dev.any() else None
+    return picked(~is_dev), picked(is_dev) if is_dev.any() else None, np.flatnonzero(is_dev)
 
 
 def _answers(teacher: Classifier, texts: list[Text]) -> tuple[list[Any], np.ndarray]:

@@ -96,16 +96,16 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         ----------
         labels : for each text, its label or labels, its number, or its words' tags.
         sample_weight : how much each row counts, in the loss and in a dev share. A row of weight 0 is left out.
-        dev : (texts, labels) on which the epoch is chosen; by default `dev_share` of the rows. If those are
-            under 100, and `epochs` is left open, the last epoch is kept.
+        dev : (texts, labels) on which the epoch is chosen; by default `dev_share` of the rows. If there are
+            under 100, the last epoch is kept, unless `metric` or `patience` is given.
         test : (texts, labels) that are scored once, at the end, into `test_scores_`.
         out : a folder for the best model so far, and for the state from which `resume` goes on.
         overwrite : replace the model or the stopped run in `out`.
         on_step : `on_step(updates, tokens)` is called after each update.
         columns : such as {"text": ["subject"]}; saved, so that the commands read the same columns of other files.
         """
-        if isinstance(labels, Iterator):  # They are read more than once.
-            labels = list(labels)
+        # Both are read more than once.
+        texts, labels = (list(each) if isinstance(each, Iterator) else each for each in (texts, labels))
         given = Given(texts, labels, sample_weight, dev, test, as_columns(columns or {}))
         return self._fit(self._kind, given, out, resume, overwrite, on_step)
 
@@ -368,7 +368,7 @@ def _scores(model: FittedModel, split: TokenizedSplit, logits: Iterable[np.ndarr
     truth = split.truth()
     scores = model.task.evaluate(logits, truth)
     warn_of_truncation(split.inputs.count_cut(), len(split.inputs), model.form)
-    model.task.warn_if_poor(scores, truth)
+    model.task.advise(scores, truth)
     if "per_label" in scores:
         scores["unseen_labels"] = split.targets.unseen
     return scores

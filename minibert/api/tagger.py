@@ -47,6 +47,13 @@ class Sentence(NamedTuple):
         return [self.text[start:end] for start, end in self.places]
 
 
+class TagLists(list[list[Any]]):
+    """Lists of unequal lengths, which NumPy takes as one item each. scikit-learn joins its folds' answers that way."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.fromiter(self, object, len(self))
+
+
 class Tagger(Estimator[Tagging], kind="tag"):
     """Fine-tunes BERT to tag words. A text is a list of words, of any length, and each word gets exactly one tag.
 
@@ -70,7 +77,7 @@ class Tagger(Estimator[Tagging], kind="tag"):
 
     def predict(self, texts: Any) -> list[list[Any]]:
         """For each list of words, a list of as many tags."""
-        return [tagged.tags for tagged in self.stream(as_sentences(texts))]
+        return TagLists(tagged.tags for tagged in self.stream(as_sentences(texts)))
 
     def predict_proba(self, texts: Any) -> list[np.ndarray]:
         """For each list of words, an array [words, tags] in the order of `classes_`."""

@@ -20,7 +20,8 @@ from ..text.inputs import Text
 from .settings import Settings
 from .vocabulary import CHECKSUM_KEY
 
-ORIGIN = "rules"  # the setting that holds the format in which a run was begun; format 1 lacks it
+ORIGIN = "rules"  # the setting that holds the rules under which a run was begun; format 1 lacks it
+RULES = 3  # today's. Release 0.2.0 began its runs under rules 2, and stored them in the same format.
 Stored = Mapping[str, Any]  # a run's settings, or another object of JSON
 
 # Model folders.
@@ -54,7 +55,7 @@ def training_record(record: Stored) -> dict[str, Any]:
 
 def origin(earlier: Stored) -> dict[str, int]:
     """The mark for the settings of a run that goes on from `earlier`, by which it is known if it is stopped again."""
-    return {ORIGIN: 1 if _is_format_1(earlier) else 2}
+    return {ORIGIN: earlier.get(ORIGIN, 1) if earlier else RULES}
 
 
 def run_settings(stored: Stored, model: str, config: Config) -> dict[str, Any]:
@@ -100,6 +101,16 @@ def resume_state(
                 saved = torch.cat([saved, torch.full_like(saved[:1], last)])
             renamed[f"{new}.{name}"] = saved
     return header, renamed
+
+
+def has_older_rules(earlier: Stored) -> bool:
+    """Whether release 0.2.0 or an earlier one began the run. It then trains the whole model, whatever its labels."""
+    return bool(earlier) and earlier.get(ORIGIN, 1) < RULES
+
+
+def keeps_last_as_begun(earlier: Stored, cut_rows: int) -> bool:
+    """Under older rules, few dev rows still chose the epoch if the user had given them, or the number of epochs."""
+    return "epochs" in earlier.get("chosen", []) and 0 < cut_rows < 100
 
 
 def labels_as_begun(earlier: Stored, labels: Any) -> Any:

@@ -1,15 +1,17 @@
 """Open a checkpoint. Its settings and vocabulary come first, so that a mistake is refused before the weights load."""
 
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import nn
 
 from .config import config_from_json, head_from_json, read_config_json
 from .digest import model_digest
-from .hub import Source
+from .hub import SUMMARY_FILE, Source
 from .sentence_vectors import read_recipe
 from .settings import JSON
 from .tensors import StoredTensors, without_values
@@ -51,6 +53,17 @@ class Checkpoint:
         """The columns of the table that the model was trained on, by role."""
         columns = self.config_json.section("minibert").section("columns")
         return {role: [str(name) for name in columns.read(role, list, [])] for role in columns}
+
+    def summary(self) -> dict[str, np.ndarray]:
+        """The arrays that describe the head's inputs. A damaged file counts as none, since no answer depends on it."""
+        path = self.source.find(SUMMARY_FILE) if self.minibert_section else None
+        if path is None:
+            return {}
+        try:
+            with np.load(self.source.open(path), allow_pickle=False) as arrays:
+                return dict(arrays)
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            return {}
 
     @torch.inference_mode(False)  # Weights that are made in inference mode could never be trained.
     def load(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors.torch import save_file
 from torch import Tensor
 
@@ -17,7 +18,7 @@ from .atomic import replacing
 from .claims import claimed
 from .config import Head, head_from_json, make_config_json
 from .digest import model_digest
-from .hub import WRITTEN_FILES, model_files
+from .hub import SUMMARY_FILE, WRITTEN_FILES, model_files
 from .names import standard_name
 from .outputs import check_output
 from .settings import JSON, Settings
@@ -36,6 +37,7 @@ class Contents:
     minibert_section: Mapping[str, Any]  # of config.json
     head: Head | None = None  # None for a pre-training model
     max_length: int | None = None  # to which texts are cut; by default, the number of positions
+    summary: Mapping[str, Any] | None = None  # of the head's inputs, as arrays. It changes no answer.
 
     def digest(self) -> str:
         """What `Checkpoint.digest` gives for a folder with these contents. So each part is hashed as it is read."""
@@ -68,9 +70,12 @@ def write_model(folder: Path, contents: Contents) -> None:
     }
     with claimed(folder) as real:
         check_output(folder, overwrite=True)
-        stale = [name for name in model_files(real) if name not in WRITTEN_FILES and os.path.lexists(real / name)]
+        written = (*WRITTEN_FILES, SUMMARY_FILE) if contents.summary else WRITTEN_FILES
+        stale = [name for name in model_files(real) if name not in written and os.path.lexists(real / name)]
         with replacing(folder, remove=stale) as staging:
             save_file(tensors, staging / "model.safetensors", metadata={"format": "pt"})
+            if contents.summary:
+                np.savez(staging / SUMMARY_FILE, **contents.summary)
             for name, text in texts.items():
                 (staging / name).write_text(text + "\n", encoding="utf-8", newline="\n")
 

@@ -1,17 +1,18 @@
 """A fit, from top to bottom: from texts and their targets to a fine-tuned model, for any kind of task."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ..checkpoint import migrations
 from ..data.rows import Split
-from ..errors import tell
+from ..errors import some, tell
+from ..model.heads import Model
 from ..tasks.kinds import Kind
 from ..tasks.options import FitOptions
 from ..tasks.task import Objective, Task
-from ..tasks.tokenized import warn_of_truncation
+from ..tasks.tokenized import TokenizedSplit, warn_of_truncation
 from ..training.progress import Progress, Update
 from ..training.resuming import EarlierRun, begin_run, find_earlier_run
 from ..training.run import Run
@@ -20,15 +21,19 @@ from .calibration import calibrate
 from .models import Columns, FittedModel, TrainedHead
 from .network import check_freeze, frozen_layers, network_to_train
 from .recipe import (
+    choose_head_recipe,
     choose_recipe,
     describe_recipe,
+    head_epoch_size,
     keeps_last_epoch,
     options_to_choose,
     with_long_and_pooling,
     with_resumed_options,
 )
+from .replay import HeadAlone, Replay, label_counts, labels_at_risk
 from .splits import Given, Rows, Splits, checked_rows, describe_splits, input_format, tokenize, with_dev
 from .start import Start
+from .summary import Summary
 from .validation import Validated, Validation
 from .warm_start import head_to_keep, with_head_options
 
@@ -46,7 +51,7 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
     earlier = find_earlier_run(run, start)
     chosen = options_to_choose(options, earlier)  # the names of those for which the user gave no value
     options = with_resumed_options(options, earlier)
-    kept = head_to_keep(start, kind, options, given.labels)
+    kept = head_to_keep(start, kind, options, given, run.runtime)
     options = with_head_options(options, kept)
 
     # The task, which has the labels; the texts as token ids; and the dev split.
@@ -58,7 +63,13 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
 
     # The loss; and the recipe, which is the epochs, the batch size and the learning rates.
     objective = kind.objective(task, splits.train, options)
-    recipe = choose_recipe(options, start.config.hidden_size, objective, kept.task if kept else None)
+    at_risk = labels_at_risk(task, splits.train, kept, earlier, start.name)  # If there are any, only the head trains.
+    if at_risk:
+        recipe = choose_head_recipe(options, start.config.hidden_size)
+        epoch_size = head_epoch_size(recipe, options)
+    else:
+        recipe = choose_recipe(options, start.config.hidden_size, objective, kept.task if kept else None)
+        epoch_size = objective.size
 
     # A run is known by its settings and its data. If this very run has ended already, its model is handed back.
     settings = options.values() | recipe._asdict() | {"chosen": chosen}
@@ -69,22 +80,27 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
         return Fit(model, [], splits.cut_rows, rows.test)
 
     # The network; its training; and the model of the best epoch, which is saved if the run has a folder.
-    _tell_plan(splits, objective, describe_recipe(recipe, options, chosen, objective), options.quiet)
+    _tell_plan(splits, objective, describe_recipe(recipe, options, chosen, epoch_size), options.quiet)
     network = network_to_train(start, kind, kept, objective, options, run.runtime)
     model = FittedModel(network, start.tokenizer, splits.train.inputs.form, objective.task, _columns(given, kept, task))
     run.check_saveable(model)
-    validation = _validation(splits, objective, options, chosen, run)
+    replay = Replay.of(network, objective, kept, at_risk, given.labels, epoch_size, run) if kept and at_risk else None
+    unscored = _kept_labels_not_in(splits.dev, task, kept)
+    _tell_update(at_risk, [task.names[label] for label in unscored], options.quiet)
+    validation = _validation(splits, objective, options, earlier, given.labels if replay else None, run)
     with run.resumable(), frozen_layers(network, options.freeze):
-        progress, best = train(model, objective, recipe, validation, run)
+        progress, best = train(model, replay or objective, recipe, validation, run)
         if validation:
             best = _conclude(model, best, progress.best_epoch, validation, options)
         model = finish(model, objective, progress, best, options, run)
+        summary = Summary.of(network, task, splits.train, run.runtime, kept.summary if kept and replay else None)
+        model = replace(model, summary=summary)
         run.save_model(model)
     return Fit(model, progress.updates, splits.cut_rows, rows.test)
 
 
 def train(
-    model: FittedModel, objective: Objective, recipe: Recipe, validation: Validation | None, run: Run
+    model: FittedModel, examples: Objective | Replay, recipe: Recipe, validation: Validation | None, run: Run
 ) -> tuple[Progress, Validated | None]:
     """Train the network in place with AdamW, validate it after each epoch, and leave it with its best epoch's weights.
 
@@ -92,7 +108,8 @@ def train(
     """
     best = None
     early_stopping = validation.early_stopping if validation else EarlyStopping()
-    with start_training(model.network, objective, recipe, run, early_stopping) as trainer:
+    trained = cast(Model, HeadAlone(model.network)) if isinstance(examples, Replay) else model.network
+    with start_training(trained, examples, recipe, run, early_stopping) as trainer:
         while not trainer.is_done():
             epoch = trainer.train_epoch()
             if validation is None:
@@ -137,15 +154,19 @@ def _task_and_rows(
 
 
 def _validation(
-    splits: Splits, objective: Objective, options: FitOptions, chosen: list[str], run: Run
+    splits: Splits, objective: Objective, options: FitOptions, earlier: EarlierRun, update_labels: Any, run: Run
 ) -> Validation | None:
     """None if there are no dev rows. The last epoch is then the one that is kept."""
     if splits.dev is None:
         return None
     metric = options.metric or objective.metric
-    keeps_last = keeps_last_epoch(options, chosen, len(splits.cut_rows))
+    keeps_last = keeps_last_epoch(options, splits, objective.task, earlier)
     early_stopping = EarlyStopping(metric, options.patience, metric in objective.task.error_metrics, keeps_last)
-    return Validation(splits.dev, objective, early_stopping, run)
+    unknown = []
+    if update_labels is not None:
+        is_absent = label_counts(splits.train, objective.task) + label_counts(splits.dev, objective.task) == 0
+        unknown = objective.task.unknown_labels(is_absent, update_labels)
+    return Validation(splits.dev, objective, early_stopping, run, unknown)
 
 
 def _conclude(
@@ -156,7 +177,7 @@ def _conclude(
         best = calibrate(model, validation)
     elif best is None:
         best = validation.validate(model)
-    best.task.warn_if_poor(best.scores, validation.dev.truth())
+    best.task.advise(best.scores, validation.dev.truth())
     if validation.early_stopping.keeps_last:
         reason = f"the last: {len(validation.dev.indices)} dev rows are too few to choose"
     else:
@@ -170,6 +191,25 @@ def _tell_plan(splits: Splits, objective: Objective, recipe_line: str, quiet: bo
         tell(line, quiet)
     inputs = splits.train.inputs
     warn_of_truncation(inputs.count_cut(), len(inputs), inputs.form)
+
+
+def _kept_labels_not_in(dev: TokenizedSplit | None, task: Task, kept: TrainedHead | None) -> list[int]:
+    labels = task.kept_labels(kept.task) if kept else []
+    if not (dev and labels):
+        return []
+    counts = label_counts(dev, task)
+    return [label for label in labels if not counts[label]]
+
+
+def _tell_update(at_risk: list[str], unscored: list[str], quiet: bool) -> None:
+    if at_risk:
+        tell(
+            f"update:  the rows have few or none of {some(at_risk)}, so only the head is trained, and it rehearses "
+            "its earlier answers; with rows of every label, the whole model would be",
+            quiet,
+        )
+    if unscored:
+        tell(f"dev:     it has no rows of {some(unscored)}, so its score says nothing of them", quiet)
 
 
 def _columns(given: Given, kept: TrainedHead | None, task: Task) -> Columns:

@@ -21,6 +21,7 @@ from ..tasks.kinds import Kind, saved_head
 from ..tasks.task import AnyTask, Task, UnsuitableHead
 from ..text.inputs import InputFormat, Inputs
 from ..text.wordpiece import Tokenizer
+from .summary import Summary
 
 LOGITS_PER_BLOCK = 2**21  # With thousands of labels it is this, and not the number of texts, that bounds memory.
 Columns = dict[str, list[str]]  # those of the table that a model was trained on, by role
@@ -33,6 +34,7 @@ class TrainedHead(NamedTuple):
     form: InputFormat
     pooling: str
     columns: Columns
+    summary: Summary | None
 
     @staticmethod
     def read(checkpoint: Checkpoint, kind: Kind) -> "TrainedHead":
@@ -49,7 +51,8 @@ class TrainedHead(NamedTuple):
             raise
         except (TypeError, ValueError) as error:
             raise MinibertError(f"the config.json of {checkpoint.name} is damaged: {first_line(error)}") from error
-        return TrainedHead(task, form, pooling, checkpoint.columns)
+        summary = Summary.read(checkpoint.summary(), len(head.outputs))
+        return TrainedHead(task, form, pooling, checkpoint.columns, summary)
 
 
 @dataclass(frozen=True)
@@ -64,17 +67,18 @@ class FittedModel(Generic[AnyTask]):
     record: dict[str, Any] = field(default_factory=dict)  # of its training: the settings, history and dev scores
     name: str = ""  # of the checkpoint that it was loaded from, without any local path
     folder: Path | None = None  # that it was loaded from
+    summary: Summary | None = None  # of its training rows, for a later update
 
     @staticmethod
     def load(checkpoint: Checkpoint, kind: Kind) -> "FittedModel":
-        task, form, pooling, columns = TrainedHead.read(checkpoint, kind)
+        task, form, pooling, columns, summary = TrainedHead.read(checkpoint, kind)
         network, absent = checkpoint.load(lambda: task.build(checkpoint.config, pooling))
         if absent:
             raise MinibertError(f"{checkpoint.name} lacks the tensors of its {absent[0]}: the checkpoint is incomplete")
         task.after_loading(network.classifier)
         record = migrations.training_record(checkpoint.minibert_section.get("training", {}))
         name, folder = checkpoint.public_name, checkpoint.source.folder
-        return FittedModel(network, checkpoint.tokenizer, form, task, columns, record, name, folder)
+        return FittedModel(network, checkpoint.tokenizer, form, task, columns, record, name, folder, summary)
 
     @property
     def pooling(self) -> str:
@@ -119,7 +123,8 @@ class FittedModel(Generic[AnyTask]):
         is_plain = task.is_per_token or (self.pooling, form.long, form.aux) == ("cls", "head", "none")
         head = task.head._replace(is_plain=is_plain)
         weights = task.weights_to_save(self.network.state_dict())
-        return Contents(weights, config_of(self.network), self.tokenizer, ours, head, form.max_length)
+        summary = self.summary._asdict() if self.summary else None
+        return Contents(weights, config_of(self.network), self.tokenizer, ours, head, form.max_length, summary)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def network_to_train(
 ) -> FineTunedModel:
     task, bias = objective.task, objective.initial_bias()
     if kept:
-        network = start.trained_network(kind)
+        network = start.trained_model(kind).network
         grow_head(network.classifier, kept.task, task, bias, options.seed)
         if isinstance(network, ClassifierModel):
             network.pooling = options.head_pooling

@@ -6,12 +6,14 @@ The papers' recipe is for BERT-base on thousands of rows. docs/defaults.md shows
 import math
 from typing import TypeVar
 
+from ..checkpoint import migrations
 from ..tasks.options import FitOptions, WholeTextOptions
 from ..tasks.task import Objective, Task
 from ..text.inputs import Inputs
 from ..training.resuming import EarlierRun
 from ..training.trainer import Recipe
 from .models import TrainedHead
+from .splits import Splits
 from .start import Start
 
 Options = TypeVar("Options", bound=FitOptions)
@@ -25,6 +27,9 @@ BATCH_SIZE = 24
 # With windows, it takes many updates to find a few words in a long text, and each update is dear.
 WINDOWS_BATCH_SIZE, WINDOWS_MAX_UPDATES = 8, 400
 WARM_START_LR_SHARE = 0.2  # A trained model goes on at a lower rate, so that it forgets little.
+# A head that is trained alone costs so little that its epoch is a fixed number of updates, however few the rows.
+HEAD_EPOCHS, HEAD_EPOCH_UPDATES = 5, 100
+HEAD_STEP = 8.0  # Nothing below it can be harmed, so it takes longer steps than a new head does.
 MIN_DEV_ROWS = 100  # Fewer tell the epochs apart mostly by luck, and may pick one that has learned nothing yet.
 MAX_TRUNCATED_SHARE = 0.05  # If more of the training texts would lose their ends, they are read in windows.
 
@@ -40,7 +45,9 @@ def options_to_choose(options: FitOptions, earlier: EarlierRun) -> list[str]:
 def with_resumed_options(options: Options, earlier: EarlierRun) -> Options:
     """A resumed run keeps the values that were chosen when it began, whichever rule chose them."""
     given, begun = options.values(), earlier.required_settings
-    names = [name for name in (*RECIPE, *begun.get("chosen", [])) if name in given and given[name] is None]
+    names = [
+        name for name in (*RECIPE, "warm_start", *begun.get("chosen", [])) if name in given and given[name] is None
+    ]
     return options.with_values({name: begun.get(name) for name in names})
 
 
@@ -48,7 +55,10 @@ def with_long_and_pooling(options: Options, start: Start, texts: Inputs, kept: T
     """Choose how a long text is read and how a sequence is pooled, from the training `texts`."""
     if not isinstance(options, WholeTextOptions):  # Every token is read, and none is pooled.
         return options
-    long, pooling = (kept.form.long, kept.pooling) if kept else _reading_for_new_head(options, start, texts)
+    long, pooling = _reading_for_new_head(options, start, texts)
+    if kept:  # Windows read a short text as `head` does, so a kept head may move on to them.
+        long = long if kept.form.long == "head" else kept.form.long
+        pooling = kept.pooling
     return options.with_values({"long": options.long or long, "pooling": options.pooling or pooling})
 
 
@@ -61,12 +71,13 @@ def skips_pooler(options: FitOptions, start: Start) -> bool:
 def choose_recipe(options: FitOptions, width: int, objective: Objective, kept: Task | None) -> Recipe:
     """`width` is the model's hidden size, and `kept` is the task of the head that it goes on from."""
     narrowness = BASE_WIDTH / width
-    batch_size = options.batch_size or (WINDOWS_BATCH_SIZE if _has_windows(options) else BATCH_SIZE)
+    usual_batch_size = WINDOWS_BATCH_SIZE if _has_windows(options) else BATCH_SIZE
+    batch_size = options.batch_size or max(1, round(usual_batch_size / objective.rows_per_example))
 
     updates = BASE_UPDATES * narrowness
     if _has_windows(options):
         updates = min(updates, WINDOWS_MAX_UPDATES)
-    enough_epochs = math.ceil(updates / _updates_per_epoch(objective, batch_size, options))
+    enough_epochs = math.ceil(updates / _updates_per_epoch(objective.size, batch_size, options))
     epochs = options.epochs or min(max(enough_epochs, MIN_EPOCHS), MAX_EPOCHS)
 
     usual_lr = min(BASE_LR * narrowness**1.5, MAX_LR)
@@ -78,19 +89,35 @@ def choose_recipe(options: FitOptions, width: int, objective: Objective, kept: T
     return Recipe(epochs, batch_size, lr, options.head_lr or usual_head_lr)
 
 
-def keeps_last_epoch(options: FitOptions, chosen: list[str], cut_rows: int) -> bool:
-    """Whether the rows that were cut off as dev only score the run. The rule's epochs suit being run to their end."""
-    return "epochs" in chosen and 0 < cut_rows < MIN_DEV_ROWS and not (options.metric or options.patience)
+def choose_head_recipe(options: FitOptions, width: int) -> Recipe:
+    """The recipe for an update that trains the head alone."""
+    lr = options.head_lr or _rounded(HEAD_STEP / width)
+    return Recipe(options.epochs or HEAD_EPOCHS, options.batch_size or BATCH_SIZE, options.lr or lr, lr)
 
 
-def describe_recipe(recipe: Recipe, options: FitOptions, chosen: list[str], objective: Objective) -> str:
+def head_epoch_size(recipe: Recipe, options: FitOptions) -> int:
+    return HEAD_EPOCH_UPDATES * recipe.batch_size * options.accumulate
+
+
+def keeps_last_epoch(options: FitOptions, splits: Splits, task: Task, earlier: EarlierRun) -> bool:
+    """Whether the dev rows are so few that they only score the run. A metric or a patience asks for a choice."""
+    if splits.dev is None:
+        return True
+    if options.metric or options.patience:
+        return False
+    if migrations.has_older_rules(earlier.required_settings):
+        return migrations.keeps_last_as_begun(earlier.required_settings, len(splits.cut_rows))
+    return task.worth_in_rows(splits.dev.truth()) < MIN_DEV_ROWS
+
+
+def describe_recipe(recipe: Recipe, options: FitOptions, chosen: list[str], examples: int) -> str:
     values = options.values() | recipe._asdict()
     parts = []
     for how, is_chosen in (("chosen", True), ("given", False)):
         names = [name for name in RECIPE if name in values and (name in chosen) == is_chosen]
         if names:
             parts.append(f"{', '.join(_shown(name, values[name]) for name in names)} ({how})")
-    updates = recipe.epochs * _updates_per_epoch(objective, recipe.batch_size, options)
+    updates = recipe.epochs * _updates_per_epoch(examples, recipe.batch_size, options)
     return f"recipe:  {'; '.join(parts)}; {updates:,} updates"
 
 
@@ -109,8 +136,8 @@ def _has_windows(options: FitOptions) -> bool:
     return isinstance(options, WholeTextOptions) and options.long == "windows"
 
 
-def _updates_per_epoch(objective: Objective, batch_size: int, options: FitOptions) -> int:
-    return math.ceil(objective.size / (batch_size * options.accumulate))
+def _updates_per_epoch(examples: int, batch_size: int, options: FitOptions) -> int:
+    return math.ceil(examples / (batch_size * options.accumulate))
 
 
 def _rounded(rate: float) -> float:

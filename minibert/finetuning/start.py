@@ -7,6 +7,7 @@ input before any weights are downloaded. The network is always the run's own cop
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ from ..checkpoint.tensors import without_values
 from ..errors import MinibertError
 from ..fast.known import under_study
 from ..model.config import Config
-from ..model.heads import FineTunedModel, Model, initialize
+from ..model.heads import Model, initialize
 from ..tasks.kinds import Kind
 from ..text.wordpiece import Tokenizer
 from .copying import copy_network
@@ -52,8 +53,8 @@ class Start(ABC):
         """A stored head of another kind raises `UnsuitableHead`. One in memory is the estimator's own."""
 
     @abstractmethod
-    def trained_network(self, kind: Kind) -> FineTunedModel:
-        """The network with that head."""
+    def trained_model(self, kind: Kind) -> FittedModel:
+        """The model with that head."""
 
     @abstractmethod
     def digest(self) -> str:
@@ -82,8 +83,8 @@ class StoredStart(Start):
     def trained_head(self, kind: Kind) -> TrainedHead:
         return TrainedHead.read(self.checkpoint, kind)
 
-    def trained_network(self, kind: Kind) -> FineTunedModel:
-        return FittedModel.load(self.checkpoint, kind).network
+    def trained_model(self, kind: Kind) -> FittedModel:
+        return FittedModel.load(self.checkpoint, kind)
 
     def digest(self) -> str:
         return self.checkpoint.digest()
@@ -126,12 +127,13 @@ class MemoryStart(Start):
         return network, absent
 
     def trained_head(self, kind: Kind) -> TrainedHead:
-        assert isinstance(self.model, FittedModel)
-        return TrainedHead(self.model.task, self.model.form, self.model.pooling, self.model.columns)
+        model = self.model
+        assert isinstance(model, FittedModel)
+        return TrainedHead(model.task, model.form, model.pooling, model.columns, model.summary)
 
-    def trained_network(self, kind: Kind) -> FineTunedModel:
+    def trained_model(self, kind: Kind) -> FittedModel:
         assert isinstance(self.model, FittedModel)
-        return copy_network(self.model.network)
+        return replace(self.model, network=copy_network(self.model.network))
 
     def digest(self) -> str:
         model = self.model

@@ -25,6 +25,7 @@ class Validation:
     objective: Objective
     early_stopping: EarlyStopping
     run: Run
+    unknown: list[int]  # These labels are not scored, since the rows do not say whether they have them.
 
     def validate(self, model: FittedModel) -> Validated:
         return self.from_outputs(self.outputs(model))
@@ -40,7 +41,8 @@ class Validation:
         objective = self.objective
         if not np.isfinite(outputs).all():
             return Validated(objective.task, {}, DevScore(math.nan, math.nan))
-        logits = objective.task.as_logits(outputs)
+        logits = objective.task.as_logits(outputs).copy()
+        logits[:, self.unknown] = -np.inf
         truth = objective.dev_truth(self.dev)
         task = objective.tuned_task(logits, truth)
         scores = task.evaluate([logits], truth)

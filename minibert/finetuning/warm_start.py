@@ -1,38 +1,62 @@
 """A warm start: going on from a fine-tuned model, with the head that it has."""
 
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..errors import MinibertError, argument, some
+from ..errors import MinibertError, argument, silent, some, warn
 from ..model.heads import initialize
+from ..runtime import Runtime
 from ..tasks.kinds import Kind
 from ..tasks.options import FitOptions
 from ..tasks.task import Task, UnsuitableHead
+from ..tasks.tokenized import TokenizedSplit
 from .models import TrainedHead
+from .splits import Given
 from .start import Start
 
 Options = TypeVar("Options", bound=FitOptions)
 FORMAT_OPTIONS = ("aux", "max_windows", "question", "template")  # The recipe sees to `long` and `pooling`.
+TRIAL_ROWS = 200
 FOR_A_NEW_HEAD = {"aux": "none", "multi_label": False}
 
 
-def head_to_keep(start: Start, kind: Kind, options: FitOptions, labels: Any) -> TrainedHead | None:
+def head_to_keep(start: Start, kind: Kind, options: FitOptions, given: Given, runtime: Runtime) -> TrainedHead | None:
     """The start's head; or None if the fit is to have a new one.
 
-    Unless `warm_start` says otherwise, a head is kept if it can be, and if the rows' targets resemble its own.
+    Unless `warm_start` says otherwise, a head is kept if it can be, and if the rows' targets are like its own.
     """
     if options.warm_start is False or not start.has_head:
         return None
     try:
         head = start.trained_head(kind)
-        _check_same_outputs(head, with_head_options(options, head), start.name)
     except UnsuitableHead:
         if options.warm_start:
             raise
         return None
-    return head if options.warm_start or head.task.resembles(labels) else None
+
+    if changed := _option_that_changes_outputs(head, with_head_options(options, head)):
+        if options.warm_start:
+            raise UnsuitableHead(f"the head of {start.name} cannot be kept with another {argument(changed)}")
+        cause, remedy = f"{argument(changed)} is not what it was trained with", f"leave {argument(changed)} open"
+    elif options.warm_start:
+        return head
+    elif not head.task.resembles(given.labels):
+        cause, remedy = "the rows have none of them", f"pass {argument('warm_start', True)}"
+    elif _is_unrelated(start, kind, head, given, runtime):
+        cause = "it does not predict the rows' labels of the same names"
+        remedy = f"pass {argument('warm_start', True)}"
+    else:
+        return head
+    if head.task.kept_labels(head.task):
+        warn(
+            f"the labels of {start.name} ({some(head.task.names)}) are dropped, since {cause}: to keep them, {remedy}; "
+            f"{argument('warm_start', False)} drops them without this warning"
+        )
+    return None
 
 
 def with_head_options(options: Options, kept: TrainedHead | None) -> Options:
@@ -69,9 +93,7 @@ def grow_head(head: nn.Linear, kept: Task, task: Task, bias: Tensor | None, seed
 
 
 def describe_kept_head(kept: Task, task: Task) -> str:
-    message = "its head is kept"
-    if len(kept.names) > 1:
-        message += f", with all its {len(kept.names):,} labels"
+    message = f"its head is kept{kept.describe_kept()}"
     if added := _added_outputs(kept, task):
         message += f", and gains {some(added)}"
     return message
@@ -82,10 +104,27 @@ def _added_outputs(kept: Task, task: Task) -> list[str]:
     return [name for place, name in enumerate(task.head.outputs) if place not in places]
 
 
-def _check_same_outputs(head: TrainedHead, options: FitOptions, model: str) -> None:
-    """Refuse options under which the head's outputs would mean something else."""
-    changed = [name for name, value in head.task.implied_options.items() if getattr(options, name) != value]
+def _option_that_changes_outputs(head: TrainedHead, options: FitOptions) -> str | None:
+    """An option under which the head's outputs would mean something else."""
     if options.input_format().per_label != head.form.per_label:
-        changed.insert(0, "aux")
-    if changed:
-        raise UnsuitableHead(f"the head of {model} cannot be kept with another {argument(changed[0])}")
+        return "aux"
+    return next((name for name, value in head.task.implied_options.items() if getattr(options, name) != value), None)
+
+
+def _is_unrelated(start: Start, kind: Kind, head: TrainedHead, given: Given, runtime: Runtime) -> bool:
+    """Unrelated tasks may both call their labels 0 and 1, so the head is tried on some of the rows."""
+    task = head.task
+    with silent(), suppress(MinibertError):  # What is wrong with the rows is for the fit itself to say.
+        rows = task.as_split(given.texts, given.labels)
+        picked = np.random.default_rng(0).permutation(len(rows.texts))[:TRIAL_ROWS]
+        targets = task.encode([rows.labels[row] for row in picked], "train")
+        found = {label for target in targets.rows for label in task.labels_in(target)}
+        if found.issuperset(task.kept_labels(task)):  # It has no label that could be given in error.
+            return False
+        model = start.trained_model(kind)
+        model.network.to(runtime.device)
+        split = TokenizedSplit.of(model.inputs([rows.texts[row] for row in picked]), targets, "train")
+        logits = task.as_logits(model.outputs(split.inputs, split.indices, runtime, None))
+        own_score = (model.record.get("dev") or {}).get(task.usual_metric, 1.0)
+        return task.is_unrelated(logits, split.truth(), own_score)
+    return False

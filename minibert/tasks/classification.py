@@ -22,7 +22,7 @@ from ..text.wordpiece import Tokenizer
 from ..training.options import choice, count, option, switch
 from .metrics import METRICS, PAIR_METRICS, best_thresholds, label_counts
 from .options import METRIC_HELP, WholeTextOptions
-from .task import Objective, Scores, Task
+from .task import MIN_ROWS_FOR_ADVICE, Objective, Scores, Task
 from .tokenized import Targets, TokenizedSplit, Truth, describe_counts, warn_of_unseen
 
 TUNINGS = ("tune", "per-label")  # the ways to choose thresholds on dev
@@ -88,6 +88,7 @@ class Classification(Task):
     """Its logits and scores are [rows, labels]."""
 
     kind = "classify"
+    has_output_per_label = True
     is_per_pair: ClassVar[bool] = False  # whether the network reads a text once with each label
 
     labels: Labels
@@ -181,9 +182,10 @@ class Classification(Task):
     def warn_if_poor(self, scores: Scores, truth: Truth) -> None:
         missed = scores["never_predicted"]
         present = sum(each["support"] > 0 for each in scores["per_label"].values())
-        if len(missed) >= max(2, present / 3):
+        their_rows = sum(scores["per_label"][name]["support"] for name in missed)
+        if len(missed) >= max(2, present / 3) and their_rows >= MIN_ROWS_FOR_ADVICE:
             labels = f"{len(missed):,} of the {present:,} labels in these rows ({some(missed)})"
-            remedy = f"try more {argument('epochs')}, or {argument('class_weights', 'balanced')}"
+            remedy = f"train with more {argument('epochs')}, or with more rows of those labels"
             warn(f"the model never predicts {labels}: {remedy}")
 
     # A warm start from its head.
@@ -201,6 +203,9 @@ class Classification(Task):
         return not set(map(label_key, self.names)).isdisjoint(map(label_key, found))
 
     def places_of(self, earlier: Task) -> list[int]:
+        return self.kept_labels(earlier)
+
+    def kept_labels(self, earlier: Task) -> list[int]:
         return [self.labels.index(name) for name in earlier.names]
 
     @property
@@ -265,7 +270,9 @@ class LabelObjective(Objective[Classification]):
         if self.options.threshold not in TUNINGS:
             return self.task
         per_label = self.options.threshold == "per-label"
-        return replace(self.task, thresholds=best_thresholds(self.task.scores(dev_logits), truth, per_label))
+        tuned = best_thresholds(self.task.scores(dev_logits), truth, per_label)
+        is_scored = np.isfinite(dev_logits[0])  # An update's unknown labels keep the thresholds that they have.
+        return replace(self.task, thresholds=np.where(is_scored, tuned, self.task.thresholds or tuned).tolist())
 
     def final_task(self, task: Classification, head: nn.Linear, quiet: bool) -> Classification:
         """The task with its labels in their final order."""

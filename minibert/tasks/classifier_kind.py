@@ -1,6 +1,7 @@
 """Which class of classification the options call for, or a folder was saved with."""
 
 import itertools
+import statistics
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..data.labels import Labels, is_matrix
 from ..data.numbers import refuse_measurements
 from ..data.rows import Split
 from ..text.inputs import InputFormat
-from .classification import Classification, ClassifierOptions
+from .classification import TUNINGS, Classification, ClassifierOptions
 from .multi_label import MultiLabel
 from .per_pair import MultiLabelPerPair, SingleLabelPerPair
 from .single_label import SingleLabel
@@ -36,7 +37,12 @@ def new_task(
         known = Labels.discover(train.labels, bool(options.multi_label), kept_labels)
 
     task = _task_for(known, options.input_format())
-    if options.multi_label and not isinstance(options.threshold, str):  # A string asks for tuning on dev.
+    if kept and kept.thresholds:  # A new label gets the one that is usual among them.
+        task = task.with_threshold(statistics.median(kept.thresholds))
+        task = task.with_threshold(dict(zip(kept.names, kept.thresholds, strict=True)))
+    is_left_open = options.threshold in (ClassifierOptions.threshold, *TUNINGS)
+    if options.multi_label and not is_left_open:
+        assert not isinstance(options.threshold, str)
         task = task.with_threshold(options.threshold)
     if kept and task.is_per_pair:
         task = task.with_words(dict(zip(kept.names, kept.words, strict=True)))

@@ -90,6 +90,13 @@ def pair_scores(is_true: np.ndarray, says_yes: np.ndarray, weights: np.ndarray) 
     }
 
 
+def area_under_roc(is_true: np.ndarray, scores: np.ndarray) -> float:
+    """How often a true row scores above a false one. Chance gives a half."""
+    false_scores = np.sort(scores[~is_true])
+    below, not_above = (np.searchsorted(false_scores, scores[is_true], side) for side in ("left", "right"))
+    return float((below + not_above).mean() / 2 / len(false_scores))
+
+
 def per_label_table(names: list[str], counts: Counts, support: list[int]) -> dict[str, Scores]:
     each = counts.scores()
     return {

@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..checkpoint.config import Head
+from ..data.arrays import column_names
 from ..data.labels import Encoded, to_matrix
 from ..errors import MinibertError, argument, warn
 from .classification import Classification, LabelObjective, Threshold
@@ -78,6 +80,18 @@ class MultiLabel(Classification):
             f"the model finds no label for {unanswered:,} of {rows:,} texts, where only {unlabelled:,} have none: "
             f"try more {argument('epochs')}, or {argument('threshold', 'tune')}"
         )
+
+    def describe_kept(self) -> str:
+        is_tuned = set(self.thresholds) != {0.5}
+        return super().describe_kept() + (" and their thresholds" if is_tuned else "")
+
+    def unknown_labels(self, is_absent: np.ndarray, labels: Any) -> list[int]:
+        """A label that no row has is unknown, unless a table says no to it in a column of its own."""
+        columns = len(column_names(labels) or self.names) if self.labels.matrix else 0  # The table's come first.
+        return [label for label in np.flatnonzero(is_absent).tolist() if label >= columns]
+
+    def is_known(self, targets: np.ndarray, earlier: np.ndarray, is_absent: np.ndarray, labels: Any) -> np.ndarray:
+        return ~np.isin(np.arange(len(self.names)), self.unknown_labels(is_absent, labels))  # [labels]
 
 
 class BinaryCrossEntropy(LabelObjective):

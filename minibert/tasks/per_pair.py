@@ -29,6 +29,7 @@ class PerPair(Classification):
     """How the network is asked. The two classes after it add how its answers become labels."""
 
     is_per_pair = True
+    has_output_per_label = False
 
     @property
     def head(self) -> Head:

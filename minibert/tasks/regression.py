@@ -51,6 +51,7 @@ class Regression(Task):
 
     def encode(self, labels: Sequence[Any], split: str) -> Targets:
         numbers = as_numbers(labels, split)
+        _warn_of_outlier(numbers, split)
         rows = [(number or 0.0,) for number in numbers]
         return Targets(rows, [number is not None for number in numbers], self.names, unseen=[])
 
@@ -150,6 +151,21 @@ def saved_task(checkpoint: Checkpoint, head: Head, form: InputFormat) -> Regress
         reason = f"it has {len(head.outputs)} outputs, where one is read"
         raise UnsuitableHead(checkpoint.config_json.refusal("problem_type", reason))
     return Regression(**checkpoint.minibert_section.get("targets", {}))
+
+
+def _warn_of_outlier(numbers: Sequence[float | None], split: str) -> None:
+    """One number far from the rest, such as a spreadsheet's total, decides both the squared error and R²."""
+    rows = [row for row, number in enumerate(numbers) if number is not None]
+    if len(rows) < 20:
+        return
+    values = np.array([numbers[row] for row in rows])
+    farthest = int(abs(values - np.median(values)).argmax())
+    others = np.delete(values, farthest)
+    if abs(values[farthest] - others.mean()) > max(10, math.sqrt(len(others))) * others.std() > 0:
+        warn(
+            f"the {split} row at index {rows[farthest]} has the number {values[farthest]:g}, which outweighs all the "
+            f"others ({others.min():g} to {others.max():g}): if it is a total or a mistake, remove it"
+        )
 
 
 def regression_scores(predicted: np.ndarray, true: np.ndarray, weights: np.ndarray) -> Scores:

@@ -12,9 +12,11 @@ from ..data.labels import Encoded
 from ..errors import argument, warn
 from ..model.batch import send
 from .classification import Classification, ClassifierOptions, LabelObjective
-from .metrics import single_label_scores
+from .metrics import area_under_roc, single_label_scores
 from .task import Scores
 from .tokenized import TokenizedSplit, Truth
+
+MIN_ROWS_TO_COMPARE = 20
 
 
 class SingleLabel(Classification):
@@ -48,17 +50,40 @@ class SingleLabel(Classification):
         return single_label_scores(truth, self.predicted(blocks))
 
     def warn_if_poor(self, scores: Scores, truth: Truth) -> None:
-        present = {name: each for name, each in scores["per_label"].items() if each["support"]}
-        for name, each in present.items():
-            is_always_predicted = each["recall"] == 1 and each["precision"] == each["support"] / scores["rows"]
-            if is_always_predicted and len(present) > 1:
-                warn(
-                    f"the model always predicts one class, {name!r}: its accuracy is {scores['accuracy']:.3f}, and the "
-                    f"majority baseline {scores['majority_baseline']:.3f}; "
-                    f"try another {argument('lr')}, or more {argument('epochs')}"
-                )
-                return
-        super().warn_if_poor(scores, truth)
+        if not warn_if_one_class(scores):
+            super().warn_if_poor(scores, truth)
+
+    def is_unrelated(self, logits: np.ndarray, truth: Truth, own_score: float) -> bool:
+        """It is if it does far worse than on its own dev rows, and its scores do not tell the rows' labels apart.
+
+        The second test spares rows that were gathered because it gets them wrong: it tells those apart, the wrong way.
+        """
+        labels = np.ravel(truth.rows)
+        is_shared = labels < len(self.names)
+        if is_shared.sum() < MIN_ROWS_TO_COMPARE or len(set(labels)) < 2:
+            return False
+        shared, counts = np.unique(labels[is_shared], return_counts=True)
+        if np.mean(logits.argmax(axis=1)[is_shared] == labels[is_shared]) > 0.7 * own_score:
+            return False
+        scores = self.scores(logits)
+        areas = np.array([area_under_roc(labels == label, scores[:, label]) for label in shared])
+        return bool(np.average(abs(areas - 0.5), weights=counts) < 0.2)
+
+
+def warn_if_one_class(scores: Scores) -> bool:
+    """Warn of a model that gives every text, or every word, the same label. Returns whether it does."""
+    present = {name: each for name, each in scores["per_label"].items() if each["support"]}
+    total = sum(each["support"] for each in present.values())
+    for name, each in present.items():
+        is_always_predicted = each["recall"] == 1 and each["precision"] == each["support"] / total
+        if is_always_predicted and len(present) > 1:
+            warn(
+                f"the model always predicts one class, {name!r}: its accuracy is {scores['accuracy']:.3f}, and the "
+                f"majority baseline {scores['majority_baseline']:.3f}; "
+                f"try another {argument('lr')}, or more {argument('epochs')}"
+            )
+            return True
+    return False
 
 
 @dataclass(frozen=True)

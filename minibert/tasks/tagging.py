@@ -29,10 +29,12 @@ from ..training.options import choice
 from .entities import TAG, entity_scores, marks_entities
 from .metrics import single_label_scores
 from .options import METRIC_HELP, FitOptions
+from .single_label import warn_if_one_class
 from .task import Objective, Scores, Task
 from .tokenized import Targets, TokenizedSplit, Truth, describe_counts, warn_of_unseen
 
 NO_TAG = -1  # A word that the data give no tag counts neither in the loss nor in a score.
+SENTENCE_WORDS = 20  # A text with many more counts as several, where the number of rows decides something.
 Tag = str | int
 
 
@@ -47,6 +49,7 @@ class Tagging(Task):
 
     kind = "tag"
     is_per_token = True
+    has_output_per_label = True
 
     tags: list[Tag]  # in the type in which the user gave them
 
@@ -128,15 +131,28 @@ class Tagging(Task):
 
         return scores | entity_scores(names_by_text(true), names_by_text(predicted), truth.weights)
 
+    def worth_in_rows(self, truth: Truth) -> int:
+        return max(len(truth.rows), sum(map(len, truth.rows)) // SENTENCE_WORDS)
+
     def warn_if_poor(self, scores: Scores, truth: Truth) -> None:
         if scores["entity_f1"] == 0 and any(each["support"] for each in scores["per_entity"].values()):
             warn(f"the model finds none of the entities: try a higher {argument('lr')}, or more {argument('epochs')}")
+        else:
+            warn_if_one_class(scores)
 
     def resembles(self, labels: Any) -> bool:
         """Whether the rows share a tag with it. O does not count, since unrelated sets of tags have that too."""
         known = set(self.names) - {"O"}
         rows = (row for row in as_list(labels, "tags") if isinstance(row, Iterable))
         return any(_name(tag) in known for row in rows for tag in row)
+
+    def kept_labels(self, earlier: Task) -> list[int]:
+        return self.places_of(earlier)
+
+    def is_known(self, targets: np.ndarray, earlier: np.ndarray, is_absent: np.ndarray, labels: Any) -> np.ndarray:
+        """Whoever marks only some kinds of entity gives O to the other kinds, so there O does not overrule the head."""
+        is_outside = np.array(self.names)[targets] == "O"
+        return ~(is_outside & is_absent[earlier.argmax(axis=1)])
 
     def settings(self) -> dict[str, Any]:
         return {"tags": self.tags}
@@ -162,6 +178,10 @@ class WordCrossEntropy(Objective[Tagging]):
     @property
     def size(self) -> int:
         return len(self.inputs.windows_of(self.split.indices))
+
+    @property
+    def rows_per_example(self) -> int:
+        return max(1, int(self.words_per_example / SENTENCE_WORDS))
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
         return rng.permutation(self.inputs.windows_of(self.split.indices))
@@ -190,11 +210,13 @@ class WordCrossEntropy(Objective[Tagging]):
         # The divisor is the usual number of words and not this batch's, so that passes and processes add up exactly.
         return total / (len(examples) * self.words_per_example)
 
-    def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
-        truth = dev.truth()
+    def targets_of(self, split: TokenizedSplit) -> tuple[np.ndarray, np.ndarray]:  # each [words]
+        truth = split.truth()
         targets, has_loss = self.target(tuple(tag for row in truth.rows for tag in row))
-        weights = has_loss * truth.weights.repeat(list(map(len, truth.rows)))
-        return float(self.row_losses_from_host(torch.from_numpy(outputs), targets, weights).mean())
+        return targets, has_loss * truth.weights.repeat(list(map(len, truth.rows)))
+
+    def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
+        return float(self.row_losses_from_host(torch.from_numpy(outputs), *self.targets_of(dev)).mean())
 
     def _given_tags(self) -> np.ndarray:
         tags = np.concatenate(self.split.truth().rows)

@@ -32,6 +32,7 @@ from ..training.state import Weights
 from .tokenized import Targets, TokenizedSplit, Truth
 
 Scores = dict[str, Any]  # by the metric's name: numbers, and tables such as the confusion matrix
+MIN_ROWS_FOR_ADVICE = 10  # On fewer, a good model may look like a poor one.
 AnyTask = TypeVar("AnyTask", bound="Task")
 
 
@@ -45,6 +46,7 @@ class Task(ABC):
     error_metrics: ClassVar[tuple[str, ...]] = ()  # those of its metrics that are better when lower
     answer_name: ClassVar[str] = "scores"  # of an exported graph's output
     is_per_token: ClassVar[bool] = False  # whether the network has outputs for each token, and not for each text
+    has_output_per_label: ClassVar[bool] = False  # If so, an update can add labels by training the head alone.
 
     # Its outputs.
 
@@ -114,6 +116,14 @@ class Task(ABC):
     def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> Scores:
         """The metrics and the number of "rows", from the logits of one block of rows after another."""
 
+    def worth_in_rows(self, truth: Truth) -> int:
+        """How many rows of the usual size would say as much of a model as these do."""
+        return len(truth.rows)
+
+    def advise(self, scores: Scores, truth: Truth) -> None:
+        if self.worth_in_rows(truth) >= MIN_ROWS_FOR_ADVICE:
+            self.warn_if_poor(scores, truth)
+
     def warn_if_poor(self, scores: Scores, truth: Truth) -> None:  # noqa: B027
         """Say so if these scores hide a model that has learned little."""
 
@@ -123,9 +133,32 @@ class Task(ABC):
         """Whether these are targets like those that it was trained on, so that its head is worth keeping."""
         return False
 
+    def is_unrelated(self, logits: np.ndarray, truth: Truth, own_score: float) -> bool:
+        """Whether its `logits` for rows that resemble its own show that the likeness is only one of names."""
+        return False
+
+    def describe_kept(self) -> str:
+        """Words that go on from "its head is kept"."""
+        return f", with all its {len(self.names):,} labels" if len(self.names) > 1 else ""
+
     def places_of(self, earlier: "Task") -> list[int]:
         """Where each output of an earlier task's head is in this one's."""
         return [self.head.outputs.index(name) for name in earlier.head.outputs]
+
+    def kept_labels(self, earlier: "Task") -> list[int]:
+        """Where each label of an earlier task is among this one's `names`. A task without labels has none."""
+        return []
+
+    def unknown_labels(self, is_absent: np.ndarray, labels: Any) -> list[int]:
+        """Those of the labels that are absent from an update's rows, and that the rows may yet have."""
+        return []
+
+    def is_known(self, targets: np.ndarray, earlier: np.ndarray, is_absent: np.ndarray, labels: Any) -> np.ndarray:
+        """Which targets of an update hold, given that its rows say nothing of the labels that are absent from them.
+
+        `earlier` has the kept head's answers for the same texts or words, and `labels` are as the user gave them.
+        """
+        return np.ones(len(targets), dtype=bool)
 
     @property
     def implied_options(self) -> dict[str, object]:
@@ -191,6 +224,11 @@ class Objective(ABC, Generic[AnyTask]):
         return len(self.split.indices)
 
     @property
+    def rows_per_example(self) -> int:
+        """How many rows of the usual size have as many targets as one example. A batch is that much smaller."""
+        return 1
+
+    @property
     def used_ids(self) -> np.ndarray | None:
         return self.split.inputs.used_ids()
 
@@ -217,6 +255,11 @@ class Objective(ABC, Generic[AnyTask]):
         targets, weights = zip(*(example.target for example in examples), strict=True)
         return self.row_losses_from_host(outputs, targets, weights).mean()
 
+    def targets_of(self, split: TokenizedSplit) -> tuple[np.ndarray, np.ndarray]:
+        """The targets and the weights of all the outputs that the task's `run` gives for these rows."""
+        targets, weights = zip(*(self._weighted_target(split, row) for row in split.indices), strict=True)
+        return np.array(targets), np.array(weights)
+
     def row_losses_from_host(
         self, outputs: Tensor, targets: Sequence | np.ndarray, weights: Sequence | np.ndarray
     ) -> Tensor:
@@ -239,7 +282,7 @@ class Objective(ABC, Generic[AnyTask]):
         has_loss = self._has_known_labels(dev)
         if not has_loss.any():
             return 0.0
-        targets, weights = zip(*(self._weighted_target(dev, row) for row in dev.indices[has_loss]), strict=True)
+        targets, weights = self.targets_of(dev.only(has_loss))
         return float(self.row_losses_from_host(torch.from_numpy(outputs[has_loss]), targets, weights).mean())
 
     def tuned_task(self, dev_logits: np.ndarray, truth: Truth) -> AnyTask:

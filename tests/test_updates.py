@@ -1,0 +1,112 @@
+"""Updating a model with rows that lack some of its labels."""
+
+import copy
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from minibert import Classifier, MinibertError, MinibertWarning, Tagger
+from minibert.checkpoint.hub import SUMMARY_FILE
+from minibert.checkpoint.reading import Checkpoint
+from tests.support import FAST, FRAMES, examples, flat_weights, tagged_examples, tiny, write_csv
+
+TEXTS, LABELS = examples()
+CITIES = [text for text, label in zip(TEXTS, LABELS, strict=True) if label == "city"]
+COLOURS = [frame.format(word) for frame in FRAMES for word in ("red", "blue", "green", "yellow", "purple", "pink")]
+SPORTS = [frame.format(word) for frame in FRAMES for word in ("tennis", "golf", "soccer", "hockey", "rugby")]
+UPDATE = CITIES + COLOURS, ["city"] * 32 + ["colour"] * 24
+BRIEF = {"epochs": 1, "device": "cpu", "precision": "fp32", "quiet": True}
+
+
+def same_encoder(one, other):
+    pairs = zip(one.network.encoder.parameters(), other.network.encoder.parameters(), strict=True)
+    return all(torch.equal(*pair) for pair in pairs)
+
+
+def test_labels_are_added_twice_over_and_the_old_ones_survive(classifier, saved, cli, tmp_path):
+    data = write_csv(tmp_path / "a.csv", [("text", "label"), *zip(*UPDATE, strict=True)])
+    said = cli("train", data, "--model", saved, "--out", tmp_path / "m").err
+    assert "few or none of animal, food, so only the head is trained" in said
+    assert "it has no rows of animal, food, so its score says nothing of them" in said
+    model = Classifier(tmp_path / "m", **BRIEF, warm_start=True).fit(SPORTS, ["sport"] * 20)
+    assert same_encoder(model, classifier) and model.score(TEXTS, LABELS) > 0.96
+    assert model.score(COLOURS, ["colour"] * 24) > 0.7 and model.score(SPORTS, ["sport"] * 20) > 0.7
+
+
+def test_rows_of_every_label_train_the_whole_model_but_a_token_few_do_not(classifier, saved):
+    assert not same_encoder(Classifier(saved, **BRIEF).fit(TEXTS + COLOURS, LABELS + ["colour"] * 24), classifier)
+    thin = Classifier(saved, **BRIEF).fit([*UPDATE[0], "dog", "soup"], [*UPDATE[1], "animal", "food"])
+    assert same_encoder(thin, classifier)
+
+
+def test_a_stopped_update_resumes(saved, tmp_path):
+    def stop(step, _):
+        if step == 110:
+            raise InterruptedError
+
+    model = Classifier(saved, **BRIEF | {"epochs": 2, "batch_size": 4})
+    whole = flat_weights(model.fit(*UPDATE))
+    with pytest.raises(InterruptedError):
+        model.fit(*UPDATE, out=tmp_path, on_step=stop)
+    assert torch.equal(flat_weights(model.fit(*UPDATE, out=tmp_path, resume=True)), whole)
+
+
+def test_what_cannot_be_updated_safely_is_refused_and_the_remedy_works(classifier, saved, tmp_path):
+    older = shutil.copytree(saved, tmp_path / "older")
+    (older / SUMMARY_FILE).write_bytes(b"cut short")
+    assert Checkpoint(older).digest() == Checkpoint(saved).digest()
+    edited = copy.deepcopy(classifier).set_params(warm_start=True, epochs=1)
+    edited.network.pooler.dense.weight.detach().neg_()
+    per_pair = tiny(aux="aa", epochs=1, warm_start=True).fit(TEXTS[::4], LABELS[::4])
+    for model, cause in ((Classifier(older, **BRIEF), "without a summary"), (edited, "has changed"), (per_pair, "AA")):
+        with pytest.raises(MinibertError, match=f"none of animal, food.*{cause}.*a sample with all their labels"):
+            model.set_params(dev_share=0).fit(*UPDATE)
+        assert len(model.fit(TEXTS[::2] + COLOURS[:8], LABELS[::2] + ["colour"] * 8).classes_) == 4
+
+
+def test_the_summary_of_a_few_rows_holds_none_of_them():
+    model = tiny(dev_share=0).fit(["dog", "paris", "soup"], ["animal", "city", "food"])
+    vectors = []
+    model.network.classifier.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs[0].numpy()))
+    model.predict(["dog", "paris", "soup"])
+    summary = model._fitted.summary
+    distances = np.linalg.norm(summary.means[:, None] - np.array(vectors), axis=2)
+    assert len(summary.axes) == 0 and distances.min() > 0.05 * distances.max()
+
+
+def test_missing_columns_are_unknown_and_thresholds_stay():
+    table = pd.get_dummies(LABELS).astype(int)
+    model = tiny(multi_label=True, threshold=0.34, warm_start=True).fit(TEXTS, table)
+    update = pd.DataFrame({"city": [*table["city"], *[0] * 24], "colour": [0] * 96 + [1] * 24})
+    model.set_params(threshold=0.5, epochs=1).fit(TEXTS + COLOURS, update)
+    predicted = pd.DataFrame(model.predict(TEXTS + COLOURS), columns=model.class_names_)
+    assert (predicted[:96][table.columns] == table).to_numpy().mean() > 0.98 and predicted["colour"][96:].mean() > 0.7
+    assert model.thresholds_.tolist() == [0.34] * 4 and model.dev_scores_["micro_f1"] > 0.8
+
+
+def test_a_tagger_keeps_the_kinds_that_the_rows_leave_unmarked():
+    sentences, tags = tagged_examples()
+    model = Tagger(**FAST, warm_start=True).fit(sentences, tags)
+    colours = [text.split() for text in COLOURS]
+    known = {word for sentence in sentences for word in sentence}
+    colour_tags = [["O" if word in known else "B-colour" for word in sentence] for sentence in colours]
+    only_cities = [[tag if tag.endswith("city") else "O" for tag in row] for row in tags]
+    model.set_params(epochs=2).fit(sentences + colours, only_cities + colour_tags)
+    assert model.score(sentences, tags) > 0.96 and model.score(colours, colour_tags) > 0.7
+
+
+def test_shared_names_that_the_head_does_not_predict_are_other_labels(saved):
+    by_length = ["animal" if len(text) > 25 else "city" for text in TEXTS]
+    with pytest.warns(MinibertWarning, match=r"\(animal, city, food\) are dropped, since it does not predict"):
+        assert len(Classifier(saved, **BRIEF, dev_share=0).fit(TEXTS, by_length).classes_) == 2
+    mistakes = [{"animal": "city", "city": "animal"}[label] for label in LABELS[:16] + LABELS[24:40]]
+    assert len(Classifier(saved, **BRIEF, dev_share=0).fit(TEXTS[:16] + TEXTS[24:40], mistakes).classes_) == 3
+
+
+def test_a_kept_head_moves_on_to_windows(saved):
+    texts = ["and so on " * 180 + word for word in ("dog", "paris", "soup")]
+    model = Classifier(saved, **BRIEF).fit(texts, ["animal", "city", "food"])
+    assert model.recipe_["long"] == "windows"
