@@ -30,6 +30,8 @@ DRAWN_PER_EXAMPLE = 16  # of the rows' vectors, and as many of the replayed ones
 # What the new rows count in the loss, where the replayed vectors count 1. Words count less, since sentences that are
 # picked for a new tag have far more of it than others do.
 TEXTS_WEIGHT, WORDS_WEIGHT = 0.5, 0.1
+# New texts lie further from their label's mean than those that the model was trained on, and new words further still.
+TEXTS_SPREAD, WORDS_SPREAD = 1.4, 2.0
 
 
 def label_counts(split: TokenizedSplit, task: Task) -> np.ndarray:  # [labels]
@@ -140,7 +142,7 @@ class Replay:
         is_absent = label_counts(split, task) == 0
         weights = weights * task.is_known(targets, old_answers(inputs), is_absent, labels)
 
-        drawn = kept.summary.draw(run.options.seed)
+        drawn = kept.summary.draw(run.options.seed, WORDS_SPREAD if task.is_per_token else TEXTS_SPREAD)
         replayed = Vectors(drawn, old_answers(drawn), np.ones((len(drawn), *weights.shape[1:])))
         return Replay(task.objective(split), Vectors(inputs, targets, weights), replayed, size)
 

@@ -22,7 +22,6 @@ MIN_POOLED = 5  # Each mean and each axis stands for at least this many vectors,
 MAX_AXES = 128
 SAMPLE, SAMPLE_PER_LABEL = 1000, 20  # texts; or sentences with twenty times as many words
 DRAWS, MIN_DRAWS = 8192, 32  # in all, and for each label
-SPREAD = 1.4  # New texts lie further from their label's mean than those that the model was trained on.
 
 
 class Summary(NamedTuple):
@@ -80,10 +79,10 @@ class Summary(NamedTuple):
             return False
         return bool(np.linalg.norm(now - self.fingerprint) <= 0.01 * np.linalg.norm(now))
 
-    def draw(self, seed: int) -> np.ndarray:  # [draws, hidden]
-        """Vectors such as new texts of its labels would give."""
+    def draw(self, seed: int, spread: float) -> np.ndarray:  # [draws, hidden]
+        """Vectors such as new texts of its labels would give. `spread` widens the Gaussians."""
         draws = np.maximum(DRAWS * self.counts // self.counts.sum(), MIN_DRAWS * (self.counts > 0))
-        return self.means.repeat(draws, axis=0) + SPREAD * self._residuals(draws.sum(), seed)
+        return self.means.repeat(draws, axis=0) + spread * self._residuals(draws.sum(), seed)
 
     def like_its_rows(self) -> np.ndarray:  # [vectors, hidden]
         """As many vectors as it was made from, with the same means."""
