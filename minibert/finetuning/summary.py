@@ -20,6 +20,7 @@ from ..text.sequences import Tokens
 
 MIN_POOLED = 5  # Each mean and each axis stands for at least this many vectors, so that none is one text's.
 MAX_AXES = 128
+MAX_DRIFT = 0.1  # of the fingerprint's length. It leaves room for half precision, in either of the two runs.
 SAMPLE, SAMPLE_PER_LABEL = 1000, 20  # texts; or sentences with twenty times as many words
 DRAWS, MIN_DRAWS = 8192, 32  # in all, and for each label
 
@@ -77,7 +78,7 @@ class Summary(NamedTuple):
         now = _fingerprint(network, runtime)
         if now.shape != self.fingerprint.shape:
             return False
-        return bool(np.linalg.norm(now - self.fingerprint) <= 0.01 * np.linalg.norm(now))
+        return bool(np.linalg.norm(now - self.fingerprint) <= MAX_DRIFT * np.linalg.norm(now))
 
     def draw(self, seed: int, spread: float) -> np.ndarray:  # [draws, hidden]
         """Vectors such as new texts of its labels would give. `spread` widens the Gaussians."""
@@ -133,7 +134,7 @@ def _fingerprint(network: FineTunedModel, runtime: Runtime) -> np.ndarray:  # [h
     config = network.config
     ids = np.linspace(0, config.vocab_size - 1, min(8, config.max_positions)).astype(np.int64)
     with _headless(network):
-        [vectors] = run_by_token(network, Runtime.choose(runtime.device, "fp32"), None, [Tokens(ids, ids * 0)])
+        [vectors] = run_by_token(network, runtime, None, [Tokens(ids, ids * 0)])
     return vectors.mean(axis=0)
 
 
