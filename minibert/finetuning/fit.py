@@ -205,7 +205,7 @@ def _tell_update(at_risk: list[str], unscored: list[str], quiet: bool) -> None:
     if at_risk:
         tell(
             f"update:  the rows have few or none of {some(at_risk)}, so only the head is trained, and it rehearses "
-            "its earlier answers; with rows of every label, the whole model would be",
+            "its earlier answers; with more of those, the whole model would be",
             quiet,
         )
     if unscored:

@@ -64,7 +64,9 @@ def _uncovered_labels(task: Task, train: TokenizedSplit, kept: TrainedHead) -> l
     earlier_shares = earlier / earlier.sum()
     has_shrunk = counts < earlier_shares * all_counts.sum() / 3
     if kept.summary:
-        is_thin = (counts < np.minimum(FEW, earlier / 2)) | (has_shrunk & (counts < PLENTY))
+        # To learn a new label the encoder must move far, and it takes more rows to hold the old ones in place.
+        enough = PLENTY if len(task.names) > len(labels) else FEW
+        is_thin = (counts < np.minimum(enough, earlier / 2)) | (has_shrunk & (counts < PLENTY))
     else:  # The earlier shares are a guess, so only a plain case counts.
         is_thin = has_shrunk & (counts < FEW)
     is_uncovered = counts == 0
