@@ -43,7 +43,9 @@ def small_default(monkeypatch, tmp_path):
         ("serving.md", "vectors.npy"),
     ],
 )
-def test_the_commands(name, made, cli, small_default, tmp_path):
+def test_the_commands(name, made, cli, small_default, tmp_path, monkeypatch):
+    if name == "serving.md":  # Its student would train on seven copies of each text, for a minute.
+        monkeypatch.setattr("minibert.finetuning.recipe.MAX_EPOCHS", 4)
     for program, *arguments in (shlex.split(line, comments=True) for line in blocks(name, "sh").splitlines()):
         if program == "make":
             assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text(encoding="utf-8")
@@ -58,7 +60,8 @@ def test_the_commands(name, made, cli, small_default, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "made"), [("README.md", "my-model"), ("python.md", "aa-model")])
-def test_the_python_examples(name, made, small_default):
+def test_the_python_examples(name, made, small_default, monkeypatch):
+    monkeypatch.setattr("minibert.finetuning.recipe.MAX_EPOCHS", 8)
     exec(blocks(name, "python"), {})
     assert Classifier.load(made).classes_.tolist() == ["account", "billing", "bug", "delivery"]
 
