@@ -17,7 +17,7 @@ from .text.sequences import Tokens
 
 SORT_WINDOW = 4096  # documents sorted at a time, which bounds memory
 BATCH_SIZE = 512  # the most documents in a batch, however short they are
-FP32_CPU_TOKENS = 1536  # With more, glibc gives a layer's temporaries back to the system, and the next faults them in.
+FP32_CPU_TOKENS = 1024  # With more, glibc gives a layer's temporaries back to the system, and the next faults them in.
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 Document = Sequence[Tokens]  # one sequence, or a long text's windows
