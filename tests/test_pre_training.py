@@ -12,10 +12,11 @@ import transformers
 from safetensors.torch import load_file
 
 from experiments.findings import pretraining as finding
-from minibert import Bert, MinibertError, load_dataset, pretrain
+from minibert import Bert, MinibertError, MinibertWarning, load_dataset, pretrain
+from minibert.checkpoint import migrations
 from minibert.text.learning import SPECIAL, learn_tokenizer
 from minibert.text.passages import cut_passages
-from minibert.training import run
+from minibert.training import resuming, run
 from tests.support import ROOT, THINGS, TORCHRUN
 from tests.test_docs import blocks
 
@@ -118,6 +119,44 @@ def test_a_stopped_run_ends_with_the_same_weights_and_snapshots(how, step, tmp_p
     with pytest.raises(MinibertError, match="snapshots is from another run"):
         pretrain(DOCUMENTS, broken, overwrite=True, **options)
     assert torch.equal(weights(whole), weights(broken))
+
+
+MARKED = ["फूल", "फल", "パン", "ハン", "ข้าว", "ขาว", "má", "mà", "ma", "schön", "schon"]
+MARKED_DOCUMENTS = [" ".join(MARKED[index:] + MARKED[:index]) for index in range(len(MARKED))] * 4
+
+
+def test_marks_tell_words_apart_here_and_in_transformers(tmp_path):
+    pretrain(MARKED_DOCUMENTS, tmp_path, **OPTIONS)
+    ours, theirs = Bert.load(tmp_path), transformers.AutoTokenizer.from_pretrained(tmp_path)
+    assert [ours.tokenize(word.upper()) for word in MARKED] == [[word] for word in MARKED]
+    assert ours.batch(MARKED_DOCUMENTS[:1]).ids.tolist() == theirs(MARKED_DOCUMENTS[0])["input_ids"]
+    unmarked = learn_tokenizer(["cafe cafe"], 50)
+    assert unmarked.encode("café") == unmarked.encode("cafe")
+
+
+def test_a_run_that_was_begun_without_marks_goes_on_without_them(tmp_path, monkeypatch):
+    settings = resuming._settings
+
+    def settings_of_the_release(*arguments):
+        return {name: value for name, value in settings(*arguments).items() if name != "keeps_marks"}
+
+    def stop(*_):
+        signal.raise_signal(signal.SIGINT)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt), pytest.warns(MinibertWarning):
+        patch.setattr(migrations, "vocabulary_keeps_marks", lambda _: False)
+        patch.setattr(resuming, "_settings", settings_of_the_release)
+        pretrain(MARKED_DOCUMENTS, tmp_path, on_step=stop, **OPTIONS)
+    with pytest.raises(KeyboardInterrupt):
+        pretrain(MARKED_DOCUMENTS, tmp_path, resume=True, on_step=stop, **OPTIONS)
+    pretrain(MARKED_DOCUMENTS, tmp_path, resume=True, **OPTIONS)
+    assert Bert.load(tmp_path).tokenize("má mà") == ["ma", "ma"]
+
+
+def test_a_vocabulary_too_small_for_the_alphabet_is_reported(tmp_path):
+    ideographs = ["".join(chr(0x4E00 + 10 * row + column) for column in range(10)) for row in range(30)]
+    with pytest.warns(MinibertWarning, match="91% of the text is lost.*raise vocab_size"):
+        pretrain(ideographs, tmp_path, **OPTIONS | {"vocab_size": 32})
 
 
 def test_two_processes_make_the_same_updates_as_one(tmp_path):

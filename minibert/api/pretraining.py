@@ -21,9 +21,10 @@ from ..finetuning.models import PretrainedModel
 from ..model.config import Config
 from ..model.heads import PretrainingModel, initialize
 from ..tasks.masked_lm import Corpus, MaskedExamples, MaskedLMOptions
-from ..text.coverage import warn_if_unreadable
+from ..text.coverage import can_read, lost_share, warn_if_unreadable
 from ..text.learning import learn_tokenizer
 from ..text.passages import cut_passages
+from ..text.wordpiece import MAX_WORD_LENGTH, Tokenizer
 from ..training.options import count, option, positive, show_options
 from ..training.resuming import begin_run, find_earlier_run
 from ..training.run import Run, open_run
@@ -137,16 +138,20 @@ def pretrain(
         earlier = find_earlier_run(run, start=None)
         given = [document for document in as_documents(texts) if document.strip()]
         documents = without(given, as_texts(exclude))
-        tokenizer = learn_tokenizer(documents, checked.vocab_size)
+        keeps_marks = migrations.vocabulary_keeps_marks(earlier.required_settings)
+        tokenizer = learn_tokenizer(documents, checked.vocab_size, keeps_marks)
         config = replace(config, vocab_size=len(tokenizer.vocabulary))
         passages, owners = cut_passages(documents, tokenizer, checked.max_length, paired=checked.has_nsp)
         corpus = Corpus.of(tokenizer, passages, owners)
         examples, held_out = corpus.split(checked.has_nsp, checked.max_length, checked.seed)
         vocabulary = np.frombuffer("\n".join(tokenizer.vocabulary).encode(), np.uint8)
-        run, finished = begin_run(run, earlier, checked.values(), None, [vocabulary, *corpus.arrays()])
+        settings = checked.values() | {"keeps_marks": keeps_marks}
+        run, finished = begin_run(run, earlier, settings, None, [vocabulary, *corpus.arrays()])
         if finished:
             return finished.minibert_section["training"]["report"]
         _check_no_snapshots(run)
+        if not run.is_resumed:
+            _warn_if_lossy(tokenizer, documents, checked.vocab_size)
 
         network = _random_network(config, checked)
         weights = sum(weight.numel() for weight in network.parameters())
@@ -210,6 +215,16 @@ def _tell_corpus(report: Report, corpus: Corpus, train: MaskedExamples, held_out
     tell(f"{report['documents']:,} documents: {examples}, and {held_out.size:,} sentences held out", quiet)
     if cut := np.count_nonzero(corpus.store.lengths > corpus.tokenizer.room(train.max_length)):
         warn(f"{cut:,} of {len(corpus.sentences):,} sentences are cut to {train.max_length} tokens")
+
+
+def _warn_if_lossy(tokenizer: Tokenizer, documents: list[str], size: int) -> None:
+    if can_read(tokenizer, documents):
+        return
+    if len(tokenizer.vocabulary) == size:
+        remedy = f"raise {argument('vocab_size')}, to make room for every character"
+    else:
+        remedy = f"put spaces between words, since one of over {MAX_WORD_LENGTH} characters is unknown"
+    warn(f"{lost_share(tokenizer, documents):.0%} of the text is lost to the new vocabulary: {remedy}")
 
 
 def _config(options: PretrainingOptions) -> Config:

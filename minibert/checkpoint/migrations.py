@@ -128,6 +128,11 @@ def corpus_as_begun(earlier: Stored, documents: list[str], excluded: Iterable[Te
     return _without_whole_texts(documents, excluded) if _is_format_1(earlier) else without(documents, excluded)
 
 
+def vocabulary_keeps_marks(earlier: Stored) -> bool:
+    """Up to release 0.2.0, `pretrain` stripped every accent and mark. A resumed run must learn its vocabulary again."""
+    return earlier.get("keeps_marks", False) if earlier else True
+
+
 def _without_whole_texts(documents: list[str], excluded: Iterable[Text]) -> list[str]:
     """Format 1 left out only the documents that were, letter for letter, an excluded text."""
 

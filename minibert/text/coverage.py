@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..errors import warn
 from .store import Item, chunks
-from .wordpiece import Tokenizer
+from .wordpiece import Tokenizer, has_mark
 from .words import word_spans
 
 Texts = Sequence[Sequence[str]]  # each a string, a pair, or a list of words
@@ -147,9 +147,9 @@ def _is_lost(tokenizer: Tokenizer, word: str, counts_scraps: bool) -> bool:
     ids = tokenizer.encode(word.lower() if word.isupper() else word)  # A cased model spells out any word in capitals.
     if tokenizer.unk in ids:
         return True
-    letters = unicodedata.normalize("NFD", word)  # with each mark, and each letter of a Korean syllable, on its own
-    if tokenizer.normalization.strip_accents and any(unicodedata.category(char) == "Mn" for char in letters):
+    if tokenizer.normalization.strip_accents and has_mark(word):
         return True
+    letters = unicodedata.normalize("NFD", word)  # with each letter of a Korean syllable on its own
     return counts_scraps and len(ids) > 1 and len(letters) <= SCRAP_LENGTH * len(ids)
 
 

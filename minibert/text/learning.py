@@ -9,15 +9,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from .wordpiece import CONTINUATION, MAX_WORD_LENGTH, Normalization, Tokenizer
+from .wordpiece import CONTINUATION, MAX_WORD_LENGTH, Normalization, Tokenizer, has_mark
 
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 Pair = tuple[str, str]
 
 
-def learn_tokenizer(texts: Iterable[str], size: int) -> Tokenizer:
+def learn_tokenizer(texts: Iterable[str], size: int, keeps_marks: bool = True) -> Tokenizer:
     """An uncased tokenizer of `size` pieces, or of fewer if no more occur twice. The texts' order does not matter."""
-    word_counts = _count_words(texts)
+    # Most of what stands between spaces recurs, and need be normalised only once.
+    as_written = Counter(written for text in texts for written in text.split(" "))
+    # In most languages a mark tells two words apart: it is a vowel in Hindi, and a tone in Thai or Vietnamese. Only if
+    # the texts have none are marks stripped, so that a later "café" reads as "cafe" and is not unknown.
+    normalization = Normalization(strip_accents=not (keeps_marks and any(map(has_mark, as_written))))
+    word_counts = _count_words(as_written, normalization)
     words = [_characters(word) for word in word_counts]
     counts = list(word_counts.values())
 
@@ -33,17 +38,15 @@ def learn_tokenizer(texts: Iterable[str], size: int) -> Tokenizer:
         if len(vocabulary) >= size:
             break
         vocabulary[piece] = None
-    return Tokenizer(list(vocabulary), Normalization())
+    return Tokenizer(list(vocabulary), normalization)
 
 
 def _characters(word: str) -> list[str]:
     return [word[0], *(CONTINUATION + character for character in word[1:])]
 
 
-def _count_words(texts: Iterable[str]) -> Counter[str]:
-    # Most of what stands between spaces recurs, and need be normalised only once.
-    as_written = Counter(written for text in texts for written in text.split(" "))
-    splitter = Tokenizer(SPECIAL, Normalization())
+def _count_words(as_written: Counter[str], normalization: Normalization) -> Counter[str]:
+    splitter = Tokenizer(SPECIAL, normalization)
     counts: Counter[str] = Counter()
     for written, count in as_written.items():
         for word in splitter.normalized_words(written):

@@ -1,6 +1,7 @@
 """WordPiece in bulk, through the `tokenizers` library. `by_hand.py` shows what it does."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
@@ -124,6 +125,11 @@ class Tokenizer:
     def copy_of_pipeline(self) -> tokenizers.Tokenizer:
         """The library's own object, for an export to add to."""
         return tokenizers.Tokenizer.from_str(self._pipeline.to_str())
+
+
+def has_mark(text: str) -> bool:
+    """Whether stripping accents would take anything from the text."""
+    return any(unicodedata.category(char) == "Mn" for char in unicodedata.normalize("NFD", text))
 
 
 def _pipeline(ids: dict[str, int], normalization: Normalization, added: Sequence[AddedToken]) -> tokenizers.Tokenizer:
