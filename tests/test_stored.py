@@ -21,7 +21,7 @@ FORMAT_1 = ROOT / "tests" / "stored" / "format-1"
 STOPPED = ROOT / "tests" / "stored" / "format-1-stopped"
 EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
 # The stored models have 18 words and 16 positions.
-pytestmark = pytest.mark.filterwarnings("ignore:.*(were cut to 12 tokens|of the tokens are .UNK)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(were cut to 12 tokens|is lost to this model)")
 RUNS = json.loads((STOPPED / "expected.json").read_text())
 
 

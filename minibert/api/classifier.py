@@ -23,7 +23,7 @@ from ..tasks.tokenized import TokenizedSplit, Truth, warn_of_truncation
 from ..text.inputs import Inputs
 from ..text.sequences import Tokens
 from .estimator import Estimator, only_windows
-from .holder import text_or_pair
+from .holder import single_texts, text_or_pair
 
 
 class Prediction(NamedTuple):
@@ -128,7 +128,7 @@ class Classifier(Estimator[Classification], kind="classify"):
     def explain(self, text: str, pair: str | None = None, *, label: Any = None) -> Explanation:
         """How much each word adds to a label's logit, by integrated gradients. By default, the best label's."""
         model, checked = self._model, text_or_pair(text, pair)
-        task, inputs = model.task, model.inputs([checked])
+        task, inputs = model.task, self._studied([checked])
         scores = self._first_scores(inputs)
         index = int(scores.argmax()) if label is None else task.labels.index(label)
         warn_of_truncation(inputs.count_cut(), 1, model.form)
@@ -194,6 +194,6 @@ class Classifier(Estimator[Classification], kind="classify"):
 
     def _traced(self, texts: list[Any]) -> list[Tokens]:
         """Under AA and AWA, every text is read with the first one's best label."""
-        task, inputs = self._model.task, self._model.inputs(as_texts(texts))
+        task, inputs = self._model.task, self._studied(single_texts(texts))
         best = int(self._first_scores(inputs).argmax()) if task.is_per_pair else 0
         return only_windows(inputs, task.auxiliary_for(best))

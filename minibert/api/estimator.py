@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from ..checkpoint.reading import Checkpoint
-from ..data.arrays import as_columns, as_texts, as_weights
+from ..data.arrays import as_columns, as_weights
 from ..data.pages import Page
 from ..data.rows import Split
 from ..errors import MinibertError, in_command, silent, some, warn
@@ -35,15 +35,15 @@ from ..study.trace import Tracer
 from ..tasks.kinds import KINDS, Kind
 from ..tasks.task import AnyTask, Scores
 from ..tasks.tokenized import TokenizedSplit, Truth, warn_of_truncation
+from ..text.coverage import checked_chunks, warn_if_unreadable
 from ..text.inputs import Inputs
 from ..text.sequences import Tokens
-from ..text.store import chunks
 from ..text.words import Worded
 from ..training.options import docstring_with
 from ..training.resuming import FREE_OPTIONS
 from ..training.run import check_spared, open_run
 from .bert import start_from
-from .holder import NetworkHolder, text_or_pair
+from .holder import NetworkHolder, single_texts, text_or_pair
 
 Self = TypeVar("Self", bound="Estimator")
 
@@ -200,6 +200,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         It holds the `layers` listed; by default all, or as many as fit in 10 MB. Of windows, it shows the first.
         """
         model, checked = self._model, text_or_pair(text, pair)
+        warn_if_unreadable(model.tokenizer, [checked])
         return self._page(Reading(Inputs([checked], model.form, model.tokenizer, []), checked), layers)
 
     # scikit-learn's conventions.
@@ -298,7 +299,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         """The logits of one block of texts after another, and at the end any warning about the texts."""
         hints = self._hints or Hints()
         seen, cut, blank = 0, 0, []
-        for chunk in chunks(texts):
+        for chunk in checked_chunks(model.tokenizer, texts):
             inputs = model.inputs(chunk)
             yield from model.logits(inputs, np.arange(len(chunk)), self._runtime(), hints)
             blank += [row for row, text in enumerate(chunk, seen) if not "".join(text).strip()]
@@ -340,7 +341,12 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         return render(self._name, reading, self._tracer().trace(reading.tokens()), chosen, decision=decision)
 
     def _traced(self, texts: list[Any]) -> list[Tokens]:
-        return only_windows(self._model.inputs(as_texts(texts)))
+        return only_windows(self._studied(single_texts(texts)))
+
+    def _studied(self, texts: list[Any]) -> Inputs:
+        """The few texts of one trace or explanation, tokenized."""
+        warn_if_unreadable(self._model.tokenizer, texts)
+        return self._model.inputs(texts)
 
     def _worded(self, texts: list[Any]) -> list[Worded]:
         return read_texts(texts, self._model.tokenizer, self._model.form.max_length, masks=False)
@@ -361,6 +367,7 @@ def only_windows(inputs: Inputs, auxiliary: int = 0) -> list[Tokens]:
 def _tokenized(model: FittedModel, rows: Split, sample_weight: Any = None) -> TokenizedSplit:
     weights = as_weights(sample_weight, len(rows.texts))
     targets = model.task.encode(rows.labels, "given")
+    warn_if_unreadable(model.tokenizer, rows.texts)
     return TokenizedSplit.of(model.inputs(rows.texts), targets, "given", weights)
 
 

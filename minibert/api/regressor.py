@@ -53,7 +53,7 @@ class Regressor(Estimator[Regression], kind="regress"):
     def explain(self, text: str, pair: str | None = None) -> Explanation:
         """How much each word adds to the number, by integrated gradients. `logit` is that number."""
         model, checked = self._model, text_or_pair(text, pair)
-        inputs = model.inputs([checked])
+        inputs = self._studied([checked])
         warn_of_truncation(inputs.count_cut(), 1, model.form)
         words, output, baseline_output = explain(self._placed(), lambda outputs: outputs[:, 0], inputs, checked, 0)
         value, baseline = model.task.values(np.array([[output], [baseline_output]])).tolist()

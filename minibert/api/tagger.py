@@ -15,8 +15,8 @@ from ..tasks.entities import spans
 from ..tasks.tagging import Tagging
 from ..tasks.task import Scores
 from ..tasks.tokenized import Truth
+from ..text.coverage import checked_chunks
 from ..text.sequences import Tokens
-from ..text.store import chunks
 from ..text.words import word_spans
 from .estimator import Estimator, only_windows
 
@@ -99,7 +99,7 @@ class Tagger(Estimator[Tagging], kind="tag"):
         model = self._model
         hints = self._hints or Hints()
         given = texts if isinstance(texts, Iterator) else as_list(texts, "texts")
-        for chunk in chunks(_checked(text, index) for index, text in enumerate(given)):
+        for chunk in checked_chunks(model.tokenizer, (_checked(text, index) for index, text in enumerate(given))):
             sentences = [self._sentence(text) for text in chunk]
             inputs = model.inputs([sentence.words for sentence in sentences])
             logits = model.outputs(inputs, np.arange(len(chunk)), self._runtime(), hints)  # [words, tags]
@@ -133,7 +133,7 @@ class Tagger(Estimator[Tagging], kind="tag"):
     def _traced(self, texts: list[Any]) -> list[Tokens]:
         if any(isinstance(text, tuple) for text in texts):
             raise MinibertError("a tagger reads one text, and not a pair")
-        return only_windows(self._model.inputs([self._sentence(_checked(text, 0)).words for text in texts]))
+        return only_windows(self._studied([self._sentence(_checked(text, 0)).words for text in texts]))
 
 
 def _checked(text: Any, index: int) -> str | list[str]:

@@ -15,6 +15,7 @@ from ..errors import MinibertError
 from ..evaluation.intervals import share_interval
 from ..study.pictures import check_picture
 from ..text.by_hand import step_by_step
+from ..text.coverage import warn_if_unreadable
 from . import display
 from .kinds import CLI_KINDS, kind_of_model, machine_options
 from .predicting import model_and_data
@@ -22,7 +23,9 @@ from .sources import Reader, is_dataset
 
 
 def tokenize(args: Namespace) -> None:
-    steps = step_by_step(Checkpoint(args.model).tokenizer, args.text)
+    tokenizer = Checkpoint(args.model).tokenizer
+    warn_if_unreadable(tokenizer, [args.text])
+    steps = step_by_step(tokenizer, args.text)
     display.show(args, {"tokens": steps.tokens, "ids": steps.ids}, lambda _: display.tokenization(args.text, steps))
 
 

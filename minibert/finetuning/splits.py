@@ -13,12 +13,11 @@ from ..errors import MinibertError, argument, warn
 from ..tasks.options import FitOptions
 from ..tasks.task import Task
 from ..tasks.tokenized import TokenizedSplit, percent
+from ..text.coverage import warn_if_unreadable
 from ..text.inputs import InputFormat
 from ..training.resuming import EarlierRun
 from .models import Columns, TrainedHead
 from .start import Start
-
-MAX_UNKNOWN_SHARE = 0.1  # of the tokens, beyond which the model plainly cannot read the texts
 
 
 class Given(NamedTuple):
@@ -110,6 +109,9 @@ def tokenize(task: Task, rows: Rows, form: InputFormat, start: Start) -> Splits:
     train = tokenized("train", rows.train, rows.weights)
     dev = tokenized("dev", rows.dev) if rows.dev else None
     test = tokenized("test", rows.test) if rows.test else None
+    for name, split in (("training", rows.train), ("dev", rows.dev), ("test", rows.test)):
+        if split and warn_if_unreadable(start.tokenizer, split.texts, f"the {name} text"):
+            break
     return Splits(train, dev, test)
 
 
@@ -174,9 +176,6 @@ def describe_splits(splits: Splits, targets: str) -> list[str]:
 def _describe_tokens(train: TokenizedSplit) -> str:
     inputs, tokenizer = train.inputs, train.inputs.tokenizer
     unknown = np.count_nonzero(inputs.first.ids == tokenizer.unk) / max(1, len(inputs.first.ids))
-    if unknown > MAX_UNKNOWN_SHARE:
-        remedy = f"try {argument('model', 'bert-base-multilingual-cased')}"
-        warn(f"{unknown:.0%} of the tokens are {tokenizer.vocabulary[tokenizer.unk]}: {remedy}")
     lengths = inputs.lengths()
     return (
         f"tokens:  median {np.median(lengths):.0f}, 95% within {np.percentile(lengths, 95):.0f}, "

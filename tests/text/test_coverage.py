@@ -3,9 +3,10 @@ import unicodedata
 
 import pytest
 
-from minibert import MinibertWarning
+from minibert import MinibertError, MinibertWarning, Tagger
 from minibert.text.coverage import can_read, checked_chunks, lost_share, warn_if_unreadable
 from minibert.text.learning import learn_tokenizer
+from tests.support import FAST, tiny
 from tests.text.test_wordpiece import tokenizer_of
 
 FOREIGN = {
@@ -93,3 +94,27 @@ def test_each_way_to_use_bert_says_once_how_much_is_lost(bert, call):
     with pytest.warns(MinibertWarning, match=r"\d\d% of the text is lost.*bert-base-multilingual-cased") as caught:
         call(bert, "Доставка пришла слишком [MASK].")
     assert len(caught) == 1
+
+
+def test_the_estimators_and_commands_say_once_how_much_is_lost(classifier, cli):
+    texts = FOREIGN["russian"]
+    words = [text.split()[:3] for text in texts]
+    tagger = Tagger(**FAST | {"epochs": 1})
+    for call in (
+        lambda: tiny(epochs=1).fit(texts, ["late", "broken"]),
+        lambda: classifier.predict(texts),
+        lambda: classifier.evaluate(texts, ["city", "food"]),
+        lambda: classifier.inspect(texts[0]),
+        lambda: classifier.trace(texts[0]),
+        lambda: tagger.fit(words, [["B-THING", "O", "O"]] * 2),
+        lambda: tagger.entities(texts[0]),
+    ):
+        with pytest.warns(MinibertWarning) as caught:
+            call()
+        assert sum("text is lost to this model" in str(warning.message) for warning in caught) == 1
+    assert "of the text is lost" in cli("tokenize", texts[0], "--model", "bert-tiny").err
+
+
+def test_a_classifier_takes_no_list_for_a_pair(classifier):
+    with pytest.raises(MinibertError, match="a list is many texts"):
+        classifier.patching(["dog", "cat"], ["soup", "rice"], lambda trace: trace.class_logits[0])
