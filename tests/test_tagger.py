@@ -245,3 +245,10 @@ def test_parts_of_speech_from_a_real_treebank(cli, tmp_path):
     assert cli("train", train, "--out", tmp_path, *flags).status == 0
     scores = json.loads(cli("evaluate", tmp_path, test, "--json").out)  # the model remembers its column
     assert scores["rows"] == 2077 and scores["accuracy"] > 0.75 and "NNP" in scores["per_label"]
+
+
+def test_the_scores_that_a_stream_holds_are_bounded_by_the_number_of_tags(tagger, monkeypatch):
+    monkeypatch.setattr("minibert.api.tagger.LOGITS_PER_BLOCK", 10 * len(tagger.classes_))
+    texts = iter(["paris again"] * 100)
+    next(tagger.stream(texts))
+    assert len(list(texts)) > 90

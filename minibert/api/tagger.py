@@ -10,13 +10,14 @@ from ..data.pages import Page
 from ..errors import MinibertError, some
 from ..evaluation.report import Cases, Section, label_sections
 from ..fast.acceleration import Hints
-from ..finetuning.models import FittedModel
+from ..finetuning.models import LOGITS_PER_BLOCK, FittedModel
 from ..tasks.entities import spans
 from ..tasks.tagging import Tagging
 from ..tasks.task import Scores
 from ..tasks.tokenized import Truth
 from ..text.coverage import checked_chunks
 from ..text.sequences import Tokens
+from ..text.store import CHUNK_CHARACTERS
 from ..text.words import word_spans
 from .estimator import Estimator, only_windows
 
@@ -99,7 +100,10 @@ class Tagger(Estimator[Tagging], kind="tag"):
         model = self._model
         hints = self._hints or Hints()
         given = texts if isinstance(texts, Iterator) else as_list(texts, "texts")
-        for chunk in checked_chunks(model.tokenizer, (_checked(text, index) for index, text in enumerate(given))):
+        # Each word has a score for every tag, so with thousands of tags a chunk must hold few words.
+        characters = min(CHUNK_CHARACTERS, 8 * LOGITS_PER_BLOCK // len(model.task.tags))
+        checked = (_checked(text, index) for index, text in enumerate(given))
+        for chunk in checked_chunks(model.tokenizer, checked, characters):
             sentences = [self._sentence(text) for text in chunk]
             inputs = model.inputs([sentence.words for sentence in sentences])
             logits = model.outputs(inputs, np.arange(len(chunk)), self._runtime(), hints)  # [words, tags]

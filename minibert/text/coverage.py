@@ -77,11 +77,11 @@ def warn_if_unreadable(tokenizer: Tokenizer, texts: Texts, what: str = "the text
     return True
 
 
-def checked_chunks(tokenizer: Tokenizer, texts: Iterable[Item]) -> Iterator[list[Item]]:
+def checked_chunks(tokenizer: Tokenizer, texts: Iterable[Item], characters: int | None = None) -> Iterator[list[Item]]:
     """As `chunks`, with a warning at the first that cannot be read. It does not wait, since a stream may not end."""
     has_warned = False
     seen = 0
-    for chunk in chunks(texts):
+    for chunk in chunks(texts, characters):
         if not has_warned:
             what = f"texts {seen + 1:,} to {seen + len(chunk):,}" if seen else "the text"
             has_warned = warn_if_unreadable(tokenizer, chunk, what)

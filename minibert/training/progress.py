@@ -118,9 +118,9 @@ class Meter:
         progress.loss_sum, progress.tokens, progress.seconds = 0.0, 0, 0.0
         return epoch
 
-    def report(self, epoch: Epoch, metric: str) -> None:
+    def report(self, epoch: Epoch, metric: str | None) -> None:
         line = f"epoch {epoch['epoch']}: loss {epoch['loss']:.4f}, {epoch['tokens'] / epoch['seconds']:,.0f} tokens/s"
-        if epoch["dev_score"] is not None:
+        if metric and epoch["dev_score"] is not None:
             line += f", dev {metric} {epoch['dev_score']:.4f}"
         self._say(line)
 

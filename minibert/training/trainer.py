@@ -141,7 +141,8 @@ class Trainer:
         progress.history.append(epoch)
         if self.is_done() and progress.bad_steps == progress.step:
             raise MinibertError(f"every update overflowed, so nothing was learned: use {argument('precision', 'fp32')}")
-        self.meter.report(epoch, self.early_stopping.metric)
+        # Dev rows that are too few to choose an epoch would only mislead with a score after each.
+        self.meter.report(epoch, None if self.early_stopping.keeps_last else self.early_stopping.metric)
         if is_best:
             progress.best_epoch = epoch["epoch"]
             self.state.best = {}  # The network itself holds the best weights now.

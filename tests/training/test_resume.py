@@ -56,7 +56,8 @@ def test_a_resumed_run_ends_with_the_same_weights(unbroken, tmp_path, moment):
     assert run([*command, "--out", tmp_path, "--resume"]) == 0
     assert (tmp_path / "model.safetensors").read_bytes() == weights
     files = sorted(path.name for path in tmp_path.iterdir())
-    assert files == ["config.json", "model.safetensors", "tokenizer_config.json", "vocab.txt"]
+    summary = ["head_inputs.npz"] if command[0] == "train" else []
+    assert files == ["config.json", *summary, "model.safetensors", "tokenizer_config.json", "vocab.txt"]
 
 
 def stop(folder, at=14, **options):

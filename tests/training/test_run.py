@@ -53,7 +53,7 @@ def test_a_seed_decides_the_result_and_leaves_the_callers_generator_alone():
 @pytest.mark.parametrize(("losses", "is_kept"), [([0.3, 0.1, 0.4], [1, 0, 0]), ([0.3, 0.1, 0.2], [0, 0, 1])])
 def test_the_best_epoch_is_delivered_and_a_tie_goes_to_the_lower_loss(monkeypatch, tmp_path, losses, is_kept):
     heads = script_dev_scores(monkeypatch, [0.9, 0.5, 0.9], losses)
-    assert tiny(epochs=3).fit(TEXTS, LABELS, out=tmp_path).dev_scores_["accuracy"] == 0.9
+    assert tiny(epochs=3, metric="accuracy").fit(TEXTS, LABELS, out=tmp_path).dev_scores_["accuracy"] == 0.9
     assert [torch.equal(Classifier.load(tmp_path).network.classifier.weight, head) for head in heads] == is_kept
 
 
