@@ -57,11 +57,11 @@ def test_no_flags_learn_and_the_printed_recipe_is_the_one_used(cli, table, tmp_p
 
 @pytest.mark.parametrize(
     ("options", "given_dev", "enough", "kept"),
-    [({}, False, 100, 3), ({}, False, 5, 1), ({}, True, 100, 3), ({"epochs": 3}, False, 100, 3)]
+    [({}, False, 100, 3), ({}, False, 5, 1), ({}, True, 100, 1), ({"epochs": 3}, False, 100, 3)]
     + [({"metric": "accuracy"}, False, 100, 1)],
 )
 @pytest.mark.filterwarnings("ignore:the model")
-def test_a_few_dev_rows_do_not_choose_the_epoch(options, given_dev, enough, kept, monkeypatch, capsys):
+def test_a_few_rows_cut_off_as_dev_do_not_choose_the_epoch(options, given_dev, enough, kept, monkeypatch, capsys):
     script_dev_scores(monkeypatch, [0.9, 0.5, 0.1])
     monkeypatch.setattr(recipe, "MAX_EPOCHS", 3)
     monkeypatch.setattr(recipe, "MIN_DEV_ROWS", enough)

@@ -68,9 +68,9 @@ def distill(
 
     with one_voice():
         rows = _checked_rows(model.task, texts, labels)
-        dev_rows = np.zeros(0, dtype=int)
+        cut_rows = None
         if dev is None:  # It is cut off before any copies are made, so that no copy of a dev text is trained on.
-            rows, dev, dev_rows = _with_dev(model.task, rows, checked)
+            rows, dev, cut_rows = _with_dev(model.task, rows, checked)
             if dev and labels is None:
                 dev = Split(dev.texts, known.as_given(_answers(teacher, dev.texts)[0]))
         asked = [*rows.texts, *as_texts(unlabelled)]
@@ -80,15 +80,14 @@ def distill(
 
     # The student is given the true labels where there are any, and the teacher's for the other texts.
     true = [] if labels is None else rows.labels
-    given = Given(asked, true + known.as_given(answers[len(true) :]), dev=dev, test=test, columns=model.columns)
+    targets = true + known.as_given(answers[len(true) :])
+    given = Given(asked, targets, dev=dev, test=test, columns=model.columns, cut_rows=cut_rows)
     head_weights = next(model.network.classifier.parameters()).detach().float().cpu().numpy()
     taught = Teacher(model.task, scores, len(true), checked.temperature, head_weights)
     kind = Classifier._kind._replace(
         new_task=taught.student_task, objective=taught.student_objective, check_labels=None
     )
-    student = _student(teacher, checked)._fit(kind, given, out, resume, overwrite, on_step)
-    student.dev_rows_ = dev_rows
-    return student
+    return _student(teacher, checked)._fit(kind, given, out, resume, overwrite, on_step)
 
 
 def _as_classifier(teacher: object, options: DistillOptions) -> Classifier:

@@ -96,8 +96,8 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         ----------
         labels : for each text, its label or labels, its number, or its words' tags.
         sample_weight : how much each row counts, in the loss and in a dev share. A row of weight 0 is left out.
-        dev : (texts, labels) on which the epoch is chosen; by default `dev_share` of the rows. If there are
-            under 100, the last epoch is kept, unless `metric` or `patience` is given.
+        dev : (texts, labels) on which the epoch is chosen; by default `dev_share` of the rows. If that share is
+            under 100 rows, the last epoch is kept, unless `metric` or `patience` is given.
         test : (texts, labels) that are scored once, at the end, into `test_scores_`.
         out : a folder for the best model so far, and for the state from which `resume` goes on.
         overwrite : replace the model or the stopped run in `out`.
@@ -105,7 +105,8 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         columns : such as {"text": ["subject"]}; saved, so that the commands read the same columns of other files.
         """
         # Both are read more than once.
-        texts, labels = (list(each) if isinstance(each, Iterator) else each for each in (texts, labels))
+        texts = list(texts) if isinstance(texts, Iterator) else texts
+        labels = list(labels) if isinstance(labels, Iterator) else labels
         given = Given(texts, labels, sample_weight, dev, test, as_columns(columns or {}))
         return self._fit(self._kind, given, out, resume, overwrite, on_step)
 

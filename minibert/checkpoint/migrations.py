@@ -109,7 +109,7 @@ def has_older_rules(earlier: Stored) -> bool:
 
 
 def keeps_last_as_begun(earlier: Stored, cut_rows: int) -> bool:
-    """Under older rules, few dev rows still chose the epoch if the user had given them, or the number of epochs."""
+    """Under older rules, few dev rows still chose the epoch if the user had given the number of epochs."""
     return "epochs" in earlier.get("chosen", []) and 0 < cut_rows < 100
 
 

@@ -1,13 +1,13 @@
 """A fit, from top to bottom: from texts and their targets to a fine-tuned model, for any kind of task."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ..checkpoint import migrations
 from ..data.rows import Split
-from ..errors import some, tell
+from ..errors import tell
 from ..model.heads import Model
 from ..tasks.kinds import Kind
 from ..tasks.options import FitOptions
@@ -21,16 +21,13 @@ from .calibration import calibrate
 from .models import Columns, FittedModel, TrainedHead
 from .network import check_freeze, frozen_layers, network_to_train
 from .recipe import (
-    choose_head_recipe,
     choose_recipe,
     describe_recipe,
-    head_epoch_size,
-    keeps_last_epoch,
     options_to_choose,
     with_long_and_pooling,
     with_resumed_options,
 )
-from .replay import HeadAlone, Replay, label_counts, labels_at_risk
+from .replay import HeadAlone, Replay, labels_at_risk, tell_update, unknown_labels
 from .splits import Given, Rows, Splits, checked_rows, describe_splits, input_format, tokenize, with_dev
 from .start import Start
 from .summary import Summary
@@ -46,7 +43,7 @@ class Fit(NamedTuple):
 
 
 def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: Run) -> Fit:
-    """Each step takes values and returns one. No weights are loaded until all that can be refused has been."""
+    """Each step takes values and returns one. The network is made last, so that bad input is refused at once."""
     # What came before. A run that is resumed, and a trained head that is kept, settle some of the options left open.
     earlier = find_earlier_run(run, start)
     chosen = options_to_choose(options, earlier)  # the names of those for which the user gave no value
@@ -62,14 +59,10 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
     splits = with_dev(splits, task, options, earlier)
 
     # The loss; and the recipe, which is the epochs, the batch size and the learning rates.
+    # If the rows would make a kept head forget some of its labels, that head alone is trained.
     objective = kind.objective(task, splits.train, options)
-    at_risk = labels_at_risk(task, splits.train, kept, earlier, start.name)  # If there are any, only the head trains.
-    if at_risk:
-        recipe = choose_head_recipe(options, start.config.hidden_size)
-        epoch_size = head_epoch_size(recipe, options)
-    else:
-        recipe = choose_recipe(options, start.config.hidden_size, objective, kept.task if kept else None)
-        epoch_size = objective.size
+    at_risk = labels_at_risk(task, splits.train, kept, earlier, start.name)
+    recipe = choose_recipe(options, start.config.hidden_size, objective, kept.task if kept else None, bool(at_risk))
 
     # A run is known by its settings and its data. If this very run has ended already, its model is handed back.
     settings = options.values() | recipe._asdict() | {"chosen": chosen}
@@ -80,21 +73,20 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
         return Fit(model, [], splits.cut_rows, rows.test)
 
     # The network; its training; and the model of the best epoch, which is saved if the run has a folder.
-    _tell_plan(splits, objective, describe_recipe(recipe, options, chosen, epoch_size), options.quiet)
+    _tell_plan(splits, objective, describe_recipe(recipe, options, chosen, objective, bool(at_risk)), options.quiet)
+    tell_update(at_risk, splits.dev, task, kept, options.quiet)
     network = network_to_train(start, kind, kept, objective, options, run.runtime)
     model = FittedModel(network, start.tokenizer, splits.train.inputs.form, objective.task, _columns(given, kept, task))
     run.check_saveable(model)
-    replay = Replay.of(network, objective, kept, at_risk, given.labels, epoch_size, run) if kept and at_risk else None
-    unscored = _kept_labels_not_in(splits.dev, task, kept)
-    _tell_update(at_risk, [task.names[label] for label in unscored], options.quiet)
-    validation = _validation(splits, objective, options, earlier, given.labels if replay else None, run)
+    replay = Replay.of(network, objective, kept, at_risk, given.labels, recipe, run) if kept and at_risk else None
+    unknown = unknown_labels(task, splits, given.labels) if replay else []
+    validation = Validation.of(splits, objective, options, earlier, unknown, run)
     with run.resumable(), frozen_layers(network, options.freeze):
         progress, best = train(model, replay or objective, recipe, validation, run)
         if validation:
             best = _conclude(model, best, progress.best_epoch, validation, options)
         model = finish(model, objective, progress, best, options, run)
-        summary = Summary.of(network, task, splits.train, run.runtime, kept.summary if kept and replay else None)
-        model = replace(model, summary=summary)
+        model = _with_summary(model, task, splits.train, kept if replay else None, run)
         run.save_model(model)
     return Fit(model, progress.updates, splits.cut_rows, rows.test)
 
@@ -153,22 +145,6 @@ def _task_and_rows(
     return task, checked_rows(task, train_rows, given)
 
 
-def _validation(
-    splits: Splits, objective: Objective, options: FitOptions, earlier: EarlierRun, update_labels: Any, run: Run
-) -> Validation | None:
-    """None if there are no dev rows. The last epoch is then the one that is kept."""
-    if splits.dev is None:
-        return None
-    metric = options.metric or objective.metric
-    keeps_last = keeps_last_epoch(options, splits, objective.task, earlier)
-    early_stopping = EarlyStopping(metric, options.patience, metric in objective.task.error_metrics, keeps_last)
-    unknown = []
-    if update_labels is not None:
-        is_absent = label_counts(splits.train, objective.task) + label_counts(splits.dev, objective.task) == 0
-        unknown = objective.task.unknown_labels(is_absent, update_labels)
-    return Validation(splits.dev, objective, early_stopping, run, unknown)
-
-
 def _conclude(
     model: FittedModel, best: Validated | None, epoch: int, validation: Validation, options: FitOptions
 ) -> Validated:
@@ -193,23 +169,12 @@ def _tell_plan(splits: Splits, objective: Objective, recipe_line: str, quiet: bo
     warn_of_truncation(inputs.count_cut(), len(inputs), inputs.form)
 
 
-def _kept_labels_not_in(dev: TokenizedSplit | None, task: Task, kept: TrainedHead | None) -> list[int]:
-    labels = task.kept_labels(kept.task) if kept else []
-    if not (dev and labels):
-        return []
-    counts = label_counts(dev, task)
-    return [label for label in labels if not counts[label]]
-
-
-def _tell_update(at_risk: list[str], unscored: list[str], quiet: bool) -> None:
-    if at_risk:
-        tell(
-            f"update:  the rows have few or none of {some(at_risk)}, so only the head is trained, and it rehearses "
-            "its earlier answers; with more of those, the whole model would be",
-            quiet,
-        )
-    if unscored:
-        tell(f"dev:     it has no rows of {some(unscored)}, so its score says nothing of them", quiet)
+def _with_summary(
+    model: FittedModel, task: Task, train: TokenizedSplit, replayed: TrainedHead | None, run: Run
+) -> FittedModel:
+    """The model with a summary of its training rows, for a later update. It adds to that of a `replayed` head."""
+    earlier = replayed.summary if replayed else None
+    return replace(model, summary=Summary.of(model.network, task, train, run.runtime, earlier))
 
 
 def _columns(given: Given, kept: TrainedHead | None, task: Task) -> Columns:

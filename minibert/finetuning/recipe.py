@@ -10,6 +10,7 @@ from ..checkpoint import migrations
 from ..tasks.options import FitOptions, WholeTextOptions
 from ..tasks.task import Objective, Task
 from ..text.inputs import Inputs
+from ..training.options import RunOptions
 from ..training.resuming import EarlierRun
 from ..training.trainer import Recipe
 from .models import TrainedHead
@@ -45,9 +46,8 @@ def options_to_choose(options: FitOptions, earlier: EarlierRun) -> list[str]:
 def with_resumed_options(options: Options, earlier: EarlierRun) -> Options:
     """A resumed run keeps the values that were chosen when it began, whichever rule chose them."""
     given, begun = options.values(), earlier.required_settings
-    names = [
-        name for name in (*RECIPE, "warm_start", *begun.get("chosen", [])) if name in given and given[name] is None
-    ]
+    chosen = [*RECIPE, "warm_start", *begun.get("chosen", [])]
+    names = [name for name in chosen if name in given and given[name] is None]
     return options.with_values({name: begun.get(name) for name in names})
 
 
@@ -68,8 +68,12 @@ def skips_pooler(options: FitOptions, start: Start) -> bool:
     return pooling == start.vector_pooling or (_has_windows(options) and pooling in ("mean", "max"))
 
 
-def choose_recipe(options: FitOptions, width: int, objective: Objective, kept: Task | None) -> Recipe:
+def choose_recipe(
+    options: FitOptions, width: int, objective: Objective, kept: Task | None, head_alone: bool = False
+) -> Recipe:
     """`width` is the model's hidden size, and `kept` is the task of the head that it goes on from."""
+    if head_alone:
+        return _head_recipe(options, width)
     narrowness = BASE_WIDTH / width
     usual_batch_size = WINDOWS_BATCH_SIZE if _has_windows(options) else BATCH_SIZE
     batch_size = options.batch_size or max(1, round(usual_batch_size / objective.rows_per_example))
@@ -89,34 +93,38 @@ def choose_recipe(options: FitOptions, width: int, objective: Objective, kept: T
     return Recipe(epochs, batch_size, lr, options.head_lr or usual_head_lr)
 
 
-def choose_head_recipe(options: FitOptions, width: int) -> Recipe:
+def _head_recipe(options: FitOptions, width: int) -> Recipe:
     """The recipe for an update that trains the head alone."""
     lr = options.head_lr or _rounded(HEAD_STEP / width)
     return Recipe(options.epochs or HEAD_EPOCHS, options.batch_size or BATCH_SIZE, options.lr or lr, lr)
 
 
-def head_epoch_size(recipe: Recipe, options: FitOptions) -> int:
+def head_epoch_size(recipe: Recipe, options: RunOptions) -> int:
     return HEAD_EPOCH_UPDATES * recipe.batch_size * options.accumulate
 
 
 def keeps_last_epoch(options: FitOptions, splits: Splits, task: Task, earlier: EarlierRun) -> bool:
-    """Whether the dev rows are so few that they only score the run. A metric or a patience asks for a choice."""
+    """Whether the dev rows are so few that they only score the run. A user's own dev rows always choose the epoch."""
     if splits.dev is None:
         return True
-    if options.metric or options.patience:
+    is_users_own = len(splits.cut_rows) == 0
+    if is_users_own or options.metric or options.patience:
         return False
     if migrations.has_older_rules(earlier.required_settings):
         return migrations.keeps_last_as_begun(earlier.required_settings, len(splits.cut_rows))
     return task.worth_in_rows(splits.dev.truth()) < MIN_DEV_ROWS
 
 
-def describe_recipe(recipe: Recipe, options: FitOptions, chosen: list[str], examples: int) -> str:
+def describe_recipe(
+    recipe: Recipe, options: FitOptions, chosen: list[str], objective: Objective, head_alone: bool
+) -> str:
     values = options.values() | recipe._asdict()
     parts = []
     for how, is_chosen in (("chosen", True), ("given", False)):
         names = [name for name in RECIPE if name in values and (name in chosen) == is_chosen]
         if names:
             parts.append(f"{', '.join(_shown(name, values[name]) for name in names)} ({how})")
+    examples = head_epoch_size(recipe, options) if head_alone else objective.size
     updates = recipe.epochs * _updates_per_epoch(examples, recipe.batch_size, options)
     return f"recipe:  {'; '.join(parts)}; {updates:,} updates"
 

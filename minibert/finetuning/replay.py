@@ -12,14 +12,17 @@ import torch
 from torch import Tensor, nn
 
 from ..checkpoint import migrations
-from ..errors import MinibertError, argument, some
+from ..errors import MinibertError, argument, some, tell
 from ..model.heads import FineTunedModel
 from ..tasks.task import Objective, Task
 from ..tasks.tokenized import TokenizedSplit
 from ..training.examples import Example
 from ..training.resuming import EarlierRun
 from ..training.run import Run
+from ..training.trainer import Recipe
 from .models import TrainedHead
+from .recipe import head_epoch_size
+from .splits import Splits
 from .summary import head_inputs, head_weights, sample
 
 # A label is thinly covered if it has under FEW rows; or under PLENTY, and less than a third of its earlier share.
@@ -52,6 +55,30 @@ def labels_at_risk(
     if at_risk and kept.summary is None:
         raise _refusal(at_risk, f"{model} was saved without a summary of its rows")
     return at_risk
+
+
+def tell_update(
+    at_risk: list[str], dev: TokenizedSplit | None, task: Task, kept: TrainedHead | None, quiet: bool
+) -> None:
+    """Say if only the head is trained, and which of the kept labels the dev score does not cover."""
+    if at_risk:
+        tell(
+            f"update:  the rows have few or none of {some(at_risk)}, so only the head is trained, and it rehearses "
+            "its earlier answers; with rows of every label, the whole model would be",
+            quiet,
+        )
+    labels = task.kept_labels(kept.task) if kept else []
+    if not (dev and labels):
+        return
+    counts = label_counts(dev, task)
+    if unscored := [task.names[label] for label in labels if not counts[label]]:
+        tell(f"dev:     it has no rows of {some(unscored)}, so its score says nothing of them", quiet)
+
+
+def unknown_labels(task: Task, splits: Splits, labels: Any) -> list[int]:
+    """The labels of which the rows say neither yes nor no. `labels` are the rows', as the user gave them."""
+    counts = sum(label_counts(split, task) for split in (splits.train, splits.dev) if split)
+    return task.unknown_labels(np.equal(counts, 0), labels)
 
 
 def _uncovered_labels(task: Task, train: TokenizedSplit, kept: TrainedHead) -> list[str]:
@@ -124,7 +151,7 @@ class Replay:
         kept: TrainedHead,
         at_risk: list[str],
         labels: Any,
-        size: int,
+        recipe: Recipe,
         run: Run,
     ) -> "Replay":
         """`network` has the kept head, grown to the new task. `labels` are the rows', as the user gave them."""
@@ -146,7 +173,9 @@ class Replay:
 
         drawn = kept.summary.draw(run.options.seed, WORDS_SPREAD if task.is_per_token else TEXTS_SPREAD)
         replayed = Vectors(drawn, old_answers(drawn), np.ones((len(drawn), *weights.shape[1:])))
-        return Replay(task.objective(split), Vectors(inputs, targets, weights), replayed, size)
+        return Replay(
+            task.objective(split), Vectors(inputs, targets, weights), replayed, head_epoch_size(recipe, run.options)
+        )
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
         return np.arange(self.size)

@@ -1,6 +1,6 @@
 """A fit's rows on their way to the trainer: checked, tokenized, and split into train and dev."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ class Given(NamedTuple):
     dev: Any = None
     test: Any = None
     columns: Columns | None = None
+    cut_rows: np.ndarray | None = None  # if `dev` is not the user's own, the rows that were cut off to make it
 
 
 class Rows(NamedTuple):
@@ -38,6 +39,7 @@ class Rows(NamedTuple):
     weights: np.ndarray | None
     dev: Split | None
     test: Split | None
+    cut_rows: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Splits:
     train: TokenizedSplit
     dev: TokenizedSplit | None
     test: TokenizedSplit | None
-    cut_rows: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=int))  # training rows that became dev
+    cut_rows: np.ndarray  # training rows that became dev
 
     def read_as(self, long: str) -> "Splits":
         """The same tokens, with another way of reading a long text."""
@@ -57,7 +59,8 @@ class Splits:
         def changed(split: TokenizedSplit) -> TokenizedSplit:
             return replace(split, inputs=split.inputs.read_as(long))
 
-        return Splits(changed(self.train), self.dev and changed(self.dev), self.test and changed(self.test))
+        dev, test = self.dev and changed(self.dev), self.test and changed(self.test)
+        return Splits(changed(self.train), dev, test, self.cut_rows)
 
     def arrays(self) -> list[np.ndarray]:
         """What must not change if the run is resumed."""
@@ -79,7 +82,8 @@ def checked_rows(task: Task, train: Split, given: Given) -> Rows:
 
     dev = held_out("dev", given.dev)
     test = held_out("test", given.test)
-    return Rows(train, as_weights(given.sample_weight, len(train.texts)), dev, test)
+    cut_rows = np.zeros(0, dtype=int) if given.cut_rows is None else given.cut_rows
+    return Rows(train, as_weights(given.sample_weight, len(train.texts)), dev, test, cut_rows)
 
 
 def input_format(rows: Rows, options: FitOptions, start: Start, kept: TrainedHead | None) -> InputFormat:
@@ -112,7 +116,7 @@ def tokenize(task: Task, rows: Rows, form: InputFormat, start: Start) -> Splits:
     for name, split in (("training", rows.train), ("dev", rows.dev), ("test", rows.test)):
         if split and warn_if_unreadable(start.tokenizer, split.texts, f"the {name} text"):
             break
-    return Splits(train, dev, test)
+    return Splits(train, dev, test, rows.cut_rows)
 
 
 def with_dev(splits: Splits, task: Task, options: FitOptions, earlier: EarlierRun) -> Splits:

@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..tasks.options import FitOptions
 from ..tasks.task import Objective, Scores, Task
 from ..tasks.tokenized import TokenizedSplit
+from ..training.resuming import EarlierRun
 from ..training.run import Run
 from ..training.trainer import DevScore, EarlyStopping
 from .models import FittedModel
+from .recipe import keeps_last_epoch
+from .splits import Splits
 
 
 class Validated(NamedTuple):
@@ -26,6 +30,18 @@ class Validation:
     early_stopping: EarlyStopping
     run: Run
     unknown: list[int]  # These labels are not scored, since the rows do not say whether they have them.
+
+    @staticmethod
+    def of(
+        splits: Splits, objective: Objective, options: FitOptions, earlier: EarlierRun, unknown: list[int], run: Run
+    ) -> "Validation | None":
+        """None if there are no dev rows. The last epoch is then the one that is kept."""
+        if splits.dev is None:
+            return None
+        metric = options.metric or objective.metric
+        keeps_last = keeps_last_epoch(options, splits, objective.task, earlier)
+        early_stopping = EarlyStopping(metric, options.patience, metric in objective.task.error_metrics, keeps_last)
+        return Validation(splits.dev, objective, early_stopping, run, unknown)
 
     def validate(self, model: FittedModel) -> Validated:
         return self.from_outputs(self.outputs(model))

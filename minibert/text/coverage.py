@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..errors import warn
-from .store import Item, chunks
+from .store import CHUNK_CHARACTERS, Item, chunks
 from .wordpiece import Tokenizer, has_mark
 from .words import word_spans
 
@@ -77,7 +77,9 @@ def warn_if_unreadable(tokenizer: Tokenizer, texts: Texts, what: str = "the text
     return True
 
 
-def checked_chunks(tokenizer: Tokenizer, texts: Iterable[Item], characters: int | None = None) -> Iterator[list[Item]]:
+def checked_chunks(
+    tokenizer: Tokenizer, texts: Iterable[Item], characters: int = CHUNK_CHARACTERS
+) -> Iterator[list[Item]]:
     """As `chunks`, with a warning at the first that cannot be read. It does not wait, since a stream may not end."""
     has_warned = False
     seen = 0

@@ -119,7 +119,9 @@ class Meter:
         return epoch
 
     def report(self, epoch: Epoch, metric: str | None) -> None:
-        line = f"epoch {epoch['epoch']}: loss {epoch['loss']:.4f}, {epoch['tokens'] / epoch['seconds']:,.0f} tokens/s"
+        line = f"epoch {epoch['epoch']}: loss {epoch['loss']:.4f}"
+        if epoch["tokens"]:  # A head that is trained alone reads none.
+            line += f", {epoch['tokens'] / epoch['seconds']:,.0f} tokens/s"
         if metric and epoch["dev_score"] is not None:
             line += f", dev {metric} {epoch['dev_score']:.4f}"
         self._say(line)
