@@ -129,7 +129,8 @@ def test_a_sentence_model_starts_from_the_vectors_that_it_was_trained_for():
 def test_a_taggers_updates_follow_its_words_however_they_are_joined():
     sentences, tags = tagged_examples()
     joined = Tagger("bert-tiny", **BRIEF).fit([sum(sentences, [])] * 2, [sum(tags, [])] * 2)
-    assert joined.recipe_["batch_size"] == 1 and len(joined.updates_) == 2
+    # Each text's 528 words are two windows, and each window counts as 13 sentences of the 24 in a batch.
+    assert joined.recipe_["batch_size"] == 2 and len(joined.updates_) == 2
 
 
 def test_a_tagger_that_gives_one_tag_is_warned_of_and_can_be_cross_validated():

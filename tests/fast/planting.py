@@ -67,6 +67,7 @@ def train(job, model):
     import minibert
 
     options = {"epochs": 2, "lr": 1e-3, "dropout": 0.0, "dev_share": 0, "device": "cpu", "precision": "fp32"}
+    options["warm_start"] = False  # Under a kept head, so few rows would not train the whole model.
     if job == "classifier":
         fitted = minibert.Classifier(model, quiet=True, **options).fit(TEXTS, ["animal", "city", "food", "city"])
         return [epoch["loss"] for epoch in fitted.history_]

@@ -233,7 +233,7 @@ def test_one_long_text_does_not_pad_hundreds_of_short_ones():
         documents,
         lambda _, batch, rows: torch.full(rows.shape, len(rows) * batch.longest),
     )
-    assert padded.max() == 1500
+    assert padded.max() == 1020  # A full pass of short texts, and not the rest of them at 500 each.
 
 
 @pytest.fixture
