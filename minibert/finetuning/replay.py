@@ -37,7 +37,7 @@ TEXTS_WEIGHT, WORDS_WEIGHT = 0.5, 0.1
 TEXTS_SPREAD, WORDS_SPREAD = 1.4, 2.0
 
 
-def label_counts(split: TokenizedSplit, task: Task) -> np.ndarray:  # [labels]
+def label_occurrences(split: TokenizedSplit, task: Task) -> np.ndarray:  # [labels]
     """How many texts, or words, have each of the task's labels."""
     found = np.array([label for target in split.truth().rows for label in target if label >= 0], dtype=np.int64)
     return np.bincount(found, minlength=len(task.names))[: len(task.names)]
@@ -70,14 +70,14 @@ def tell_update(
     labels = task.kept_labels(kept.task) if kept else []
     if not (dev and labels):
         return
-    counts = label_counts(dev, task)
+    counts = label_occurrences(dev, task)
     if unscored := [task.names[label] for label in labels if not counts[label]]:
         tell(f"dev:     it has no rows of {some(unscored)}, so its score says nothing of them", quiet)
 
 
 def unknown_labels(task: Task, splits: Splits, labels: Any) -> list[int]:
     """The labels of which the rows say neither yes nor no. `labels` are the rows', as the user gave them."""
-    counts = sum(label_counts(split, task) for split in (splits.train, splits.dev) if split)
+    counts = sum(label_occurrences(split, task) for split in (splits.train, splits.dev) if split)
     return task.unknown_labels(np.equal(counts, 0), labels)
 
 
@@ -85,7 +85,7 @@ def _uncovered_labels(task: Task, train: TokenizedSplit, kept: TrainedHead) -> l
     labels = task.kept_labels(kept.task)
     if not labels:
         return []
-    all_counts = label_counts(train, task)
+    all_counts = label_occurrences(train, task)
     counts = all_counts[labels]
     earlier = kept.summary.counts if kept.summary else np.ones(len(labels))
     earlier_shares = earlier / earlier.sum()
@@ -168,7 +168,7 @@ class Replay:
         split = sample(task, objective.split, MAX_VECTORS, PLENTY)
         inputs = head_inputs(network, task, split, run.runtime)
         targets, weights = objective.targets_of(split)
-        is_absent = label_counts(split, task) == 0
+        is_absent = label_occurrences(split, task) == 0
         weights = weights * task.is_known(targets, old_answers(inputs), is_absent, labels)
 
         drawn = kept.summary.draw(run.options.seed, WORDS_SPREAD if task.is_per_token else TEXTS_SPREAD)
