@@ -1,3 +1,4 @@
+import functools
 from typing import NamedTuple
 
 import pytest
@@ -31,6 +32,18 @@ def classifier():
 def saved(classifier, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
     classifier.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def family_folder(tmp_path_factory):
+    """`family_folder("roberta", "ForMaskedLM")` is a small model's folder. It is shared, so leave it as it is."""
+    from tests.families import write_family  # It imports transformers, for which most tests need not wait.
+
+    @functools.cache
+    def folder(family, head="ForMaskedLM"):
+        return write_family(tmp_path_factory.mktemp(family), family, head)
+
     return folder
 
 

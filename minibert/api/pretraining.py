@@ -13,6 +13,7 @@ import torch
 
 from ..checkpoint import migrations
 from ..checkpoint.describing import config_of
+from ..checkpoint.families import family_of
 from ..checkpoint.tensors import without_values
 from ..data.arrays import as_documents, as_texts
 from ..data.overlap import without
@@ -82,6 +83,10 @@ def post_train(
     with open_run(checked, out, resume, overwrite, on_step) as run:
         given = _single_texts(texts)
         start = start_from(checked.model)
+        family = family_of(start.config)
+        if checked.has_nsp and not family.has_nsp:
+            remedy = f"use {argument('objective', 'mlm')}"
+            raise MinibertError(f"{start.name} is a {family.title}, which has no NSP (next sentence) head: {remedy}")
         length, limit = checked.max_length, start.config.max_positions
         if length > limit:
             raise MinibertError(f"{argument('max_length')} is {length}, but {start.name} reads {limit} at most")

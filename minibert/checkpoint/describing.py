@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from operator import attrgetter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from torch import nn
 
@@ -11,6 +11,8 @@ from ..errors import MinibertError
 from ..model import Attention, Config
 from ..model.config import ACTIVATIONS
 from ..model.heads import Model
+from ..model.modern import Gated, RotaryAttention
+from .families import family_of
 from .tensors import without_values
 
 Value = TypeVar("Value")
@@ -24,22 +26,26 @@ def config_of(network: Model) -> Config:
     layer = network.encoder.layers[0]
     activation_names = {repr(make()): name for name, make in ACTIVATIONS.items()}
     activation = _attribute(layer, "feed_forward.activation", None)
+    if isinstance(activation, Gated):
+        activation = activation.activation
     hidden_dropout = _attribute(layer, "dropout.p", 0.0)
     classifier_dropout = _attribute(network, "dropout.p", original.classifier_dropout)
-    return replace(
-        original,
-        layers=len(network.encoder.layers),
-        vocab_size=_attribute(embeddings, "word.num_embeddings", original.vocab_size),
-        max_positions=_attribute(embeddings, "position.num_embeddings", original.max_positions),
-        segments=_attribute(embeddings, "segment.num_embeddings", original.segments),
-        norm_epsilon=_attribute(embeddings, "norm.eps", original.norm_epsilon),
-        heads=_attribute(layer, "attention.heads", original.heads),
-        attention_dropout=_attribute(layer, "attention.dropout", original.attention_dropout),
-        feed_forward_size=_attribute(layer, "feed_forward.expand.out_features", original.feed_forward_size),
-        activation=activation_names.get(repr(activation), original.activation),
-        hidden_dropout=hidden_dropout,
-        classifier_dropout=None if classifier_dropout == hidden_dropout else classifier_dropout,
-    )
+    found = {
+        "layers": len(network.encoder.layers),
+        "vocab_size": _attribute(embeddings, "word.num_embeddings", original.vocab_size),
+        "max_positions": _attribute(embeddings, "position.num_embeddings", original.max_positions),
+        "segments": _attribute(embeddings, "segment.num_embeddings", original.segments),
+        "norm_epsilon": _attribute(embeddings, "norm.eps", original.norm_epsilon),
+        "heads": _attribute(layer, "attention.heads", original.heads),
+        "attention_dropout": _attribute(layer, "attention.dropout", original.attention_dropout),
+        "feed_forward_size": _attribute(layer, "feed_forward.contract.in_features", original.feed_forward_size),
+        "activation": activation_names.get(repr(activation), original.activation),
+        "hidden_dropout": hidden_dropout,
+        "classifier_dropout": None if classifier_dropout == hidden_dropout else classifier_dropout,
+    }
+    # An edit for which the family's config.json has no key is left out, so that `check_expressible` finds it.
+    stated: dict[str, Any] = {field: value for field, value in found.items() if field in family_of(original).keys}
+    return replace(original, **stated)
 
 
 def _attribute(module: nn.Module, path: str, default: Value) -> Value:
@@ -77,7 +83,9 @@ def _describe(module: nn.Module | None) -> str:
     """A module's class, with those of its settings that change the network's answers."""
     if module is None:
         return "nothing"
-    if isinstance(module, Attention):
+    if isinstance(module, RotaryAttention):
+        settings = f"heads={module.heads}, window={module.window}, base={module.base:g}"
+    elif isinstance(module, Attention):
         settings = f"heads={module.heads}"
     elif isinstance(module, nn.Dropout):
         settings = ""

@@ -14,6 +14,7 @@ from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError, Rep
 
 from ..errors import MinibertError, first_line
 from .atomic import current_file, open_together
+from .families import TITLES
 from .settings import JSON, Settings
 
 DEFAULT_MODEL = "bert-base-uncased"
@@ -27,13 +28,16 @@ SHORT_NAMES = {
     ),
     "bert-large-uncased": ("google-bert/bert-large-uncased", "6da4b6a26a1877e173fca3225479512db81a5e5b"),
     "bert-tiny": ("google/bert_uncased_L-2_H-128_A-2", "30b0a37ccaaa32f332884b96992754e246e48c5f"),
+    "distilbert-base-uncased": ("distilbert/distilbert-base-uncased", "12040accade4e8a0f71eabdb258fecc2e7e948be"),
+    "roberta-base": ("FacebookAI/roberta-base", "e2da8e2f811d1448a5b465c236feacd80ffbac7b"),
+    "xlm-roberta-base": ("FacebookAI/xlm-roberta-base", "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089"),
+    "modernbert-base": ("answerdotai/ModernBERT-base", "8949b909ec900327062f0ebf497f51aef5e6f0c8"),
 }
+WITHOUT_WORDPIECE = ("roberta-base", "xlm-roberta-base", "modernbert-base")  # Their tokenizer is a tokenizer.json.
 WEIGHTS = Path(__file__).parents[2] / "weights"  # exists in a clone, where `make weights` fills it
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # The hub's older models go by names without an owner.
-NOT_BERT = re.compile(
-    r"(distil|xlm-)?(roberta|gpt2)|(distil|al|camem|modern)bert|deberta|electra|xlnet|t5-|bart-", re.IGNORECASE
-)
+NOT_BERT = re.compile(r"(distil)?gpt2|(al|camem)bert|deberta|electra|xlnet|t5-|bart-", re.IGNORECASE)
 
 WRITTEN_FILES = ("config.json", "model.safetensors", "vocab.txt", "tokenizer_config.json")
 SUMMARY_FILE = "head_inputs.npz"  # Only a fine-tuned model has it, and only an update reads it.
@@ -164,6 +168,9 @@ class Repository:
             self.id, self.commit = SHORT_NAMES[name]
             # These are absent or add nothing, and asking for them would need the network at every load.
             self._skipped = [*OTHER_TOKENIZER_FILES, SENTENCE_MODULES]
+            if name in WITHOUT_WORDPIECE:
+                self._skipped.remove("tokenizer.json")
+                self._skipped.append("vocab.txt")
             if SHORT_NAMES[name] == SHORT_NAMES["bert-tiny"]:
                 self._skipped.append("tokenizer_config.json")
         elif HUB_ID.fullmatch(name) and not Path(name).exists():
@@ -252,7 +259,7 @@ def _has_weights(snapshot: Path) -> bool:
 def _unknown_model(name: str) -> MinibertError:
     remedy = f"give a model folder, a hub id (owner/name) or one of {', '.join(SHORT_NAMES)}"
     if "/" not in name and NOT_BERT.match(name):
-        return MinibertError(f"{name} is not a BERT, and minibert runs only BERT: {remedy}")
+        return MinibertError(f"{name} is not of BERT's family, and minibert runs only {TITLES}: {remedy}")
     if HUB_ID.fullmatch(name):
         remedy += "; for a private repository, log in with `hf auth login`"
     return MinibertError(f"no model {name!r} was found: {remedy}")

@@ -1,71 +1,31 @@
-"""minibert's names for BERT's settings and tensors, beside the names under which `transformers` stores them."""
+"""From the name of a network's weight to the names under which `transformers` stores it, by a family's table."""
 
-import re
+from .families import BERT, Family
 
-# The fields of `Config`, and their keys in config.json.
-SIZES = {
-    "vocab_size": "vocab_size",
-    "hidden_size": "hidden_size",
-    "layers": "num_hidden_layers",
-    "heads": "num_attention_heads",
-    "feed_forward_size": "intermediate_size",
-    "max_positions": "max_position_embeddings",
-    "segments": "type_vocab_size",
-}
-FRACTIONS = {
-    "hidden_dropout": "hidden_dropout_prob",
-    "attention_dropout": "attention_probs_dropout_prob",
-    "classifier_dropout": "classifier_dropout",
-    "norm_epsilon": "layer_norm_eps",
-}
-
-# Each module of our networks, and the stored modules that make it up. {} stands for a layer's number.
-MODULES = {
-    "encoder.embeddings.word": ["bert.embeddings.word_embeddings"],
-    "encoder.embeddings.position": ["bert.embeddings.position_embeddings"],
-    "encoder.embeddings.segment": ["bert.embeddings.token_type_embeddings"],
-    "encoder.embeddings.norm": ["bert.embeddings.LayerNorm"],
-    "encoder.layers.{}.attention.qkv": [
-        "bert.encoder.layer.{}.attention.self.query",
-        "bert.encoder.layer.{}.attention.self.key",
-        "bert.encoder.layer.{}.attention.self.value",
-    ],
-    "encoder.layers.{}.attention.output": ["bert.encoder.layer.{}.attention.output.dense"],
-    "encoder.layers.{}.attention_norm": ["bert.encoder.layer.{}.attention.output.LayerNorm"],
-    "encoder.layers.{}.feed_forward.expand": ["bert.encoder.layer.{}.intermediate.dense"],
-    "encoder.layers.{}.feed_forward.contract": ["bert.encoder.layer.{}.output.dense"],
-    "encoder.layers.{}.feed_forward_norm": ["bert.encoder.layer.{}.output.LayerNorm"],
-    "pooler.dense": ["bert.pooler.dense"],
-    "mlm": ["cls.predictions"],
-    "mlm.dense": ["cls.predictions.transform.dense"],
-    "mlm.norm": ["cls.predictions.transform.LayerNorm"],
-    "nsp": ["cls.seq_relationship"],
-    "classifier": ["classifier"],
-}
-LAYER_PREFIX = "bert.encoder.layer."
-MLM_PREFIX = "cls.predictions."
 HIDDEN_PREFIX = "minibert."  # before the tensors of a head that `transformers` must not use
-WORD_EMBEDDINGS = "bert.embeddings.word_embeddings.weight"
-MLM_OUTPUT = "cls.predictions.decoder.weight"
-MLM_BIAS = "cls.predictions.bias"
-MLM_OUTPUT_BIAS = "cls.predictions.decoder.bias"  # `transformers` ties it to that one, so a file may hold either
-# Some files also hold these, which only repeat other tensors or count the positions.
-REDUNDANT = {MLM_OUTPUT, MLM_OUTPUT_BIAS, "bert.embeddings.position_ids"}
+NSP = "cls.seq_relationship"
+WORD_EMBEDDINGS = "encoder.embeddings.word.weight"
+POSITION_EMBEDDINGS = "encoder.embeddings.position.weight"
+ENCODER_PARTS = ("embeddings.", "encoder.", "pooler.", "transformer.", "layers.", "final_norm.")
+# Some of BERT's files also hold these, which only repeat other tensors or count the positions.
+REDUNDANT = {f"{BERT.decoder}.weight", f"{BERT.decoder}.bias", "bert.embeddings.position_ids"}
 
 
-def stored_names(name: str) -> list[str]:
-    """The stored tensors that make up one weight of a network: three for Q, K and V, otherwise one."""
+def stored_names(name: str, family: Family = BERT, kind: str = "") -> list[str]:
+    """The stored tensors that make up one weight: three for Q, K and V, otherwise one. `kind` is that of the task."""
     module, parameter = name.rsplit(".", 1)
-    numbers = re.findall(r"\d+", module)
-    templates = MODULES[re.sub(r"\d+", "{}", module)]
-    return [f"{template.format(*numbers)}.{parameter}" for template in templates]
+    if module.startswith("encoder.layers."):
+        number, part = module.removeprefix("encoder.layers.").split(".", 1)
+        return [f"{family.layer}{number}.{stored}.{parameter}" for stored in family.layer_modules[part].split()]
+    modules = {**family.modules, "nsp": NSP, "classifier": family.last_layers.get(kind, "classifier")}
+    return [f"{modules[module]}.{parameter}"]
 
 
-def standard_name(stored: str) -> str:
+def standard_name(stored: str, family: Family) -> str:
     """A stored tensor's name as the table spells it. Google's files say gamma and beta, as TensorFlow did."""
     name = stored.removeprefix(HIDDEN_PREFIX)
     name = name.replace("LayerNorm.gamma", "LayerNorm.weight")
     name = name.replace("LayerNorm.beta", "LayerNorm.bias")
-    if name.startswith(("embeddings.", "encoder.", "pooler.")):  # The file is that of a bare encoder.
-        return f"bert.{name}"
+    if name.startswith(ENCODER_PARTS):  # The file is that of a bare encoder.
+        return family.prefix + name
     return name

@@ -73,7 +73,7 @@ class Checkpoint:
 
         Those parts, and the `fresh` ones, start from random values that `seed` decides.
         """
-        stored = StoredTensors(self.source, self.config)
+        stored = StoredTensors(self.source, self.config, self.head)
         stored.check_depth(self.config_json)
         with without_values():
             network = build().float()  # The process may have another default.

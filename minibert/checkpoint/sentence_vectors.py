@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..errors import MinibertError
 from ..text.inputs import Text
+from .config import architectures_of
 from .hub import SENTENCE_MODULES, Source
 from .settings import JSON, Settings
 
@@ -48,7 +49,7 @@ def read_recipe(source: Source, config_json: Settings) -> VectorRecipe:
             )
         if path := source.find(SENTENCE_MODULES):
             return _from_modules(source, json.loads(source.read_text(path)))
-        is_bare_encoder = config_json.read("architectures", list, ["BertModel"]) == ["BertModel"]
+        is_bare_encoder = architectures_of(config_json) in ([], ["Model"])
         if is_bare_encoder:  # as are that library's models, whose other files `transformers` does not fetch
             source.check_fetched(SENTENCE_MODULES)
         return VectorRecipe()

@@ -8,7 +8,7 @@ from ..errors import MinibertError
 
 Value = TypeVar("Value")
 JSON = dict[str, Any]
-NOT_IN_BERT = "minibert runs only BERT, where it is not set: choose another model"
+NOT_IN_BERT = "minibert runs only models in which it is not set: choose another"
 TYPE_NAMES = {
     bool: "true or false",
     int: "a whole number",
@@ -48,11 +48,11 @@ class Settings(JSON):
         """The object under `key`, or an empty one."""
         return Settings(self.model, self.file, self.read(key, dict, {}), f"{self.prefix}{key}.")
 
-    def expect(self, **berts_values: object) -> None:
-        """Refuse any of these settings that is given with another value than BERT's."""
-        for key, value in berts_values.items():
+    def expect(self, **values: object) -> None:
+        """Refuse any of these settings that is given with another value."""
+        for key, value in values.items():
             if self.get(key) not in (None, value):
-                raise self.refusal(key, f"minibert runs only BERT, where it is {_show(value)}: choose another model")
+                raise self.refusal(key, f"minibert runs only models in which it is {_show(value)}: choose another")
 
     def expect_unset(self, *keys: str, reason: str = NOT_IN_BERT) -> None:
         """Refuse any of these settings that is not absent, false or empty."""

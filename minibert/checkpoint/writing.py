@@ -18,6 +18,7 @@ from .atomic import replacing
 from .claims import claimed
 from .config import Head, head_from_json, make_config_json
 from .digest import model_digest
+from .families import family_of
 from .hub import SUMMARY_FILE, WRITTEN_FILES, model_files
 from .names import standard_name
 from .outputs import check_output
@@ -43,7 +44,8 @@ class Contents:
         """What `Checkpoint.digest` gives for a folder with these contents. So each part is hashed as it is read."""
         config_json = Settings("the model", "config.json", json.loads(_json_text(_config_json(self))))
         head = head_from_json(config_json)
-        tensors = {standard_name(name): tensor for name, tensor in _tensors(self).items()}
+        family = family_of(self.config)
+        tensors = {standard_name(name, family): tensor for name, tensor in _tensors(self).items()}
         added = sorted(self.tokenizer.added, key=lambda token: self.tokenizer.ids[token.content])
         tokenizer = Tokenizer(self.tokenizer.pieces, self.tokenizer.normalization, added)
         return model_digest(tensors, self.config, tokenizer, config_json["minibert"], head, _default_length(self))
@@ -81,8 +83,7 @@ def write_model(folder: Path, contents: Contents) -> None:
 
 
 def _tensors(contents: Contents) -> dict[str, Tensor]:
-    hide_head = contents.head is not None and contents.head.is_hidden
-    return tensors_to_store(contents.weights, hide_head)
+    return tensors_to_store(contents.weights, contents.config, contents.head)
 
 
 def _config_json(contents: Contents) -> JSON:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..finetuning.models import FittedModel
-from ..model.attention import Attention
+from ..model.attention import Attention, is_near
 from ..model.heads import ClassifierModel
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
@@ -26,13 +26,15 @@ class PaddedBatch(NamedTuple):
     padding: Tensor  # [rows, length] 0 at a token, and far below 0 after the last
 
 
-def masked(qkv: Tensor, batch: PaddedBatch, dropout: float) -> Tensor:
+def masked(qkv: Tensor, batch: PaddedBatch, dropout: float, window: int | None = None) -> Tensor:
     """`explicit` for all rows at once. After an edit there, every export is refused until this one matches it."""
     heads, head_size = map(int, qkv.shape[-2:])
     length = batch.padding.shape[1]
     qkv = qkv.reshape(-1, length, 3, heads, head_size).permute(2, 0, 3, 1, 4)
     query, key, value = qkv[0], qkv[1], qkv[2]  # each [rows, heads, length, head_size]
     scores = query @ key.transpose(2, 3) / math.sqrt(head_size)  # [rows, heads, length, length]
+    if window is not None:
+        scores = scores.masked_fill(~is_near(length, window, qkv.device), -math.inf)
     weights = (scores + batch.padding[:, None, None]).softmax(dim=3)
     return (weights @ value).transpose(1, 2).reshape(-1, heads, head_size)
 
@@ -52,7 +54,7 @@ class Graph(nn.Module):
         self.pools_windows = pools_windows(model)
         for module in self.network.modules():
             if isinstance(module, Attention):
-                module.kernel = masked  # type: ignore[assignment]
+                module.kernel = masked
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> list[Tensor]:
         rows, length = input_ids.shape  # as the other two inputs

@@ -90,13 +90,13 @@ def _speed_up_training(encoder: Encoder, runtime: Runtime, hints: Hints, undo: E
                 replace_forward(module, product)
 
     for layer in encoder.modules():
-        if type(layer) is not Layer or not is_as_written(layer):
+        if not isinstance(layer, Layer) or not is_as_written(layer):
             continue
         kernel = choose_kernel(layer.attention, runtime, training=True)
         undo.enter_context(replaced(layer.attention, "kernel", kernel))
         speed_up_parts(layer)
         if hints.compile and runtime.is_cuda_like:
-            forward = compiled(runtime, Layer.forward)
+            forward = compiled(runtime, type(layer).forward)
             if forward.works_for(layer):
                 replace_forward(layer, forward)
 
@@ -124,7 +124,7 @@ def _kept_twin(model: nn.Module, runtime: Runtime, hints: Hints) -> Twin:
 
 def _copy_known(module: nn.Module, runtime: Runtime, users_parts: list[nn.Module]) -> nn.Module:
     """The twin of a module. One that is not known stays the user's own, and is added to `users_parts`."""
-    can_copy = is_as_written(module) if type(module) is Layer else is_known(module)
+    can_copy = is_as_written(module) if isinstance(module, Layer) else is_known(module)
     if not can_copy:
         users_parts.append(module)
         return module
@@ -135,10 +135,10 @@ def _copy_known(module: nn.Module, runtime: Runtime, users_parts: list[nn.Module
         name: None if child is None else _copy_known(child, runtime, users_parts)
         for name, child in module._modules.items()
     }
-    if type(twin) is Layer:
+    if isinstance(twin, Layer):
         twin.attention.kernel = choose_kernel(twin.attention, runtime, training=False)
         linears.pack(twin, runtime)
-    if type(twin) is Encoder and linears.builds_kernels(runtime) and is_as_written(module):
+    if isinstance(twin, Encoder) and linears.builds_kernels(runtime) and is_as_written(module):
         # It gets a copy of the twin, which would otherwise keep itself and its packed weights alive.
         vars(twin)["forward"] = functools.partial(filled, copy.copy(twin), 8)
     return twin

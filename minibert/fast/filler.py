@@ -17,11 +17,11 @@ def filled(encoder: Encoder, step: int, batch: Batch, rows: Tensor | None = None
     if spare:
         batch = _with_filler(batch, spare)
     if rows is None:
-        return Encoder.forward(encoder, batch)[:tokens]
+        return type(encoder).forward(encoder, batch)[:tokens]
 
     indices = torch.arange(tokens)[rows]  # `rows` may be a mask, or count from the end.
     spare_rows = -len(indices) % ROW_STEP
-    x = Encoder.forward(encoder, batch, F.pad(indices, (0, spare_rows)))
+    x = type(encoder).forward(encoder, batch, F.pad(indices, (0, spare_rows)))
     return x[: len(indices)]
 
 

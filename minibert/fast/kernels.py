@@ -20,13 +20,15 @@ from torch import Tensor, nn
 from ..errors import is_speaking, warn
 from ..model import Attention, Batch, attention
 from ..model.attention import Kernel
+from ..model.modern import RotaryAttention
 from ..runtime import Runtime, shared
 from .dropout import dropout_mask
 from .known import Inert, is_our_kernel, is_plain, replaced
 from .linears import is_amd
-from .trial import SHORT, Job, KernelFailure, check_kernel
+from .trial import SHORT, Job, KernelFailure, check_kernel, with_window
 
 SPARE_SCORES = 8192  # per head: the padding that costs about as much as starting another group
+BLOCK = 64  # tokens, that `banded` takes together
 LONG = 96  # tokens, from which oneDNN's kernels for a new length repay their building within one text
 
 # Standing in.
@@ -35,10 +37,12 @@ LONG = 96  # tokens, from which oneDNN's kernels for a new length repay their bu
 def choose_kernel(module: Attention, runtime: Runtime, *, training: bool) -> Kernel:
     """The kernel to put in place of `module.kernel`, for a module whose parts are all known."""
     head_size = module.output.in_features // module.heads
-    job = Job(runtime, module.heads, head_size, gradients=training, dropout=training)
+    window = _window_of(module)
+    has_dropout = training and module.dropout > 0
+    job = Job(runtime, module.heads, head_size, gradients=training, dropout=has_dropout, window=window)
     if training:  # The trial comes now, since torch.compile could not follow one inside a layer.
-        return Inert(_stand_in, proven_kernel(job))
-    return Inert(_stand_in, functools.partial(_run_proven, job))
+        return Inert(_stand_in, with_window(proven_kernel(job), window), window)
+    return Inert(_stand_in, functools.partial(_run_proven, job), window)
 
 
 @contextmanager
@@ -54,25 +58,33 @@ def fast_attention(model: nn.Module) -> Iterator[None]:
 def _choosing_at_each_call(module: Attention) -> AbstractContextManager:
     if not is_our_kernel(vars(module).get("kernel")):
         return nullcontext()
-    return replaced(module, "kernel", Inert(_stand_in, _choose_and_run))
+    window = _window_of(module)
+    return replaced(module, "kernel", Inert(_stand_in, functools.partial(_choose_and_run, window), window))
 
 
-def _choose_and_run(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+def _window_of(module: Attention) -> int | None:
+    return module.window if isinstance(module, RotaryAttention) else None
+
+
+def _choose_and_run(window: int | None, qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
     """Among a user's own modules, only the input tells the dtype and the sizes."""
     _, _, heads, head_size = qkv.shape
     job = Job(Runtime(qkv.device, qkv.dtype), heads, head_size, gradients=qkv.requires_grad, dropout=dropout > 0)
-    return _run_proven(job, qkv, batch, dropout)
+    return _run_proven(job._replace(window=window), qkv, batch, dropout)
 
 
 def _run_proven(job: Job, qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
     """A trial on a long sequence is slow, so the first answer to a short text does not wait for one."""
     kernel = proven_kernel(job._replace(long=batch.longest > SHORT))
-    return kernel(qkv, batch, dropout)
+    return with_window(kernel, job.window)(qkv, batch, dropout)
 
 
-def _stand_in(kernel: Kernel, qkv: Tensor, batch: Batch, dropout: float, *more: object, **named: object) -> Tensor:
+def _stand_in(
+    kernel: Kernel, own_window: int | None, /, qkv: Tensor, batch: Batch, dropout: float, *more: object, **named: object
+) -> Tensor:
     """An edited `Attention.forward` may hand `explicit` more arguments, such as a bias, which no other kernel takes."""
-    if more or named:
+    expected = {} if own_window is None else {"window": own_window}
+    if more or named.keys() != expected.keys() or named != expected:
         _complain_once(_back_to_explicit("no faster attention kernel takes other arguments"))
         edited: Callable[..., Tensor] = attention.explicit
         return edited(qkv, batch, dropout, *more, **named)
@@ -135,25 +147,27 @@ def _back_to_explicit(failure: str) -> Verdict:
 
 def _failure(kernel: Kernel, job: Job) -> str | None:
     try:
-        _check_arguments_of_explicit()
+        _check_arguments_of_explicit(job.window)
         check_kernel(kernel, job)
     except KernelFailure as failure:
         return f"{kernel.__name__} attention does not work as a stand-in on {job.runtime.device} ({failure})"
     return None
 
 
-def _check_arguments_of_explicit() -> None:
+def _check_arguments_of_explicit(window: int | None) -> None:
     try:
-        inspect.signature(attention.explicit).bind("qkv", "batch", "dropout")
-    except TypeError:
+        inspect.signature(with_window(attention.explicit, window)).bind("qkv", "batch", "dropout")
+    except (TypeError, ValueError):
         raise KernelFailure("the explicit kernel takes other arguments") from None
 
 
 def _usual_kernel(job: Job) -> Kernel:
+    if job.dropout and not job.runtime.is_cpu and not job.runtime.is_cuda_like:
+        return fused_unless_frozen
+    if job.window:
+        return banded
     if job.runtime.is_cpu:
         return grouped if job.dropout else by_length
-    if job.dropout and not job.runtime.is_cuda_like:
-        return fused_unless_frozen
     return attention.fused
 
 
@@ -162,7 +176,7 @@ def _half_precision_kernel(job: Job) -> Kernel | None:
     if is_half and job.runtime.is_ampere_or_newer and job.head_size % 8 == 0:
         return flash
     is_prediction = not job.gradients and not job.dropout
-    if is_prediction and wants_unfused(job.runtime):
+    if is_prediction and not job.window and wants_unfused(job.runtime):
         return unfused
     return None
 
@@ -171,31 +185,63 @@ def wants_unfused(runtime: Runtime) -> bool:
     return runtime.is_cpu and runtime.dtype == torch.bfloat16 and is_amd() and torch.cpu._is_avx512_bf16_supported()
 
 
-def _explicit_in_fp32(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+def _explicit_in_fp32(qkv: Tensor, batch: Batch, dropout: float, window: int | None = None) -> Tensor:
     """An edit that adds an fp32 tensor could not go on in half precision. In training, autocast sees to that."""
-    return attention.explicit(qkv.float(), batch, dropout).to(qkv.dtype)
+    return with_window(attention.explicit, window)(qkv.float(), batch, dropout).to(qkv.dtype)
 
 
 # Kernels for a GPU, besides `fused`.
 
 
-def flash(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+def flash(qkv: Tensor, batch: Batch, dropout: float, window: int | None = None) -> Tensor:
     """Reads the unpadded batch as it is. A private operator, because the public `varlen_attn` has no dropout."""
     if qkv.dtype == torch.float32:  # Flash attention has no fp32, and a user's loss may turn autocast off.
-        return attention.fused(qkv, batch, dropout)
+        return with_window(attention.fused, window)(qkv, batch, dropout)
     query, key, value = qkv.unbind(1)  # each [tokens, heads, head_size]
     offsets, longest = batch.offsets, batch.longest
     heads, *_ = torch.ops.aten._flash_attention_forward(
-        query, key, value, offsets, offsets, longest, longest, dropout, is_causal=False, return_debug_mask=False
+        query,
+        key,
+        value,
+        offsets,
+        offsets,
+        longest,
+        longest,
+        dropout,
+        is_causal=False,
+        return_debug_mask=False,
+        window_size_left=window,
+        window_size_right=window,
     )
     return heads
 
 
-def fused_unless_frozen(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+def fused_unless_frozen(qkv: Tensor, batch: Batch, dropout: float, window: int | None = None) -> Tensor:
     """For Apple's GPUs, whose fused kernel refuses dropout where no gradient is wanted."""
-    if dropout and not qkv.requires_grad:
-        return attention.explicit(qkv, batch, dropout)
-    return attention.fused(qkv, batch, dropout)
+    is_refused = dropout and not qkv.requires_grad
+    return with_window(attention.explicit if is_refused else attention.fused, window)(qkv, batch, dropout)
+
+
+# The kernel for a window, on any device.
+
+
+def banded(qkv: Tensor, batch: Batch, dropout: float, window: int) -> Tensor:
+    """Cuts the whole batch into blocks of queries. Each meets only its own keys, and a window's more to each side."""
+    if batch.longest <= window + 1:  # The window hides nothing.
+        return by_length(qkv, batch, dropout) if qkv.is_cpu else attention.fused(qkv, batch, dropout)
+    tokens, span = len(qkv), window + BLOCK + window
+    spare = -tokens % BLOCK
+    padded = F.pad(qkv, (0, 0, 0, 0, 0, 0, window, spare + window))
+    query, key, value = padded.unbind(1)  # each [padded tokens, heads, head_size]
+    query = query[window:-window].unflatten(0, (-1, BLOCK)).transpose(1, 2)  # [blocks, heads, BLOCK, head_size]
+    key, value = (part.unfold(0, span, BLOCK).mT for part in (key, value))  # views: [blocks, heads, span, head_size]
+
+    # The padding counts as one more sequence, so that every query sees at least itself.
+    owners = F.pad(batch.owners, (window, spare + window), value=-1).unfold(0, span, BLOCK)  # [blocks, span]
+    is_same_sequence = owners[:, window:-window, None] == owners[:, None, :]  # [blocks, BLOCK, span]
+    is_seen = is_same_sequence & attention.is_near(span, window, qkv.device)[window:-window]
+    heads = F.scaled_dot_product_attention(query, key, value, is_seen[:, None], dropout)
+    return heads.transpose(1, 2).flatten(0, 1)[:tokens]
 
 
 # Kernels for the CPU, where padding every sequence to the longest costs real time.

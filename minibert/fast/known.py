@@ -14,14 +14,24 @@ import torch
 from torch import nn
 
 from .. import model
-from ..model import attention
+from ..model import attention, modern
 from ..model.attention import explicit, fused
 from .used_rows import UsedRows
 
 NETWORKS = (model.PretrainingModel, model.ClassifierModel, model.TaggerModel, model.Encoder)
 PARTS = (model.Embeddings, model.Layer, model.Attention, model.FeedForward, model.MaskedLanguageHead, model.Pooler)
-PYTORCHS = (nn.ModuleList, nn.Embedding, nn.Linear, nn.LayerNorm, nn.Dropout, nn.GELU, nn.ReLU, nn.SiLU)
-KNOWN_TYPES = {*NETWORKS, *PARTS, *PYTORCHS, UsedRows}
+MODERN_PARTS = (
+    modern.ModernEncoder,
+    modern.ModernLayer,
+    modern.WordEmbeddings,
+    modern.RotaryAttention,
+    modern.Gated,
+    modern.ModernHead,
+    modern.ModernMaskedLanguageHead,
+)
+PYTORCHS = (nn.ModuleList, nn.Embedding, nn.Linear, nn.LayerNorm, nn.Dropout, nn.Identity)
+ACTIVATIONS = (nn.GELU, nn.ReLU, nn.SiLU)
+KNOWN_TYPES = {*NETWORKS, *PARTS, *MODERN_PARTS, *PYTORCHS, *ACTIVATIONS, UsedRows}
 HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 
 # The encoders whose inner values this thread is reading or changing. Their modules must run as they are written.
@@ -64,7 +74,7 @@ def is_known(module: nn.Module) -> bool:
     if type(module) not in KNOWN_TYPES or addition(module):
         return False
     if type(module) is nn.Linear:
-        return module.bias is not None and module.weight.dtype == torch.float32
+        return module.weight.dtype == torch.float32
     return True
 
 

@@ -52,12 +52,17 @@ def pack(layer: Layer, runtime: Runtime) -> None:
         return
     step = layer.feed_forward
     if builds_kernels(runtime) and _can_pack(runtime) and _is_usual(step):  # With AVX2, a fused GELU is the slower.
-        with_gelu = PackedLinear(step.expand.weight, step.expand.bias, runtime.dtype, "gelu")
+        with_gelu = PackedLinear(step.expand.weight, _bias_of(step.expand), runtime.dtype, "gelu")
         # Each part still gives the value that its name says, for those who study the twin.
         layer.add_module("feed_forward", nn.Sequential(OrderedDict(activation=with_gelu, contract=step.contract)))
     for module in layer.modules():
         if type(module) is nn.Linear:
-            vars(module)["forward"] = packer(module.weight, module.bias).forward
+            vars(module)["forward"] = packer(module.weight, _bias_of(module)).forward
+
+
+def _bias_of(linear: nn.Linear) -> Tensor:
+    """Zeros for a module that has none. Adding them costs too little to be worth a second form of each product."""
+    return linear.weight.new_zeros(linear.out_features) if linear.bias is None else linear.bias
 
 
 @functools.cache
@@ -149,7 +154,7 @@ class _DifferentiableProduct(torch.autograd.Function):
 
 def onednn_linear(linear: nn.Linear, x: Tensor) -> Tensor:
     """Stands in for `linear.forward`."""
-    return _DifferentiableProduct.apply(x, linear.weight, linear.bias)
+    return _DifferentiableProduct.apply(x, linear.weight, _bias_of(linear))
 
 
 # For prediction in floating point.

@@ -1,5 +1,6 @@
 """The trial that an attention kernel must pass: on made-up inputs, it does what `explicit` does as written now."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from ..runtime import Runtime
 
 SHORT = 150  # tokens: the longest sequence that every trial has
 LONGEST = 512  # An edit such as a sliding window may show only in a sequence as long as BERT reads.
+WIDEST = 1100  # tokens, in the trial of a wide window
 BATCHES = ((5, SHORT, 1, 44), (7, 7, 2), (8,))  # their sequences' lengths; GPUs have other code for very short ones
 DROPOUT_RATE = 0.375  # No one would write this rate into `explicit` itself.
 
@@ -28,6 +30,7 @@ class Job(NamedTuple):
     gradients: bool
     dropout: bool
     long: bool = True  # whether a sequence may have more than SHORT tokens
+    window: int | None = None
 
 
 class KernelFailure(RuntimeError):
@@ -36,13 +39,19 @@ class KernelFailure(RuntimeError):
 
 def check_kernel(kernel: Kernel, job: Job) -> float:
     """The largest relative error of a kernel's outputs and gradients. Raises if that is more than rounding."""
+    kernel, explicit = with_window(kernel, job.window), with_window(attention.explicit, job.window)
     with _undisturbed(job.runtime):
-        error = _largest_error(kernel, job)
+        error = _largest_error(kernel, explicit, job)
         if not error < _tolerance(job.runtime):
             raise KernelFailure(f"it differs from the explicit kernel by {error:.1e}")
         if job.dropout:
-            _check_dropout(kernel, job)
+            _check_dropout(kernel, explicit, job)
     return error
+
+
+def with_window(kernel: Kernel, window: int | None) -> Kernel:
+    """A kernel is told of a window only if there is one, so that an edit that is meant for BERT need not take it."""
+    return kernel if window is None else functools.partial(kernel, window=window)
 
 
 @contextmanager
@@ -76,10 +85,12 @@ def _tolerance(runtime: Runtime) -> float:
     return max(2 * torch.finfo(runtime.dtype).eps, 2 * torch.finfo(products).eps, 1e-5)
 
 
-def _largest_error(kernel: Kernel, job: Job) -> float:
-    trials = [(lengths, 1.0) for lengths in BATCHES]
+def _largest_error(kernel: Kernel, explicit: Kernel, job: Job) -> float:
+    trials: list[tuple[tuple[int, ...], float]] = [(lengths, 1.0) for lengths in BATCHES]
     if job.long and job.runtime.dtype == torch.float32:
         trials.append(((LONGEST,), 1.0))
+    if job.window and job.long:  # The window's edges must show, however wide it is.
+        trials.append(((min(job.window + 20, WIDEST), 3), 1.0))
     if _tolerance(job.runtime) < 1e-4:
         trials.append(((40,), 3.5))  # Scores of up to 50 show a cap or a clamp, but magnify any coarser rounding.
 
@@ -90,7 +101,7 @@ def _largest_error(kernel: Kernel, job: Job) -> float:
         shape = (sum(lengths), 3, job.heads, job.head_size)
         qkv = size * torch.randn(shape, generator=generator, dtype=torch.float32)
         qkv = qkv.to(job.runtime.device, job.runtime.dtype)
-        expected = _results(attention.explicit, qkv.float(), batch, job)
+        expected = _results(explicit, qkv.float(), batch, job)
         with _blaming_the_kernel():
             found = _results(kernel, qkv, batch, job)
             errors += [(ours - exact).norm() / exact.norm() for ours, exact in zip(found, expected, strict=True)]
@@ -117,7 +128,7 @@ def _results(kernel: Kernel, qkv: Tensor, batch: Batch, job: Job) -> list[Tensor
     return [result.detach().float().cpu() for result in results]
 
 
-def _check_dropout(kernel: Kernel, job: Job) -> None:
+def _check_dropout(kernel: Kernel, explicit: Kernel, job: Job) -> None:
     """Each kernel draws its own masks, so only the pattern that they leave can be compared."""
     sequences, length = 8, 128
     batch = _batch((length,) * sequences, job.runtime.device)
@@ -126,7 +137,7 @@ def _check_dropout(kernel: Kernel, job: Job) -> None:
     qkv[:, :2, 2] = length
     qkv = qkv.flatten(0, 1).to(job.runtime.device, job.runtime.dtype).requires_grad_()
 
-    expected = _dropout_pattern(attention.explicit(qkv.float().clone(), batch, DROPOUT_RATE))
+    expected = _dropout_pattern(explicit(qkv.float().clone(), batch, DROPOUT_RATE))
     with _blaming_the_kernel():
         found = _dropout_pattern(kernel(qkv.clone(), batch, DROPOUT_RATE))
     if not torch.allclose(found, expected, rtol=0, atol=0.15):  # That is seven times what chance gives, or more.

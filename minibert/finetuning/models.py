@@ -9,6 +9,7 @@ import numpy as np
 
 from ..checkpoint import migrations
 from ..checkpoint.describing import REMEDY, check_expressible, config_of
+from ..checkpoint.families import with_pooling
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.writing import Contents, without_parts
 from ..errors import MinibertError, check_choice, first_line
@@ -41,7 +42,7 @@ class TrainedHead(NamedTuple):
         head = saved_head(checkpoint, kind)
         # A folder that `transformers` saved has no settings of ours, and does not say whether it reads pairs.
         form_settings = checkpoint.minibert_section.get("input", {"max_length": checkpoint.max_length, "pairs": None})
-        pooling = checkpoint.minibert_section.get("pooling", "cls")
+        pooling = checkpoint.minibert_section.get("pooling", checkpoint.config.pooling)
         try:
             form = InputFormat(**form_settings)
             task = kind.saved_task(checkpoint, head, form)
@@ -119,12 +120,13 @@ class FittedModel(Generic[AnyTask]):
         task, form = self.task, self.form
         ours: dict[str, Any] = {} if form.pairs is None else {"input": asdict(form)}
         ours |= {"pooling": self.pooling, **task.settings(), "columns": self.columns, "training": self.record}
-        # `transformers` reads the start of one text, and pools its first token. It tags as we do, as far as it reads.
-        is_plain = task.is_per_token or (self.pooling, form.long, form.aux) == ("cls", "head", "none")
+        config = with_pooling(config_of(self.network), self.pooling)
+        # `transformers` reads the start of one text, and pools as `config` says. It tags as we do, as far as it reads.
+        is_plain = task.is_per_token or (self.pooling, form.long, form.aux) == (config.pooling, "head", "none")
         head = task.head._replace(is_plain=is_plain)
         weights = task.weights_to_save(self.network.state_dict())
         summary = self.summary._asdict() if self.summary else None
-        return Contents(weights, config_of(self.network), self.tokenizer, ours, head, form.max_length, summary)
+        return Contents(weights, config, self.tokenizer, ours, head, form.max_length, summary)
 
 
 @dataclass(frozen=True)

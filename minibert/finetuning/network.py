@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from torch import nn
 
+from ..checkpoint.families import family_of
 from ..errors import MinibertError, argument, tell, warn
 from ..model.attention import Attention
 from ..model.heads import ClassifierModel, FineTunedModel, Pooler
@@ -68,7 +69,7 @@ def _with_new_head(start: Start, objective: Objective, options: FitOptions) -> F
     if skips_pooler(options, start) and _is_ours_to_train(pooler):
         nn.init.eye_(network.get_parameter("pooler.dense.weight"))
         nn.init.zeros_(network.get_parameter("pooler.dense.bias"))
-    elif absent:
+    elif absent and family_of(start.config).has_nsp:  # In the other families, the pooler is part of a new head.
         warn(f"{start.name} has no {absent[0]}, which starts from random values")
     return network
 

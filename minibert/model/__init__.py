@@ -1,4 +1,7 @@
-"""The network, as plain PyTorch modules. Read in this order: config, batch, attention, encoder, heads."""
+"""The network, as plain PyTorch modules. Read in this order: config, batch, attention, encoder, heads.
+
+Then modern, for what ModernBERT does differently.
+"""
 
 from .attention import Attention
 from .batch import Batch

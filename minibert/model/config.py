@@ -27,8 +27,15 @@ class Config:
     hidden_dropout: float = 0.1
     attention_dropout: float = 0.1
     norm_epsilon: float = 1e-12
-    activation: str = "gelu"  # in every layer, and in the MLM head
+    activation: str = "gelu"  # in every layer
     classifier_dropout: float | None = None  # before a classifier's last layer; None means `hidden_dropout`
+
+    # Only BERT's descendants change these.
+    pooler_activation: str | None = None  # None means tanh
+    mlm_activation: str | None = None  # None means `activation`
+    pooling: str = "cls"  # that the model's makers chose for a classifier
+    family: str = "bert"  # No network reads this or the next, but a model folder must state them.
+    special_ids: tuple[tuple[str, int], ...] = ()
 
     def __post_init__(self) -> None:
         if self.heads < 1 or self.hidden_size % self.heads:

@@ -14,12 +14,15 @@ class Embeddings(nn.Module):
         super().__init__()
         self.word = nn.Embedding(config.vocab_size, config.hidden_size)
         self.position = nn.Embedding(config.max_positions, config.hidden_size)  # learned, not sinusoids
-        self.segment = nn.Embedding(config.segments, config.hidden_size)
+        self.segment = nn.Embedding(config.segments, config.hidden_size) if config.segments else None
         self.norm = nn.LayerNorm(config.hidden_size, config.norm_epsilon)
         self.dropout = nn.Dropout(config.hidden_dropout)
 
     def forward(self, batch: Batch) -> Tensor:
-        x = self.word(batch.ids) + self.segment(batch.segments) + self.position(batch.positions)
+        x = self.word(batch.ids)
+        if self.segment is not None:  # DistilBERT has no segments.
+            x = x + self.segment(batch.segments)
+        x = x + self.position(batch.positions)
         return self.dropout(self.norm(x))  # [tokens, hidden]
 
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from .batch import Batch
 from .config import ACTIVATIONS, Config
 from .encoder import Encoder
+from .modern import ModernConfig, ModernEncoder, ModernHead, ModernMaskedLanguageHead
 
 POOLINGS = ("cls", "sep", "mean", "max")
 
@@ -29,9 +30,10 @@ class Pooler(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.dense = nn.Linear(config.hidden_size, config.hidden_size)
+        self.activation = ACTIVATIONS[config.pooler_activation]() if config.pooler_activation else nn.Tanh()
 
     def forward(self, x: Tensor) -> Tensor:  # x: [sequences, hidden]
-        return self.dense(x).tanh()
+        return self.activation(self.dense(x))
 
 
 class MaskedLanguageHead(nn.Module):
@@ -40,7 +42,7 @@ class MaskedLanguageHead(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.dense = nn.Linear(config.hidden_size, config.hidden_size)
-        self.activation = ACTIVATIONS[config.activation]()
+        self.activation = ACTIVATIONS[config.mlm_activation or config.activation]()
         self.norm = nn.LayerNorm(config.hidden_size, config.norm_epsilon)
         self.bias = nn.Parameter(torch.zeros(config.vocab_size))
 
@@ -49,15 +51,27 @@ class MaskedLanguageHead(nn.Module):
         return F.linear(self.norm(self.activation(self.dense(x))), word_embeddings, self.bias)  # [rows, vocab]
 
 
+def make_encoder(config: Config) -> Encoder:
+    return ModernEncoder(config) if isinstance(config, ModernConfig) else Encoder(config)
+
+
+def make_pooler(config: Config) -> nn.Module:
+    return ModernHead(config) if isinstance(config, ModernConfig) else Pooler(config)
+
+
+def make_mlm_head(config: Config) -> nn.Module:
+    return ModernMaskedLanguageHead(config) if isinstance(config, ModernConfig) else MaskedLanguageHead(config)
+
+
 class PretrainingModel(nn.Module):
     """The encoder with its MLM and NSP heads: what `Bert.network` is."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
-        self.encoder = Encoder(config)
-        self.pooler = Pooler(config)
-        self.mlm = MaskedLanguageHead(config)
+        self.encoder = make_encoder(config)
+        self.pooler = make_pooler(config)
+        self.mlm = make_mlm_head(config)
         self.nsp = nn.Linear(config.hidden_size, 2)  # class 0 means "B follows A"
 
     def forward(self, batch: Batch, masked_rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -74,8 +88,8 @@ class ClassifierModel(nn.Module):
         super().__init__()
         self.config = config
         self.pooling = pooling
-        self.encoder = Encoder(config)
-        self.pooler = Pooler(config)
+        self.encoder = make_encoder(config)
+        self.pooler = make_pooler(config)
         self.dropout = nn.Dropout(config.head_dropout)
         self.classifier = nn.Linear(config.hidden_size, outputs)
 
@@ -93,13 +107,17 @@ class TaggerModel(nn.Module):
     def __init__(self, config: Config, tags: int) -> None:
         super().__init__()
         self.config = config
-        self.encoder = Encoder(config)
+        self.encoder = make_encoder(config)
+        self.pooler = ModernHead(config) if isinstance(config, ModernConfig) else None
         self.dropout = nn.Dropout(config.head_dropout)
         self.classifier = nn.Linear(config.hidden_size, tags)
 
     def forward(self, batch: Batch, rows: Tensor | None = None) -> Tensor:
         """Logits [tokens, tags]; or [rows, tags], if only some rows are needed."""
-        return self.classifier(self.dropout(self.encoder(batch, rows)))
+        x = self.encoder(batch, rows)
+        if self.pooler is not None:  # ModernBERT has it in every task.
+            x = self.pooler(x)
+        return self.classifier(self.dropout(x))
 
 
 FineTunedModel = ClassifierModel | TaggerModel

@@ -180,15 +180,15 @@ class LayerWatch:
                 raise unknown_value(self.names[kind], len(self.encoder.layers))
             request.misnamed.add(self.names[kind])
 
-    def kernel(self, usual: attention.Kernel, qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
+    def kernel(self, usual: attention.Kernel, qkv: Tensor, batch: Batch, dropout: float, **window: int) -> Tensor:
         """Runs `explicit` if a value inside attention is asked for, since no other kernel shows them."""
         if not any(kind in KERNEL_VALUES for kind, _ in self._asked()):
-            return usual(qkv, batch, dropout)
+            return usual(qkv, batch, dropout, **window)
 
         def tap(kind: str, value: Tensor) -> Tensor:
             return _changed(self.encoder, self.names.get(kind, kind), value)
 
-        heads = attention.explicit(qkv, batch, dropout, tap)
+        heads = attention.explicit(qkv, batch, dropout, tap, **window)
         self.record(KERNEL, usual, (qkv,), heads)
         return heads
 

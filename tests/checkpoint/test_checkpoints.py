@@ -107,7 +107,7 @@ DAMAGE = {
     "config.json is damaged": lambda folder: os.truncate(folder / "config.json", 20),
     "cut short": lambda folder: os.truncate(folder / "vocab.txt", 9999),
     "has no vocab.txt": lambda folder: (folder / "vocab.txt").unlink(),
-    "runs only BERT": config(model_type="roberta"),
+    "runs only BERT": config(model_type="albert"),
     "hidden_act is 'mish'": config(hidden_act="mish"),
     "has no place": config(num_hidden_layers=1),
     "format 3.*upgrade": config(minibert={"format_version": 3}),
@@ -221,10 +221,9 @@ def test_the_mlm_bias_may_be_stored_as_the_decoders(folder, bert):
     assert Bert.load(folder, device="cpu").fill_mask("a [MASK] dog") == bert.fill_mask("a [MASK] dog")
 
 
-@pytest.mark.parametrize("kind", ["BertForQuestionAnswering", "BertForMultipleChoice"])
-def test_a_head_that_is_left_out_is_reported(written, kind):
-    with pytest.warns(MinibertWarning, match=f"is a {kind}.*only its encoder"):
-        Bert.load(written(kind))
+def test_a_head_that_is_left_out_is_reported(written):
+    with pytest.warns(MinibertWarning, match="is a BertForMultipleChoice.*only its encoder"):
+        Bert.load(written("BertForMultipleChoice"))
 
 
 def add_sentence_files(folder, encoder=None, library=None):

@@ -110,8 +110,8 @@ def test_a_short_name_stays_at_its_commit_and_asks_nothing_twice(hub, written, m
     [
         ("owner/gated", "is gated.*hf auth login"),
         ("owner/absent", "no model 'owner/absent'.*private"),
-        ("roberta-base", "roberta-base is not a BERT"),
-        ("distilbert-base-uncased", "is not a BERT"),
+        ("albert-base-v2", "albert-base-v2 is not of BERT's family"),
+        ("distilgpt2", "runs only BERT, DistilBERT"),
         ("bert-base-chinese", r"no model.*\(owner/name\)"),
     ],
 )

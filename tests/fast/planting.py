@@ -41,9 +41,9 @@ FAULTS = {
     "layer": Fault("encoder.py", "x + self.dropout(attended)", "self.dropout(attended)", "layers.0.after_attention"),
     "encoder": Fault("encoder.py", "x = layer(x, batch)", "x = x + layer(x, batch)", "layers.1.query"),
     "pooling": Fault("heads.py", "batch.first_rows if", "batch.last_rows if", "pooling.cls"),
-    "pooler": Fault("heads.py", "self.dense(x).tanh()", "self.dense(x)", "class_logits"),
-    "classifier": Fault("heads.py", "classifier(self.dropout(x))", "classifier(self.dropout(-x))", "class_logits"),
-    "tagger": Fault("heads.py", "(self.encoder(batch, rows))", "(-self.encoder(batch, rows))", "tag_logits", "tagger"),
+    "pooler": Fault("heads.py", "return self.activation(self.dense(x))", "return self.dense(x)", "class_logits"),
+    "classifier": Fault("heads.py", "x = self.pooler(pool(", "x = -self.pooler(pool(", "class_logits"),
+    "tagger": Fault("heads.py", "= self.encoder(batch, rows)", "= -self.encoder(batch, rows)", "tag_logits", "tagger"),
     "mlm": Fault("heads.py", "word_embeddings, self.bias)", "word_embeddings)", "mlm_logits", "bert"),
     "nsp": Fault("heads.py", "self.nsp(self.pooler(first))", "self.nsp(first)", "nsp_logits", "bert"),
 }

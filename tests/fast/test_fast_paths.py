@@ -109,8 +109,12 @@ def test_filler_tokens_change_no_output(lengths):
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("bf16", 0.03)])
-def test_the_tricks_give_the_plain_models_gradients(precision, tolerance):
-    model, runtime = small_model(hidden_dropout=0.0, attention_dropout=0.0).train(), Runtime.choose("cpu", precision)
+@pytest.mark.parametrize(("dropout", "kernel"), [(0.0, by_length), (1e-12, grouped)])  # Neither rate drops anything.
+def test_the_tricks_give_the_plain_models_gradients(precision, tolerance, dropout, kernel):
+    model, runtime = (
+        small_model(hidden_dropout=0.0, attention_dropout=dropout).train(),
+        Runtime.choose("cpu", precision),
+    )
     batch, before = Batch.pack(random_sequences([9, 40])), [dict(vars(module)) for module in model.modules()]
 
     def gradient(logits):
@@ -118,7 +122,7 @@ def test_the_tricks_give_the_plain_models_gradients(precision, tolerance):
         return torch.cat([part.flatten() for part in parts])
 
     with accelerated(model, runtime, training=True):
-        assert model.encoder.layers[0].attention.kernel.args == (grouped,)
+        assert model.encoder.layers[0].attention.kernel.args[0] is kernel
         with runtime.autocast():
             logits = model(batch)
         ours = gradient(logits)
