@@ -16,6 +16,10 @@ class Targets(NamedTuple):
     names: list[str]  # the task's, and then those in `unseen`
     unseen: list[str]  # labels that the model does not have
 
+    def aligned(self, inputs: Inputs) -> "Targets":
+        """The targets for the texts as they were tokenized. Those for whole texts do not depend on that."""
+        return self
+
 
 class Truth(NamedTuple):
     """What a metric compares the model's answers with."""
@@ -24,6 +28,7 @@ class Truth(NamedTuple):
     names: list[str]  # The model's labels come first. The others are never chosen, and so count as wrong.
     weights: np.ndarray  # [rows]
     label_weights: np.ndarray | None = None  # [the model's labels], in training with class weights
+    split: "TokenizedSplit | None" = None  # that the rows are from, for a metric that needs their texts
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class TokenizedSplit:
     @staticmethod
     def of(inputs: Inputs, targets: Targets, name: str, weights: np.ndarray | None = None) -> "TokenizedSplit":
         """The rows that have a target and a weight. `name` is the split's, for messages."""
+        targets = targets.aligned(inputs)
         is_given = np.array(targets.is_given)
         if not is_given.all():
             blank = np.flatnonzero(~is_given).tolist()
@@ -55,7 +61,7 @@ class TokenizedSplit:
 
     def truth(self) -> Truth:
         targets = [self.targets.rows[row] for row in self.indices.tolist()]
-        return Truth(targets, self.targets.names, self.weights[self.indices])
+        return Truth(targets, self.targets.names, self.weights[self.indices], split=self)
 
     def text_hashes(self) -> np.ndarray:  # [rows]
         """A number for each row's tokens. Texts that the model cannot tell apart get the same."""
