@@ -6,8 +6,9 @@ remaining updates follow today's rules. It did not store which rows it had, so t
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ from .vocabulary import CHECKSUM_KEY
 ORIGIN = "rules"  # the setting that holds the rules under which a run was begun; format 1 lacks it
 RULES = 3  # today's. Release 0.2.0 began its runs under rules 2, and stored them in the same format.
 Stored = Mapping[str, Any]  # a run's settings, or another object of JSON
+Task = TypeVar("Task")
 
 # Model folders.
 
@@ -116,6 +118,13 @@ def keeps_last_as_begun(earlier: Stored, cut_rows: int) -> bool:
 def labels_as_begun(earlier: Stored, labels: Any) -> Any:
     """Format 1 knew the columns of a table of 0 and 1 by their numbers alone."""
     return np.asarray(labels) if _is_format_1(earlier) and hasattr(labels, "columns") else labels
+
+
+def task_as_begun(earlier: Stored, task: Task) -> Task:
+    """Under older rules, a tagger learned each word at its first piece alone, however many parts the word had."""
+    if has_older_rules(earlier) and hasattr(task, "tags_parts"):
+        return replace(task, tags_parts=False)  # type: ignore[type-var]
+    return task
 
 
 def copies_as_begun(earlier: Stored, first_copies: np.ndarray) -> np.ndarray:
