@@ -70,14 +70,14 @@ class Bert(NetworkHolder):
 
     def tokenize(self, text: str) -> list[str]:
         """A text's word pieces, without [CLS] and [SEP]."""
-        return [self._tokenizer.vocabulary[index] for index in self._tokenizer.encode(_one_string(text))]
+        return self._tokenizer.show_all(self._tokenizer.encode(_one_string(text)))
 
     def fill_mask(self, text: str, *, top: int = 5) -> list[list[Guess]]:
         """For each [MASK] in turn, the `top` likeliest (token, probability)."""
         tokens, masks = self._masked(text, top)
         with self._predicting(tokens) as (fast, batch):
             mlm_logits, _ = fast(batch, torch.tensor(masks, device=batch.ids.device))  # [masks, vocab]
-        return top_guesses(mlm_logits, self._tokenizer, top)
+        return top_guesses(mlm_logits, self._tokenizer, top, tokens.ids.tolist())
 
     def next_sentence(self, first: str, second: str) -> float:
         """The probability that `second` follows `first`."""

@@ -11,7 +11,9 @@ from dataclasses import asdict
 from torch import Tensor
 
 from ..model.config import Config
-from ..text.wordpiece import Tokenizer
+from ..text.json_tokenizer import JsonTokenizer
+from ..text.tokenizer import Tokenizer
+from ..text.wordpiece import WordPiece
 from .config import Head, config_to_json
 from .names import REDUNDANT
 from .vocabulary import CHECKSUM_KEY
@@ -33,9 +35,7 @@ def model_digest(
         "head": head,
         "max_length": max_length,
         "ours": {key: value for key, value in minibert_section.items() if key not in UNHASHED},
-        "pieces": tokenizer.pieces,
-        "normalization": asdict(tokenizer.normalization),
-        "added": [asdict(token) for token in tokenizer.added],
+        **_described(tokenizer),
     }
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
     for name in sorted(tensors.keys() - REDUNDANT):
@@ -43,3 +43,14 @@ def model_digest(
         digest.update(f"{name} {list(tensor.shape)}".encode())
         digest.update(tensor.float().contiguous().numpy().data)
     return digest.hexdigest()
+
+
+def _described(tokenizer: Tokenizer) -> dict[str, object]:
+    if isinstance(tokenizer, JsonTokenizer):
+        return {"definition": json.loads(tokenizer.definition), "second_segment": tokenizer.second_segment}
+    assert isinstance(tokenizer, WordPiece)
+    return {
+        "pieces": tokenizer.pieces,
+        "normalization": asdict(tokenizer.normalization),
+        "added": [asdict(token) for token in tokenizer.added],
+    }

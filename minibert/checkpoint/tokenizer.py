@@ -1,12 +1,16 @@
 """A tokenizer's files, both ways. Its settings may be spread over five files, and each is honoured or refused."""
 
+import json
 import re
 from dataclasses import asdict
 
 from ..errors import warn
-from ..text.wordpiece import MAX_WORD_LENGTH, Normalization, Tokenizer
+from ..text.json_tokenizer import JsonTokenizer
+from ..text.tokenizer import Tokenizer
+from ..text.wordpiece import MAX_WORD_LENGTH, Normalization, WordPiece
 from . import migrations
 from .hub import Source
+from .json_tokenizer import OWN_CLASSES, read_json_tokenizer
 from .settings import JSON, Settings
 from .vocabulary import (
     BERT_TOKENS,
@@ -18,8 +22,11 @@ from .vocabulary import (
     read_token,
 )
 
-BERT_CLASSES = ("BertTokenizer", "BertTokenizerFast", "ElectraTokenizer", "ElectraTokenizerFast")
-GENERIC_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")  # These do whatever tokenizer.json says.
+# The classes of `transformers`. Each has a twin whose name ends in "Fast".
+BERT_CLASSES = ("BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer")
+GENERIC_CLASSES = ("PreTrainedTokenizer", "TokenizersBackend")  # These do whatever tokenizer.json says.
+USUAL_CLASSES = {"roberta": "RobertaTokenizer", "xlm-roberta": "XLMRobertaTokenizer", "modernbert": "TokenizersBackend"}
+CAPITALIZED = re.compile("[A-Z][a-z]+")
 # The parts of BERT's input, each with its segment.
 SINGLE_TEMPLATE = [("[CLS]", 0), ("A", 0), ("[SEP]", 0)]
 PAIR_TEMPLATE = [*SINGLE_TEMPLATE, ("B", 1), ("[SEP]", 1)]
@@ -35,18 +42,24 @@ def read_tokenizer(source: Source, config_json: Settings, vocab_size: int) -> tu
     side_files = [source.read_settings(name) for name in ("added_tokens.json", "special_tokens_map.json")]
     added_ids, special_map = migrations.tokenizer_side_files(minibert_section, tokenizer_config, pipeline, *side_files)
 
-    file_with_class = tokenizer_config if tokenizer_config.get("tokenizer_class") else config_json
-    is_generic = file_with_class.get("tokenizer_class") in GENERIC_CLASSES
+    class_name = _read_class(tokenizer_config, config_json, has_pipeline=bool(pipeline))
+    is_generic = class_name in GENERIC_CLASSES
+    _check_tokenizer_config(tokenizer_config)
+    pipeline.section("truncation").expect(direction="Right")
+    has_segments = _has_segments(tokenizer_config, config_json)
+    if class_name in OWN_CLASSES or (is_generic and not _is_wordpiece(pipeline)):
+        files = (tokenizer_config, pipeline, added_ids, special_map)
+        other = read_json_tokenizer(source, class_name, files, minibert_section, vocab_size, has_segments)
+        return other, tokenizer_config
+
     _check_pipeline(pipeline, is_generic)
-    _check_class(file_with_class, has_pipeline=bool(pipeline))
-    _check_tokenizer_config(tokenizer_config, config_json)
     _check_bert_tokens(tokenizer_config)
     _check_bert_tokens(special_map)
-
     path, pieces = read_pieces(source, pipeline, minibert_section)
-    added = read_added_tokens(tokenizer_config, pipeline, added_ids, special_map)
+    listed = read_added_tokens(tokenizer_config, pipeline, added_ids, special_map, BERT_TOKENS.values())
+    added = [entry for entry in listed if entry.token.content not in BERT_TOKENS.values()]
     normalization = _read_normalization(tokenizer_config, pipeline, config_json, is_generic, pieces)
-    tokenizer = Tokenizer(pieces, normalization, [entry.token for entry in added])
+    tokenizer = WordPiece(pieces, normalization, [entry.token for entry in added], has_segments=has_segments)
     check_size(str(path), tokenizer, vocab_size)
     check_added_ids(added, tokenizer, vocab_size)
     return tokenizer, tokenizer_config
@@ -69,18 +82,40 @@ def read_max_length(tokenizer_config: Settings, config_json: Settings, positions
     return positions
 
 
-def make_tokenizer_config(tokenizer: Tokenizer, max_length: int) -> JSON:
-    """tokenizer_config.json, which with vocab.txt is all that either library needs."""
-    content: JSON = {
+def tokenizer_files(tokenizer: Tokenizer, max_length: int) -> dict[str, str]:
+    """The text of each file that either library needs, by its name."""
+    if isinstance(tokenizer, JsonTokenizer):
+        files = {"tokenizer.json": tokenizer.definition}
+        settings = tokenizer.settings | {f"{role}_token": token for role, token in tokenizer.special.items()}
+        settings["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
+    else:
+        assert isinstance(tokenizer, WordPiece)
+        files = {"vocab.txt": "\n".join(tokenizer.pieces)}
+        settings = _wordpiece_settings(tokenizer)
+    if tokenizer.second_segment == 0:
+        settings["model_input_names"] = ["input_ids", "attention_mask"]
+    settings["model_max_length"] = int(max_length)
+    return files | {"tokenizer_config.json": json.dumps(settings, indent=2)}
+
+
+def _wordpiece_settings(tokenizer: WordPiece) -> JSON:
+    settings: JSON = {
         "tokenizer_class": "BertTokenizer",
         "do_lower_case": tokenizer.normalization.lowercase,
         "strip_accents": tokenizer.normalization.strip_accents,
         "tokenize_chinese_chars": tokenizer.normalization.split_chinese,
-        "model_max_length": max_length,
     }
     if tokenizer.added:
-        content["added_tokens_decoder"] = {tokenizer.ids[token.content]: asdict(token) for token in tokenizer.added}
-    return content
+        settings["added_tokens_decoder"] = {tokenizer.ids[token.content]: asdict(token) for token in tokenizer.added}
+    return settings
+
+
+def as_read_back(tokenizer: Tokenizer) -> Tokenizer:
+    """The tokenizer that its own files would give. They list the added tokens in the order of their ids."""
+    if not isinstance(tokenizer, WordPiece):
+        return tokenizer
+    added = sorted(tokenizer.added, key=lambda token: tokenizer.ids[token.content])
+    return WordPiece(tokenizer.pieces, tokenizer.normalization, added, has_segments=tokenizer.second_segment > 0)
 
 
 def _read_normalization(
@@ -99,7 +134,7 @@ def _read_normalization(
     strip_accents = read_flag("strip_accents", "strip_accents")
     split_chinese = read_flag("tokenize_chinese_chars", "handle_chinese_chars")
     if lowercase is None:
-        lowercase = not any(re.fullmatch("[A-Z][a-z]+", piece) for piece in pieces)
+        lowercase = not any(map(CAPITALIZED.fullmatch, pieces))
         if not lowercase:
             model = config_json.model
             warn(f"{model} has no tokenizer settings; its vocabulary has capitals, so text is not lower-cased")
@@ -110,20 +145,37 @@ def _read_normalization(
     return Normalization(lowercase, strip_accents, split_chinese)
 
 
-def _check_class(file: Settings, has_pipeline: bool) -> None:
-    known = BERT_CLASSES + GENERIC_CLASSES if has_pipeline else BERT_CLASSES
-    if file.read("tokenizer_class", str, "BertTokenizer") not in known:
-        raise file.refusal("tokenizer_class", "minibert has only BERT's WordPiece tokenizer: choose another model")
+def _read_class(tokenizer_config: Settings, config_json: Settings, has_pipeline: bool) -> str:
+    """The class with which `transformers` would open the tokenizer."""
+    file = tokenizer_config if tokenizer_config.get("tokenizer_class") else config_json
+    usual = USUAL_CLASSES.get(config_json.read("model_type", str, "bert"), "BertTokenizer")
+    name = file.read("tokenizer_class", str, usual).removesuffix("Fast")
+    if name in GENERIC_CLASSES and not has_pipeline:
+        raise file.refusal("tokenizer_class", "it needs a tokenizer.json: copy the tokenizer's files again")
+    if name not in (*BERT_CLASSES, *OWN_CLASSES, *GENERIC_CLASSES):
+        reason = "minibert reads BERT's, RoBERTa's and XLM-R's, or a plain tokenizer.json: choose another model"
+        raise file.refusal("tokenizer_class", reason)
+    return name
 
 
-def _check_tokenizer_config(settings: Settings, config_json: Settings) -> None:
+def _is_wordpiece(pipeline: Settings) -> bool:
+    """Old files do not name the type, but only WordPiece has this setting."""
+    model = pipeline.section("model")
+    return model["type"] == "WordPiece" if "type" in model else "max_input_chars_per_word" in model
+
+
+def _has_segments(tokenizer_config: Settings, config_json: Settings) -> bool:
+    """Whether the network is told which text of a pair each token is in."""
+    is_bert = config_json.read("model_type", str, "bert") == "bert"
+    takes_segments = is_bert or config_json.read("type_vocab_size", int, 0) > 1
+    return takes_segments and "token_type_ids" in tokenizer_config.read("model_input_names", list, ["token_type_ids"])
+
+
+def _check_tokenizer_config(settings: Settings) -> None:
     settings.expect(do_basic_tokenize=True, truncation_side="right")
     settings.expect_unset("auto_map", "fast_tokenizer_files")
     if any(word not in BERT_TOKENS.values() for word in settings.read("never_split", list, [])):
         raise settings.refusal("never_split", "minibert splits every word: make those words added tokens")
-    inputs = settings.read("model_input_names", list, ["token_type_ids"])
-    if "token_type_ids" not in inputs and config_json.get("type_vocab_size") != 1:
-        raise settings.refusal("model_input_names", "minibert gives a pair its token_type_ids: add them to the list")
 
 
 def _check_bert_tokens(file: Settings) -> None:
@@ -132,7 +184,7 @@ def _check_bert_tokens(file: Settings) -> None:
         if key == "pad_token" or file.get(key) is None:
             continue
         if read_token(file, key, file[key]).content != usual:
-            raise file.refusal(key, f"minibert runs only BERT, where it is {usual!r}: choose another model")
+            raise file.refusal(key, f"WordPiece is read only with {usual!r} there: choose another model")
 
 
 def _check_pipeline(pipeline: Settings, is_generic: bool) -> None:
@@ -145,11 +197,10 @@ def _check_pipeline(pipeline: Settings, is_generic: bool) -> None:
     model.expect(unk_token="[UNK]", continuing_subword_prefix="##", max_input_chars_per_word=MAX_WORD_LENGTH)
     pipeline.section("normalizer").expect(type="BertNormalizer", clean_text=True)
     pipeline.section("pre_tokenizer").expect(type="BertPreTokenizer")
-    pipeline.section("truncation").expect(direction="Right")
     if is_generic:  # BERT's own classes supply a step that the file leaves out, but a generic class goes without it.
         for step in ("normalizer", "pre_tokenizer", "post_processor"):
             if not pipeline.get(step):
-                raise pipeline.refusal(step, "minibert runs only BERT, which has one: choose another model")
+                raise pipeline.refusal(step, "WordPiece is read only with BERT's: choose another model")
     if pipeline.get("post_processor") and not _is_berts_post_processor(pipeline.section("post_processor")):
         raise pipeline.refusal("post_processor", "minibert reads only [CLS] A [SEP] B [SEP]: choose another model")
 

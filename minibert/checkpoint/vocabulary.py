@@ -5,11 +5,13 @@ A lost line moves every later id, and nothing else would show it. So whatever ca
 
 import hashlib
 import math
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import MinibertError
-from ..text.wordpiece import AddedToken, Tokenizer
+from ..text.tokenizer import AddedToken, Tokenizer
+from ..text.wordpiece import WordPiece
 from .hub import Source
 from .settings import Settings
 
@@ -30,12 +32,25 @@ def checksum(pieces: list[str]) -> str:
     return hashlib.sha256("\n".join(pieces).encode()).hexdigest()
 
 
+def own_pieces(tokenizer: Tokenizer) -> list[str]:
+    """The pieces that the vocabulary's file holds. vocab.txt leaves out the added tokens."""
+    return tokenizer.pieces if isinstance(tokenizer, WordPiece) else tokenizer.vocabulary
+
+
+def check_unchanged(path: Path, pieces: list[str], minibert_section: Settings) -> None:
+    if CHECKSUM_KEY in minibert_section and minibert_section[CHECKSUM_KEY] != checksum(pieces):
+        raise MinibertError(
+            f"{path} is not the vocabulary that the model was saved with, but cut short or changed: copy it again; "
+            f"or, if the change is meant, delete {CHECKSUM_KEY} from config.json"
+        )
+
+
 def read_pieces(source: Source, pipeline: Settings, minibert_section: Settings) -> tuple[Path, list[str]]:
     """The file that holds the word pieces, and the pieces in the order of their ids. `pipeline` is tokenizer.json."""
     model = pipeline.section("model")
     ids = model.get("vocab", {})
     if not isinstance(ids, dict):
-        raise model.refusal("vocab", "minibert reads only WordPiece vocabularies: choose another model")
+        raise model.refusal("vocab", "WordPiece maps each piece to its id: copy the tokenizer's files again")
     if not all(type(index) is int and 0 <= index < 2 * len(ids) for index in ids.values()):
         raise source.damaged(source.require("tokenizer.json"), "its ids do not count up from 0")
 
@@ -51,11 +66,7 @@ def read_pieces(source: Source, pipeline: Settings, minibert_section: Settings) 
     else:
         raise source.damaged(path, "it has no vocabulary")
 
-    if CHECKSUM_KEY in minibert_section and minibert_section[CHECKSUM_KEY] != checksum(pieces):
-        raise MinibertError(
-            f"{path} is not the vocabulary that the model was saved with, but cut short or changed: copy it again; "
-            f"or, if the change is meant, delete {CHECKSUM_KEY} from config.json"
-        )
+    check_unchanged(path, pieces, minibert_section)
     return path, pieces
 
 
@@ -72,9 +83,11 @@ def check_size(name: str, tokenizer: Tokenizer, vocab_size: int) -> None:
     """Refuse a vocabulary that does not fit an embedding table of `vocab_size` rows."""
     spare_rows = vocab_size - len(tokenizer.vocabulary)
     # Some models round their embedding table up, and some add rows to one of Google's, but never many.
-    may_have_spare_rows = vocab_size % 8 == 0 or len(tokenizer.pieces) in GOOGLE_SIZES
+    # Only vocab.txt can lose its last lines and still be read.
+    pieces = own_pieces(tokenizer)
+    may_have_spare_rows = vocab_size % 8 == 0 or len(pieces) in GOOGLE_SIZES or not isinstance(tokenizer, WordPiece)
     allowed = MAX_SPARE_ROWS if may_have_spare_rows else 0
-    if len(tokenizer.pieces) <= vocab_size and spare_rows <= allowed:
+    if len(pieces) <= vocab_size and spare_rows <= allowed:
         return
     message = (
         f"{name} has {len(tokenizer.vocabulary):,} tokens, but vocab_size in config.json is {vocab_size:,}: "
@@ -94,9 +107,9 @@ class ListedToken(NamedTuple):
 
 
 def read_added_tokens(
-    tokenizer_config: Settings, pipeline: Settings, added_ids: Settings, special_map: Settings
+    tokenizer_config: Settings, pipeline: Settings, added_ids: Settings, special_map: Settings, plain: Collection[str]
 ) -> list[ListedToken]:
-    """The added tokens in the order of their ids.
+    """The added tokens in the order of their ids. The `plain` ones are those that are not looked for in a text.
 
     `transformers` keeps them in up to four files. These are read here so that the one it prefers comes last.
     """
@@ -120,8 +133,9 @@ def read_added_tokens(
         token = read_token(tokenizer_config, "added_tokens_decoder", item)
         listed[token.content] = ListedToken(token, int(key), tokenizer_config)
 
-    added = [entry for content, entry in listed.items() if content and content not in BERT_TOKENS.values()]
-    if tokenizer_config.read("split_special_tokens", bool) and any(entry.token.special for entry in added):
+    added = [entry for content, entry in listed.items() if content]
+    has_special = any(entry.token.special and entry.token.content not in plain for entry in added)
+    if tokenizer_config.read("split_special_tokens", bool) and has_special:
         reason = "minibert keeps every added token whole: set it to false"
         raise tokenizer_config.refusal("split_special_tokens", reason)
     return sorted(added, key=lambda entry: entry.id if isinstance(entry.id, int) else math.inf)

@@ -13,19 +13,20 @@ from torch import Tensor
 
 from ..errors import MinibertError
 from ..model.config import Config
-from ..text.wordpiece import Tokenizer
+from ..text.tokenizer import Tokenizer
+from ..text.wordpiece import WordPiece
 from .atomic import replacing
 from .claims import claimed
 from .config import Head, head_from_json, make_config_json
 from .digest import model_digest
 from .families import family_of
-from .hub import SUMMARY_FILE, WRITTEN_FILES, model_files
+from .hub import SUMMARY_FILE, model_files
 from .names import standard_name
 from .outputs import check_output
 from .settings import JSON, Settings
 from .tensors import is_finite, tensors_to_store
-from .tokenizer import make_tokenizer_config
-from .vocabulary import CHECKSUM_KEY, check_size, checksum
+from .tokenizer import as_read_back, tokenizer_files
+from .vocabulary import CHECKSUM_KEY, check_size, checksum, own_pieces
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,7 @@ class Contents:
         head = head_from_json(config_json)
         family = family_of(self.config)
         tensors = {standard_name(name, family): tensor for name, tensor in _tensors(self).items()}
-        added = sorted(self.tokenizer.added, key=lambda token: self.tokenizer.ids[token.content])
-        tokenizer = Tokenizer(self.tokenizer.pieces, self.tokenizer.normalization, added)
+        tokenizer = as_read_back(self.tokenizer)
         return model_digest(tensors, self.config, tokenizer, config_json["minibert"], head, _default_length(self))
 
 
@@ -65,14 +65,12 @@ def write_model(folder: Path, contents: Contents) -> None:
 
     tensors = _tensors(contents)
     max_length = contents.max_length or contents.config.max_positions
-    texts = {
-        "config.json": _json_text(_config_json(contents)),
-        "tokenizer_config.json": _json_text(make_tokenizer_config(contents.tokenizer, max_length)),
-        "vocab.txt": "\n".join(contents.tokenizer.pieces),
-    }
+    texts = {"config.json": _json_text(_config_json(contents)), **tokenizer_files(contents.tokenizer, max_length)}
     with claimed(folder) as real:
         check_output(folder, overwrite=True)
-        written = (*WRITTEN_FILES, SUMMARY_FILE) if contents.summary else WRITTEN_FILES
+        written = [*texts, "model.safetensors"]
+        if contents.summary:
+            written.append(SUMMARY_FILE)
         stale = [name for name in model_files(real) if name not in written and os.path.lexists(real / name)]
         with replacing(folder, remove=stale) as staging:
             save_file(tensors, staging / "model.safetensors", metadata={"format": "pt"})
@@ -89,7 +87,7 @@ def _tensors(contents: Contents) -> dict[str, Tensor]:
 def _config_json(contents: Contents) -> JSON:
     config_json = make_config_json(contents.config, contents.head, contents.minibert_section)
     config_json["minibert"]["format_version"] = _format_version(contents)
-    config_json["minibert"][CHECKSUM_KEY] = checksum(contents.tokenizer.pieces)
+    config_json["minibert"][CHECKSUM_KEY] = checksum(own_pieces(contents.tokenizer))
     return config_json
 
 
@@ -105,7 +103,8 @@ def _format_version(contents: Contents) -> int:
     head = contents.head
     has_newer_head = head is not None and (head.kind != "classify" or head.is_hidden)
     has_own_length = _default_length(contents) < contents.config.max_positions
-    if has_newer_head or has_own_length or contents.tokenizer.added or "vectors" in contents.minibert_section:
+    has_newer_tokenizer = not isinstance(contents.tokenizer, WordPiece) or bool(contents.tokenizer.added)
+    if has_newer_head or has_own_length or has_newer_tokenizer or "vectors" in contents.minibert_section:
         return 2
     return 1
 

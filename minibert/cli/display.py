@@ -148,11 +148,10 @@ def export(result: Result) -> str:
 
 
 def tokenization(text: str, steps: Tokenization) -> str:
-    lines = [
-        f"text        {printable(text)}",
-        f"normalised  {steps.normalized}",
-        f"words       {' '.join(word.text for word in steps.words)}",
-    ]
+    lines = [f"text        {printable(text)}"]
+    if steps.words:
+        lines.append(f"normalised  {steps.normalized}")
+        lines.append(f"words       {' '.join(word.text for word in steps.words)}")
     for word in steps.words:
         if word.is_unknown:
             lines.append(f"  {word.text}: no run of pieces spells it, so it is {steps.unknown_token}")

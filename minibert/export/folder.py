@@ -33,7 +33,7 @@ TOLERANCES = {"fp32": 1e-4, "int8": 0.25}  # as a share of the task's `answer_sc
 TRIAL_TEXTS = [
     "Yes.",
     "Where is the café, and when does it open?",
-    "Prices rose 3% [SEP] in May. " * 3,
+    "Prices rose 3% {separator} in May. " * 3,  # In a text, a special token's name must be plain text.
     "It went on. " * 200,
 ]
 
@@ -60,7 +60,8 @@ def export(model: FittedModel, out: Path, precision: str, overwrite: bool) -> di
         settings = json.dumps(model.task.serving_settings(), indent=2)
         (staging / LABELS_FILE).write_text(f"{settings}\n", encoding="utf-8")
 
-        texts = [(text, "And then?") for text in TRIAL_TEXTS] if model.form.pairs else TRIAL_TEXTS
+        singles = [text.format(separator=model.tokenizer.show(model.tokenizer.sep)) for text in TRIAL_TEXTS]
+        texts = [(text, "And then?") for text in singles] if model.form.pairs else singles
         inputs = Inputs(texts, model.form, model.tokenizer, [])
         _check_tokenizer(staging / TOKENIZER_FILE, texts, inputs)
         trials = _trials(model, inputs)

@@ -19,7 +19,7 @@ from ..inference import pack
 from ..model.heads import ClassifierModel
 from ..runtime import evaluating
 from ..text.inputs import Inputs, Text
-from ..text.sequences import NO_WORD, Tokens, join_words
+from ..text.sequences import NO_WORD, Tokens, join_words, which_text
 from ..text.words import SplitText, split_text
 from .taps import check_reachable, tapped
 
@@ -62,7 +62,7 @@ def explain(
     texts = [split_text(tokenizer, part) for part in parts]
     sequences = inputs.sequences(0, question)
     ids = np.concatenate([tokens.ids for tokens in sequences])  # [tokens] of all the windows
-    segments = np.concatenate([tokens.segments for tokens in sequences])
+    segments = np.concatenate([which_text(tokenizer, *kept) for kept in inputs.cut(*inputs.segments(0, question))])
     words = _word_of_each_token(inputs, texts, question)
     baseline_ids = np.where(words == NO_WORD, ids, tokenizer.mask)
 
@@ -90,7 +90,7 @@ def _word_of_each_token(inputs: Inputs, texts: list[SplitText], question: int) -
     _, second = inputs.segments(0, question)
     if second is not None:
         second = texts[1].words if inputs.form.pairs else np.full(len(second), NO_WORD)
-    return np.concatenate([join_words(*kept) for kept in inputs.cut(texts[0].words, second)])
+    return np.concatenate([join_words(inputs.tokenizer, *kept) for kept in inputs.cut(texts[0].words, second)])
 
 
 def _along_line(

@@ -1,5 +1,6 @@
 """What the MLM head predicts: from the last layer, as it was trained to, or from any other (the logit lens)."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -18,15 +19,17 @@ class Guess(NamedTuple):
     probability: float
 
 
-def top_guesses(logits: Tensor, tokenizer: Tokenizer, top: int) -> list[list[Guess]]:  # logits: [masks, vocab]
-    """For each mask, the likeliest tokens."""
+def top_guesses(logits: Tensor, tokenizer: Tokenizer, top: int, sequence: list[int]) -> list[list[Guess]]:
+    """For each mask in `sequence`, the likeliest tokens. `logits` is [masks, vocab]."""
+    before_masks = [before for before, index in pairwise(sequence) if index == tokenizer.mask]
     vocabulary = tokenizer.vocabulary
     probabilities = logits.float().softmax(dim=-1)
     probabilities = probabilities[:, : len(vocabulary)]  # A checkpoint may have spare rows, which are no tokens.
     best = probabilities.topk(min(top, len(vocabulary)))
     guesses = []
-    for ids, values in zip(best.indices.tolist(), best.values.tolist(), strict=True):
-        guesses.append([Guess(vocabulary[index], value) for index, value in zip(ids, values, strict=True)])
+    for before, ids, values in zip(before_masks, best.indices.tolist(), best.values.tolist(), strict=True):
+        tokens = [tokenizer.show(index, after=before) for index in ids]
+        guesses.append([Guess(token, value) for token, value in zip(tokens, values, strict=True)])
     return guesses
 
 
@@ -36,4 +39,4 @@ def layer_guesses(model: PretrainingModel, tokenizer: Tokenizer, trace: Trace, t
     is_mask = torch.tensor(trace.ids) == tokenizer.mask
     at_masks = trace.hidden_states[:, is_mask].to(word_embeddings.device)  # [layers + 1, masks, hidden]
     with evaluating(model, gradients=False):
-        return [top_guesses(model.mlm(hidden, word_embeddings), tokenizer, top) for hidden in at_masks]
+        return [top_guesses(model.mlm(hidden, word_embeddings), tokenizer, top, trace.ids) for hidden in at_masks]

@@ -46,10 +46,10 @@ def render(
         "window": reading.shown,
         "windows": len(reading.windows),
         "tokens": trace.tokens,
-        "unknown": tokenizer.vocabulary[tokenizer.unk],
+        "unknown": tokenizer.show(tokenizer.unk),
         "words": words,
         "ids": trace.ids,
-        "segments": trace.segments,
+        "segments": reading.segments(),
         "depth": trace.layers,
         "layers": shown,
         "layersNote": _layers_note(shown, trace.layers, is_chosen=layers is not None),
@@ -118,7 +118,7 @@ def _habits(tokenizer: Tokenizer, ids: list[int], words: list[str | None]) -> di
         "previous token": offsets == -1,
         "same token": offsets == 0,
         "same word": is_same_word & (offsets != 0),  # its other pieces, and its repeats
-        tokenizer.vocabulary[tokenizer.sep]: np.tile(is_separator, (len(ids), 1)),
+        tokenizer.show(tokenizer.sep): np.tile(is_separator, (len(ids), 1)),
     }
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from ..data.pages import shorten
 from ..text.auxiliary import auxiliary_sentences
 from ..text.inputs import Inputs, Text
-from ..text.sequences import NO_WORD, Tokens, join, join_words
-from ..text.words import SplitText, split_text
+from ..text.sequences import NO_WORD, Tokens, join, join_words, which_text
+from ..text.words import split_text
 from .attribution import Word
 
 # A piece's fate: it is never read, is read in another window, or is in the window that the page shows.
@@ -43,6 +43,7 @@ class Reading:
         else:
             titled = {"Text": text}
         self.tokenizer = inputs.tokenizer
+        self.masks = masks
         self.titles = list(titled)
         self.texts = [split_text(self.tokenizer, part, masks=masks) for part in titled.values()]  # one per segment
 
@@ -70,12 +71,16 @@ class Reading:
         ids = [text.ids[kept] for text, kept in zip(self.texts, self.windows[self.shown], strict=True)]
         return join(self.tokenizer, *ids)
 
+    def segments(self) -> list[int]:
+        """For each of those tokens, which of the texts it is in. The model itself may not be told."""
+        return which_text(self.tokenizer, *self.windows[self.shown]).tolist()
+
     def words(self) -> list[str | None]:
         """For each of those tokens its whole word as typed, and None for a special token."""
         numbers = [text.words[kept] for text, kept in zip(self.texts, self.windows[self.shown], strict=True)]
         return [
             None if word == NO_WORD else shorten(self.texts[segment].as_typed(word), MAX_WORD)
-            for segment, word in zip(self.tokens().segments, join_words(*numbers), strict=True)
+            for segment, word in zip(self.segments(), join_words(self.tokenizer, *numbers), strict=True)
         ]
 
     def passages(self) -> list[Passage]:
@@ -89,21 +94,14 @@ class Reading:
             fates[window[segment]] = ELSEWHERE
         fates[self.windows[self.shown][segment]] = SHOWN
 
+        piece_starts = self.tokenizer.locate(text.text, masks=self.masks).offsets[:, 0]  # A cut can fall within a word.
         stretches = []
         start = 0
         for last in np.flatnonzero(np.diff(fates)).tolist():  # the last piece of each stretch that another follows
-            end = self._start_of_piece(text, last + 1)
+            end = int(piece_starts[last + 1])
             stretches.append((shorten(text.text[start:end], MAX_STRETCH), FATE_NAMES[fates[last]]))
             start = end
         last_fate = fates[-1] if len(fates) > 0 else SHOWN
         stretches.append((shorten(text.text[start:], MAX_STRETCH), FATE_NAMES[last_fate]))
         read = int(np.count_nonzero(fates != CUT))
         return Passage(stretches=stretches, tokens=len(fates), read=read, title=self.titles[segment])
-
-    def _start_of_piece(self, text: SplitText, piece: int) -> int:
-        """The character at which a piece starts. A cut can fall within a word."""
-        word = text.words[piece]
-        first_piece = int(np.searchsorted(text.words, word))
-        letters_before = sum(len(self.tokenizer.letters(earlier)) for earlier in text.ids[first_piece:piece])
-        start, end = text.span(word)
-        return min(start + letters_before, end - 1)  # Normalising may have made the word longer.

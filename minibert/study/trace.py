@@ -126,7 +126,7 @@ class Tracer:
         for index, tokens in enumerate(sequences):
             own_logits = {head: each[index] for head, each in logits.items()}
             trace = Trace(
-                tokens=[self.tokenizer.vocabulary[token] for token in tokens.ids],
+                tokens=self.tokenizer.show_all(tokens.ids.tolist()),
                 ids=tokens.ids.tolist(),
                 segments=tokens.segments.tolist(),
                 layers=len(encoder.layers),

@@ -3,24 +3,14 @@
 A property test holds it to the same ids as `wordpiece.py`.
 """
 
-import string
 import unicodedata
 from collections.abc import Container
 from typing import NamedTuple
 
+from .boundaries import is_chinese, is_punctuation
 from .sequences import join
-from .wordpiece import MAX_WORD_LENGTH, Normalization, Tokenizer
-
-# The CJK ideographs. Japanese kana and Korean hangul are not among them.
-CHINESE = (
-    (0x3400, 0x4DBF),
-    (0x4E00, 0x9FFF),
-    (0xF900, 0xFAFF),
-    (0x20000, 0x2A6DF),
-    (0x2A700, 0x2B81F),
-    (0x2B920, 0x2CEAF),
-    (0x2F800, 0x2FA1F),
-)
+from .tokenizer import Tokenizer
+from .wordpiece import MAX_WORD_LENGTH, Normalization, WordPiece
 
 
 def normalize(text: str, rules: Normalization) -> str:
@@ -31,7 +21,7 @@ def normalize(text: str, rules: Normalization) -> str:
             kept.append(" ")
         elif char == "\ufffd" or unicodedata.category(char) in ("Cc", "Cf", "Co", "Cs"):
             continue  # It is invisible, or broken.
-        elif rules.split_chinese and any(low <= ord(char) <= high for low, high in CHINESE):
+        elif rules.split_chinese and is_chinese(char):
             kept.append(f" {char} ")  # Chinese has no spaces, so each character counts as a word.
         else:
             kept.append(char)
@@ -47,8 +37,7 @@ def split_words(text: str) -> list[str]:
     """Split at spaces, with each punctuation mark a word of its own."""
     spaced = []
     for char in text:
-        is_punctuation = char in string.punctuation or unicodedata.category(char).startswith("P")
-        spaced.append(f" {char} " if is_punctuation else char)
+        spaced.append(f" {char} " if is_punctuation(char) else char)
     return "".join(spaced).split()
 
 
@@ -91,11 +80,13 @@ class Tokenization(NamedTuple):
 
 
 def step_by_step(tokenizer: Tokenizer, text: str) -> Tokenization:
-    normalized = normalize(text, tokenizer.normalization)
-    words = [_split_in_steps(word, tokenizer.ids) for word in split_words(normalized)]
+    """Only WordPiece is written out here. Of any other tokenizer there are the tokens, and no steps."""
+    normalized, words = text, []
+    if isinstance(tokenizer, WordPiece):
+        normalized = normalize(text, tokenizer.normalization)
+        words = [_split_in_steps(word, tokenizer.ids) for word in split_words(normalized)]
     ids = join(tokenizer, tokenizer.encode(text)).ids.tolist()
-    tokens = [tokenizer.vocabulary[index] for index in ids]
-    return Tokenization(normalized, words, tokens, ids, unknown_token="[UNK]")
+    return Tokenization(normalized, words, tokenizer.show_all(ids), ids, tokenizer.show(tokenizer.unk))
 
 
 def _split_in_steps(word: str, vocabulary: Container[str]) -> SplitWord:

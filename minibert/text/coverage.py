@@ -1,7 +1,7 @@
 """How much of some texts a tokenizer loses: to [UNK], by stripping marks, or by cutting words into scraps.
 
 An English vocabulary has the letters of many languages, so it can spell Russian or German with no [UNK] at all. But
-the model has learned little of what such scraps mean.
+the model has learned little of what such scraps mean. Byte-level BPE can spell anything, so it loses text only so.
 """
 
 import random
@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from ..errors import warn
 from .store import CHUNK_CHARACTERS, Item, chunks
-from .wordpiece import Tokenizer, has_mark
+from .tokenizer import Tokenizer
+from .wordpiece import WordPiece, has_mark
 from .words import word_spans
 
 Texts = Sequence[Sequence[str]]  # each a string, a pair, or a list of words
@@ -73,8 +74,14 @@ def warn_if_unreadable(tokenizer: Tokenizer, texts: Texts, what: str = "the text
     remedy = "start from a model that was made for its language"
     if _is_for_english(tokenizer):
         remedy += ", such as bert-base-multilingual-cased"
-    warn(f"{share:.0%} of {what} is lost to this model, as [UNK], stripped marks or scraps of words: {remedy}")
+    warn(f"{share:.0%} of {what} is lost to this model, as {_ways_of_losing(tokenizer)}: {remedy}")
     return True
+
+
+def _ways_of_losing(tokenizer: Tokenizer) -> str:
+    if isinstance(tokenizer, WordPiece):
+        return "[UNK], stripped marks or scraps of words"
+    return "scraps of words" if _is_for_english(tokenizer) else "unknown tokens"
 
 
 def checked_chunks(
@@ -127,7 +134,7 @@ def _is_english(text: str) -> bool:
 
 def _is_unfamiliar(tokenizer: Tokenizer, word: str) -> bool:
     bare = word.strip(string.punctuation)
-    if bare in tokenizer.ids or bare.lower() in tokenizer.ids:
+    if tokenizer.has_word(bare) or tokenizer.has_word(bare.lower()):
         return False
     return bool(bare) and not NOT_PROSE.search(word)
 
@@ -146,10 +153,11 @@ def _lost_share(tokenizer: Tokenizer, sample: Sample) -> float:
 
 
 def _is_lost(tokenizer: Tokenizer, word: str, counts_scraps: bool) -> bool:
-    ids = tokenizer.encode(word.lower() if word.isupper() else word)  # A cased model spells out any word in capitals.
+    usual = word.lower() if word.isupper() else word  # A cased model spells out any word in capitals.
+    ids = tokenizer.encode(tokenizer.as_word(usual))
     if tokenizer.unk in ids:
         return True
-    if tokenizer.normalization.strip_accents and has_mark(word):
+    if isinstance(tokenizer, WordPiece) and tokenizer.normalization.strip_accents and has_mark(word):
         return True
     letters = unicodedata.normalize("NFD", word)  # with each letter of a Korean syllable on its own
     return counts_scraps and len(ids) > 1 and len(letters) <= SCRAP_LENGTH * len(ids)
@@ -166,10 +174,10 @@ def _is_spoiled_by_combining_marks(tokenizer: Tokenizer, word: str) -> bool:
 
 def _is_for_english(tokenizer: Tokenizer) -> bool:
     """Whether the vocabulary is large and nearly all ASCII. One for many languages has short pieces for them all."""
-    pieces = tokenizer.pieces
-    if len(pieces) < LARGE_VOCABULARY or "the" not in tokenizer.ids:
+    size = len(tokenizer.vocabulary)
+    if size < LARGE_VOCABULARY or not tokenizer.has_word("the"):
         return False
-    sample = pieces[:: len(pieces) // 100]
+    sample = [tokenizer.show(index) for index in range(0, size, size // 100)]
     return sum(map(str.isascii, sample)) >= 0.85 * len(sample)
 
 

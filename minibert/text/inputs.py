@@ -10,7 +10,7 @@ from ..errors import MinibertError, argument, check_choice, check_count, in_comm
 from .auxiliary import AUX_FORMS, QUESTION, TEMPLATE, auxiliary_sentences
 from .sequences import LONG_MODES, Tokens, join, share_room, truncate, windows
 from .store import TokenStore
-from .wordpiece import Tokenizer
+from .tokenizer import Tokenizer
 
 Text = str | tuple[str, str]
 Segments = tuple[np.ndarray, np.ndarray | None]  # the pieces of a sequence's first text, and of any second one

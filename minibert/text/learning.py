@@ -9,13 +9,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from .wordpiece import CONTINUATION, MAX_WORD_LENGTH, Normalization, Tokenizer, has_mark
+from .tokenizer import CONTINUATION
+from .wordpiece import MAX_WORD_LENGTH, Normalization, WordPiece, has_mark
 
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 Pair = tuple[str, str]
 
 
-def learn_tokenizer(texts: Iterable[str], size: int, keeps_marks: bool = True) -> Tokenizer:
+def learn_tokenizer(texts: Iterable[str], size: int, keeps_marks: bool = True) -> WordPiece:
     """An uncased tokenizer of `size` pieces, or of fewer if no more occur twice. The texts' order does not matter."""
     # Most of what stands between spaces recurs, and need be normalised only once.
     as_written = Counter(written for text in texts for written in text.split(" "))
@@ -38,7 +39,7 @@ def learn_tokenizer(texts: Iterable[str], size: int, keeps_marks: bool = True) -
         if len(vocabulary) >= size:
             break
         vocabulary[piece] = None
-    return Tokenizer(list(vocabulary), normalization)
+    return WordPiece(list(vocabulary), normalization)
 
 
 def _characters(word: str) -> list[str]:
@@ -46,7 +47,7 @@ def _characters(word: str) -> list[str]:
 
 
 def _count_words(as_written: Counter[str], normalization: Normalization) -> Counter[str]:
-    splitter = Tokenizer(SPECIAL, normalization)
+    splitter = WordPiece(SPECIAL, normalization)
     counts: Counter[str] = Counter()
     for written, count in as_written.items():
         for word in splitter.normalized_words(written):

@@ -1,19 +1,17 @@
-"""Tokenize a very long text a stretch at a time, with the ids that it would get in one piece.
-
-The library takes some 500 bytes for each word of the text that it is given, where the ids take two.
-"""
+"""WordPiece for a very long text, a stretch at a time, with the ids that it would get in one piece."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import tokenizers
 
-STRETCH = 20_000  # characters
+from .tokenizer import STRETCH, Located
+
 CUTS_TRIED = 8  # starts of words, in each stretch
 
 
-def stretches(pipeline: tokenizers.Tokenizer, text: str) -> Iterator[tuple[list[int], np.ndarray]]:
-    """The ids of one stretch after another, each with its word's span in `text`: [ids, 2]."""
+def stretches(pipeline: tokenizers.Tokenizer, text: str) -> Iterator[Located]:
+    """The pieces of one stretch after another, with their places in `text`."""
     added = [token.content for token in pipeline.get_added_tokens_decoder().values()]
     normalized = [pipeline.normalizer.normalize_str(token) for token in added]
     longest_added = max(map(len, added + normalized), default=0)
@@ -31,33 +29,37 @@ def stretches(pipeline: tokenizers.Tokenizer, text: str) -> Iterator[tuple[list[
         places = np.append(places, read + more_places)
         read += len(more)
 
-        encoding = pipeline.encode(stretch)
-        ids = encoding.ids
-        spans = spans_of_words(encoding)  # [ids, 2] in `stretch`
-        cut = len(stretch) if read == len(text) else _find_cut(pipeline, stretch, ids, spans, longest_added)
+        ids, offsets, spans = located(pipeline.encode(stretch))  # with their places in `stretch`
+        cut = len(stretch) if read == len(text) else _find_cut(pipeline, stretch, ids.tolist(), spans, longest_added)
         done = _count_before(spans, cut)
 
-        starts = places[spans[:, 0]]
-        ends = places[spans[:, 1] - 1] + 1  # An end lies just after the word's last character.
+        text_offsets = _in_text(offsets, places)
+        text_spans = _in_text(spans, places)
         if word_start is not None:
-            starts[0] = word_start
-        yield ids[:done], np.stack([starts[:done], ends[:done]], axis=1)
+            text_offsets[0, 0] = text_spans[0, 0] = word_start
+        yield Located(ids[:done], text_offsets[:done], text_spans[:done])
 
         if done < len(ids) and spans[done, 0] < cut:
-            word_start = starts[done]
+            word_start = text_spans[done, 0]
         elif done > 0:
             word_start = None
         stretch = stretch[cut:]
         places = places[cut:]
 
 
-def spans_of_words(encoding: tokenizers.Encoding) -> np.ndarray:
-    """[ids, 2]: for each word piece, where its whole word starts and ends."""
+def located(encoding: tokenizers.Encoding) -> Located:
+    """The pieces, with their own places and those of the words that the library split the text into."""
     words = np.array(encoding.word_ids)  # [ids] in rising order
     offsets = np.array(encoding.offsets, dtype=np.int64).reshape(-1, 2)  # [ids, 2] of the pieces themselves
     first_pieces = np.searchsorted(words, words)
     last_pieces = np.searchsorted(words, words, side="right") - 1
-    return np.stack([offsets[first_pieces, 0], offsets[last_pieces, 1]], axis=1)
+    spans = np.stack([offsets[first_pieces, 0], offsets[last_pieces, 1]], axis=1)
+    return Located(np.array(encoding.ids, dtype=np.int32), offsets, spans)
+
+
+def _in_text(offsets: np.ndarray, places: np.ndarray) -> np.ndarray:  # [ids, 2]
+    """Offsets in a stretch, as offsets in the text. An end lies just after the last character."""
+    return np.stack([places[offsets[:, 0]], places[offsets[:, 1] - 1] + 1], axis=1)
 
 
 def _count_before(spans: np.ndarray, cut: int) -> int:

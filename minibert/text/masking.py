@@ -3,7 +3,7 @@
 import numpy as np
 
 from .sequences import Tokens
-from .wordpiece import Tokenizer
+from .tokenizer import Tokenizer
 
 MASK_RATE = 0.15
 IS_NEXT, NOT_NEXT = 0, 1

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..errors import import_extra
 from .store import TokenStore
-from .wordpiece import CONTINUATION, Tokenizer
+from .tokenizer import CONTINUATION
+from .wordpiece import WordPiece
 
 SENTENCE_ENDS = (".", "!", "?", "。", "！", "？")
 # In text that is already tokenised, as the papers' corpora are, only a sentence's last mark stands alone.
@@ -46,7 +47,7 @@ def split_sentences(document: str) -> Iterator[str]:
 
 
 def cut_passages(
-    texts: Iterable[str], tokenizer: Tokenizer, max_length: int, paired: bool
+    texts: Iterable[str], tokenizer: WordPiece, max_length: int, paired: bool
 ) -> tuple[TokenStore, list[int]]:
     """The passages, and the document of each. No token is lost. If `paired`, any two fit in one sequence."""
     documents = TokenStore.of(tokenizer, texts)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .wordpiece import Tokenizer
+from .tokenizer import Tokenizer
 
 LONG_MODES = ("head", "tail", "head-tail", "windows")
 HEAD_SHARE = 128 / 510  # of the room under "head-tail": 128 + 382 tokens, at BERT's full length
+FIRST_START = 1  # the position at which a sequence's first text starts
 NO_WORD = -1
 Ids = Sequence[int] | np.ndarray
 
@@ -18,24 +19,30 @@ class Tokens(NamedTuple):
     """One sequence, with its special tokens."""
 
     ids: np.ndarray  # [length]
-    segments: np.ndarray  # [length] 0 in sentence A, 1 in sentence B
+    segments: np.ndarray  # [length] 0 in sentence A; 1 in sentence B, if the model has segments
 
 
 def join(tokenizer: Tokenizer, first: Ids, second: Ids | None = None) -> Tokens:
-    """[CLS] first [SEP], or [CLS] first [SEP] second [SEP]."""
-    ids = _lay_out(first, second, tokenizer.cls, tokenizer.sep)
+    """[CLS] first [SEP], or [CLS] first [SEP] second [SEP]. RoBERTa's pair is <s> first </s> </s> second </s>."""
+    ids = _lay_out(first, second, tokenizer.cls, tokenizer.sep, tokenizer.separators)
     segments = np.zeros_like(ids)
-    segments[len(first) + 2 :] = 1
+    segments[tokenizer.second_start(len(first)) :] = tokenizer.second_segment
     return Tokens(ids, segments)
 
 
-def join_words(first: Ids, second: Ids | None = None) -> np.ndarray:
+def join_words(tokenizer: Tokenizer, first: Ids, second: Ids | None = None) -> np.ndarray:
     """As `join`, for the number of each piece's word: [length], with NO_WORD at the special tokens."""
-    return _lay_out(first, second, NO_WORD, NO_WORD)
+    return _lay_out(first, second, NO_WORD, NO_WORD, tokenizer.separators)
 
 
-def _lay_out(first: Ids, second: Ids | None, cls: int, sep: int) -> np.ndarray:
-    parts = [[cls], first, [sep]] if second is None else [[cls], first, [sep], second, [sep]]
+def which_text(tokenizer: Tokenizer, first: Ids, second: Ids | None = None) -> np.ndarray:
+    """[length]: 0 in sentence A and 1 in sentence B, as BERT's segments are, whether or not the model has any."""
+    length = len(join_words(tokenizer, first, second))
+    return (np.arange(length) >= tokenizer.second_start(len(first))).astype(np.int64)
+
+
+def _lay_out(first: Ids, second: Ids | None, cls: int, sep: int, separators: int) -> np.ndarray:
+    parts = [[cls], first, [sep]] if second is None else [[cls], first, [sep] * separators, second, [sep]]
     return np.concatenate(parts, dtype=np.int64, casting="unsafe")  # NumPy takes an empty list for floats.
 
 

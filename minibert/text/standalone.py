@@ -4,23 +4,28 @@ import tokenizers
 from tokenizers.processors import TemplateProcessing
 
 from .inputs import InputFormat
-from .wordpiece import Tokenizer
+from .tokenizer import Tokenizer
 
 
 def standalone_tokenizer(tokenizer: Tokenizer, form: InputFormat) -> tokenizers.Tokenizer:
     """The tokenizer of an exported model, for programs that have the `tokenizers` library and not minibert."""
     # In a template, $A and $B are the texts, and ":1" puts a part in the second segment.
+    segment = tokenizer.second_segment
+    between = " ".join(["[SEP]"] * tokenizer.separators)
     single = "[CLS] $A [SEP]"
-    pair = "[CLS] $A [SEP] $B:1 [SEP]:1"
-    special_tokens: list[tuple[str, int] | dict[str, object]] = [("[CLS]", tokenizer.cls), ("[SEP]", tokenizer.sep)]
+    pair = f"[CLS] $A {between} $B:{segment} [SEP]:{segment}"
+    parts = {"[CLS]": [tokenizer.cls], "[SEP]": [tokenizer.sep]}
     room = tokenizer.room(form.max_length)
     if form.aux == "aq":
         [question] = form.auxiliary_ids(tokenizer, [])
-        pieces = [tokenizer.vocabulary[index] for index in question]
-        special_tokens.append({"id": "question", "ids": question, "tokens": pieces})
-        single += " question:1 [SEP]:1"
+        parts["question"] = question
+        single = pair.replace("$B", "question")
         room = tokenizer.room(form.max_length, pair=True) - len(question)
 
+    special_tokens = [
+        {"id": name, "ids": ids, "tokens": [tokenizer.vocabulary[index] for index in ids]}
+        for name, ids in parts.items()
+    ]
     pipeline = tokenizer.copy_of_pipeline()
     pipeline.post_processor = TemplateProcessing(single, pair, special_tokens)
     overlap = room // 4 if form.long == "windows" and not form.pairs else 0

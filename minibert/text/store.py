@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .wordpiece import Tokenizer
+from .tokenizer import Tokenizer
 
 Item = TypeVar("Item", bound=Sequence[str])  # a string, a pair, or a list of words
 CHUNK_TEXTS = 4096

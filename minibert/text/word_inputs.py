@@ -73,7 +73,7 @@ class WordInputs(Inputs):
 
 def _encode_words(tokenizer: Tokenizer, words: Iterable[str]) -> TokenStore:
     """A word that has no pieces, such as an invisible character, is [UNK], so that it too gets a tag."""
-    store = TokenStore.of(tokenizer, words)
+    store = TokenStore.of(tokenizer, map(tokenizer.as_word, words))
     is_empty = store.lengths == 0
     ids = np.insert(store.ids, store.offsets[:-1][is_empty], tokenizer.unk)
     inserted_before = np.append(0, is_empty.cumsum())  # [words + 1]

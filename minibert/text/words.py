@@ -8,7 +8,7 @@ import numpy as np
 
 from .inputs import Text
 from .sequences import NO_WORD, Ids, Tokens, cut_ends, join, join_cut, join_words
-from .wordpiece import MASK, Tokenizer
+from .tokenizer import Tokenizer
 
 
 class SplitText(NamedTuple):
@@ -38,26 +38,11 @@ class Worded(NamedTuple):
 
 def split_text(tokenizer: Tokenizer, text: str, *, masks: bool = False) -> SplitText:
     """With `masks`, "[MASK]" is the mask token, and a word."""
-    ids, spans = _encode_with_masks(tokenizer, text) if masks else tokenizer.encode_with_spans(text)
+    ids, _, spans = tokenizer.locate(text, masks=masks)
     starts_word = np.ones(len(ids), dtype=bool)  # [pieces]
     starts_word[1:] = (spans[1:] != spans[:-1]).any(axis=1)
     words = starts_word.cumsum(dtype=np.int32) - 1
     return SplitText(text, ids, words, spans[starts_word])
-
-
-def _encode_with_masks(tokenizer: Tokenizer, text: str) -> tuple[np.ndarray, np.ndarray]:
-    all_ids, all_spans = [], []
-    start = 0
-    for part in text.split(MASK):
-        ids, spans = tokenizer.encode_with_spans(part)
-        all_ids.append(ids)
-        all_spans.append(start + spans)
-        start += len(part)
-        if start < len(text):
-            all_ids.append(np.array([tokenizer.mask]))
-            all_spans.append(np.array([[start, start + len(MASK)]]))
-            start += len(MASK)
-    return np.concatenate(all_ids), np.concatenate(all_spans)
 
 
 def word_spans(tokenizer: Tokenizer, text: str) -> list[tuple[int, int]]:
@@ -78,9 +63,9 @@ def read_text(tokenizer: Tokenizer, text: Text, max_length: int, *, masks: bool)
         return _read_single(tokenizer, first.ids, first.words, max_length)
     second = split_text(tokenizer, text[1], masks=masks)
     tokens = join_cut(tokenizer, first.ids, second.ids, max_length)
-    words = join_words(*cut_ends(tokenizer, first.words, second.words, max_length))
-    first_word_count = words[tokens.segments == 0].max() + 1
-    words[(tokens.segments == 1) & (words != NO_WORD)] += first_word_count
+    first_words, second_words = cut_ends(tokenizer, first.words, second.words, max_length)
+    first_word_count = max(first_words, default=NO_WORD) + 1
+    words = join_words(tokenizer, first_words, np.asarray(second_words) + first_word_count)
     is_cut = len(first.ids) + len(second.ids) > tokenizer.room(max_length, pair=True)
     return Worded(tokens, words, is_cut)
 
@@ -91,7 +76,7 @@ def read_words(tokenizer: Tokenizer, words: Sequence[str], max_length: int, *, m
     ids: list[int] = []
     numbers: list[int] = []
     for number, word in enumerate(words):
-        pieces = encode(word) or [tokenizer.unk]
+        pieces = encode(tokenizer.as_word(word)) or [tokenizer.unk]
         ids += pieces
         numbers += [number] * len(pieces)
     return _read_single(tokenizer, ids, numbers, max_length)
@@ -99,4 +84,4 @@ def read_words(tokenizer: Tokenizer, words: Sequence[str], max_length: int, *, m
 
 def _read_single(tokenizer: Tokenizer, ids: Ids, words: Ids, max_length: int) -> Worded:
     room = tokenizer.room(max_length)
-    return Worded(join(tokenizer, ids[:room]), join_words(words[:room]), is_cut=len(ids) > room)
+    return Worded(join(tokenizer, ids[:room]), join_words(tokenizer, words[:room]), is_cut=len(ids) > room)

@@ -23,7 +23,7 @@ from minibert.checkpoint.outputs import check_output
 from minibert.checkpoint.reading import Checkpoint
 from minibert.model import Config
 from minibert.model.heads import PretrainingModel
-from minibert.text.wordpiece import Normalization, Tokenizer
+from minibert.text.wordpiece import Normalization, WordPiece
 
 fcntl = pytest.importorskip("fcntl")
 FILES = ["config.json", "model.safetensors", "tokenizer_config.json", "vocab.txt"]
@@ -35,7 +35,7 @@ FORK = multiprocessing.get_context("fork")
 def save(folder, number):
     """A model that has this number in each of its files."""
     weights = {name: torch.full_like(tensor, number) for name, tensor in WEIGHTS.items()}
-    tokenizer = Tokenizer(["[UNK]", "[CLS]", "[SEP]", "[MASK]", str(number)], Normalization(number % 2 == 1))
+    tokenizer = WordPiece(["[UNK]", "[CLS]", "[SEP]", "[MASK]", str(number)], Normalization(number % 2 == 1))
     writing.write_model(folder, writing.Contents(weights, CONFIG, tokenizer, {"number": number}))
 
 

@@ -157,7 +157,7 @@ REFUSED = {
         ("never_split", ["e.g."]),
         ("cls_token", "the"),
         ("truncation_side", "left"),
-        ("model_input_names", ["input_ids"]),
+        ("model_input_names", "input_ids"),
         ("model_max_length", "long"),
         ("model_max_length", 0),
         ("added_tokens_decoder", {"x": {}}),

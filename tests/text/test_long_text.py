@@ -11,9 +11,10 @@ import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minibert.text import long_text, wordpiece
+from minibert.text import long_text, tokenizer
 from minibert.text.store import TokenStore
-from minibert.text.wordpiece import AddedToken, Normalization, Tokenizer
+from minibert.text.tokenizer import AddedToken
+from minibert.text.wordpiece import Normalization, WordPiece
 from minibert.text.words import split_text
 
 PIECES = ["[UNK]", "[CLS]", "[SEP]", "[MASK]", "ab", "中", *"abeé!_=", *(f"##{char}" for char in "abeé中")]
@@ -34,7 +35,7 @@ RUNS = st.builds(str.__mul__, st.sampled_from(BITS), st.sampled_from([1, 1, 1, 2
 
 @functools.cache
 def both(cased, added):
-    ours = Tokenizer(
+    ours = WordPiece(
         PIECES,
         Normalization(not cased, not cased, not cased),
         [AddedToken(word, **flags) for word, flags in ADDED[added].items()],
@@ -54,10 +55,11 @@ def test_ids_and_spans_are_those_of_the_whole_text(cased, added, text, stretch):
     expected = whole.encode(text.replace("\ud83d", "\ufffd"))
     words = list(zip(expected.word_ids, expected.offsets, strict=True))
     starts, ends = {word: span[0] for word, span in reversed(words)}, {word: span[1] for word, span in words}
-    with mock.patch.object(long_text, "STRETCH", stretch), mock.patch.object(wordpiece, "STRETCH", stretch):
+    with mock.patch.object(long_text, "STRETCH", stretch), mock.patch.object(tokenizer, "STRETCH", stretch):
         assert ours.encode(text) == expected.ids
-        ids, spans = ours.encode_with_spans(text)
+        ids, offsets, spans = ours.locate(text)
         assert ids.tolist() == expected.ids
+        assert offsets.tolist() == [list(span) for _, span in words]
         assert spans.tolist() == [[starts[word], ends[word]] for word, _ in words]
         store = TokenStore.of(ours, ["a", text, "", "b"])
     assert [store[row].tolist() for row in range(4)] == [[6], expected.ids, [], [7]]
@@ -65,7 +67,7 @@ def test_ids_and_spans_are_those_of_the_whole_text(cased, added, text, stretch):
 
 @pytest.mark.parametrize("stretch", range(20, 700, 37))
 def test_an_overlong_word_keeps_its_whole_span(stretch, monkeypatch):
-    for module in (long_text, wordpiece):
+    for module in (long_text, tokenizer):
         monkeypatch.setattr(module, "STRETCH", stretch)
     word = "a\u0301" * 300 + "\u200b" * 900 + "b\x00" * 300 + "e"
     assert split_text(both(False, "some")[0], f"a {word} b").span(1) == (2, 2 + len(word))
@@ -88,10 +90,10 @@ def test_a_million_marks_take_little_memory():
     script = f"""
 import re
 from minibert.text.store import TokenStore
-from minibert.text.wordpiece import Normalization, Tokenizer
+from minibert.text.wordpiece import Normalization, WordPiece
 from minibert.text.words import split_text
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024
-tokenizer, text = Tokenizer({PIECES!a}, Normalization()), "!" * 1_000_000
+tokenizer, text = WordPiece({PIECES!a}, Normalization()), "!" * 1_000_000
 before = peak()
 assert len(TokenStore.of(tokenizer, [text]).ids) == len(split_text(tokenizer, text).spans) == len(text)
 print(peak() - before)
