@@ -135,7 +135,7 @@ def _reading_for_new_head(options: WholeTextOptions, start: Start, texts: Inputs
     wants_windows = saved_by_windows > MAX_TRUNCATED_SHARE * len(texts) and not options.max_length
     long = options.long or ("windows" if wants_windows else "head")
     if start.vector_pooling or long != "windows":
-        return long, start.vector_pooling or "cls"
+        return long, start.vector_pooling or start.config.pooling
     # Google's first token hardly tells one window from the next. A mean does, but in a full one it drowns a sentence.
     return long, "max" if 2 * too_long > len(texts) else "mean"
 

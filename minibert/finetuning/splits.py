@@ -92,7 +92,7 @@ def input_format(rows: Rows, options: FitOptions, start: Start, kept: TrainedHea
     if kept and kept.form.pairs not in (None, are_pairs):
         warn(f"the kept head was trained on {'pairs' if kept.form.pairs else 'single texts'}, unlike these rows")
     form = replace(options.input_format(), pairs=are_pairs)
-    if start.config.segments < 2 and (form.pairs or form.aux != "none"):
+    if start.config.segments == start.tokenizer.second_segment == 1 and (form.pairs or form.aux != "none"):
         raise MinibertError(f"{start.name} has one segment only, so it cannot read pairs")
 
     length = options.max_length or start.max_length
