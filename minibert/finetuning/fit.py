@@ -1,14 +1,13 @@
 """A fit, from top to bottom: from texts and their targets to a fine-tuned model, for any kind of task."""
 
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from ..checkpoint import migrations
 from ..data.rows import Split
 from ..errors import tell
-from ..model.heads import Model
 from ..tasks.kinds import Kind
 from ..tasks.options import FitOptions
 from ..tasks.task import Objective, Task
@@ -100,7 +99,7 @@ def train(
     """
     best = None
     early_stopping = validation.early_stopping if validation else EarlyStopping()
-    trained = cast(Model, HeadAlone(model.network)) if isinstance(examples, Replay) else model.network
+    trained = HeadAlone(model.network) if isinstance(examples, Replay) else model.network
     with start_training(trained, examples, recipe, run, early_stopping) as trainer:
         while not trainer.is_done():
             epoch = trainer.train_epoch()
@@ -142,6 +141,7 @@ def _task_and_rows(
         kind.check_labels(options, given.labels)
     labels = migrations.labels_as_begun(earlier.required_settings, given.labels)
     task, train_rows = kind.new_task(options, given.texts, labels, kept.task if kept else None)
+    task = migrations.task_as_begun(earlier.required_settings, task)
     return task, checked_rows(task, train_rows, given)
 
 

@@ -114,7 +114,6 @@ class HeadAlone(nn.Module):
 
     def __init__(self, network: FineTunedModel) -> None:
         super().__init__()
-        self.encoder = nn.ModuleDict({"layers": nn.ModuleList()})  # Its work is done once, beforehand.
         self.classifier = network.classifier
 
     def forward(self, vectors: Tensor) -> Tensor:

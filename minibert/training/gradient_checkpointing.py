@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ..fast.known import Inert, replaced
@@ -13,10 +13,11 @@ from ..runtime import Runtime
 
 
 @contextmanager
-def gradient_checkpointing(encoder: Encoder, runtime: Runtime, *, enabled: bool) -> Iterator[None]:
+def gradient_checkpointing(network: nn.Module, runtime: Runtime, *, enabled: bool) -> Iterator[None]:
+    layers = [layer for part in network.modules() if isinstance(part, Encoder) for layer in part.layers]
     with ExitStack() as undo:
         if enabled:
-            for layer in encoder.layers:
+            for layer in layers:
                 undo.enter_context(replaced(layer, "forward", Inert(_recomputed, layer.forward, runtime)))
         yield
 

@@ -16,7 +16,7 @@ from ..errors import MinibertError, argument, first_line
 from ..fast.known import is_plain
 from .progress import Progress
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # It has the layout of 2, but a release that reads only 2 would resume a run under other rules.
 FILE = "state.safetensors"
 MOMENTS = ("step", "exp_avg", "exp_avg_sq")  # what AdamW keeps for each weight
 Weights = dict[str, Tensor]

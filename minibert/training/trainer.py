@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from torch import nn
+
 from ..errors import MinibertError, argument
 from ..fast.acceleration import Hints, accelerated
-from ..model.heads import Model
 from .examples import Examples, Updates
 from .gradient_checkpointing import gradient_checkpointing
 from .loop import Step, train_steps
@@ -151,21 +152,21 @@ class Trainer:
 
 @contextmanager
 def start_training(
-    network: Model,
+    network: nn.Module,
     examples: Examples,
     recipe: Recipe,
     run: Run,
     early_stopping: EarlyStopping = EarlyStopping(),  # noqa: B008
     snapshots: Snapshots | None = None,
 ) -> Iterator[Trainer]:
-    """Yields a trainer of `network`. When the block ends, the network has the weights of its best epoch."""
+    """Yields a trainer of any module. When the block ends, it has the weights of its best epoch."""
     if not any(weight.requires_grad for weight in network.parameters()):
         raise MinibertError("every weight of the network is frozen, so there is nothing to train")
     options, runtime = run.options, run.runtime
     hints = Hints(examples.used_ids, bool(options.compile))
     with (
         accelerated(network, runtime, training=True, hints=hints),
-        gradient_checkpointing(network.encoder, runtime, enabled=options.gradient_checkpointing),
+        gradient_checkpointing(network, runtime, enabled=options.gradient_checkpointing),
     ):
         own_rates = {network.get_submodule("classifier"): recipe.head_lr} if recipe.head_lr else {}
         state = State(network, adamw(network, recipe.lr, own_rates), loss_scaler(runtime))

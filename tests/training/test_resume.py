@@ -158,7 +158,7 @@ def test_the_switch_for_speed_tricks_must_stay_as_it_was(tmp_path, monkeypatch):
 
 def test_newer_state_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(state, "FORMAT_VERSION", 3)
+        patch.setattr(state, "FORMAT_VERSION", 4)
         stop(tmp_path)
-    with pytest.raises(MinibertError, match="format 3.*upgrade"):
+    with pytest.raises(MinibertError, match="format 4.*upgrade"):
         tiny().fit(*examples(), out=tmp_path, resume=True)
