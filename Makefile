@@ -33,8 +33,9 @@ demo: $(VENV)/.has-all ## fine-tune BERT-base on the bundled examples, and try i
 
 # Most tests are too small to keep two threads busy, so two processes of one thread finish sooner.
 # The few that ask for two threads must not spin while the other process has the second core.
+# Files are taken in their order. By number of tests, the slow files with one or two would all be left to the end.
 test: $(VENV)/.has-test ## run all the tests, parity among them
-	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.has-test ## ruff on all the code, mypy on the source
 	$(BIN)/ruff check .

@@ -202,9 +202,9 @@ def test_a_label_decided_after_token_600_is_learned_with_windows_only():
     starts = [" ".join(rng.choice(THINGS["city"], 620)) for _ in range(20)]
     texts = [f"{start} the verdict is {word} ." for start in starts for word in ("wonderful", "terrible")]
     labels = ["good", "bad"] * 20
-    whole = Classifier("bert-tiny", dev_share=0, device="cpu", precision="fp32", quiet=True)
-    assert whole.fit(texts[:28], labels[:28]).score(texts[28:], labels[28:]) == 1 and whole.recipe_["long"] == "windows"
-    cut = tiny(long="head", epochs=1, dev_share=0).fit(texts[:28], labels[:28])
+    whole = Classifier("bert-tiny", dev_share=0, dropout=0.0, device="cpu", precision="fp32", quiet=True)
+    assert whole.fit(texts[:10], labels[:10]).score(texts[28:], labels[28:]) == 1 and whole.recipe_["long"] == "windows"
+    cut = tiny(long="head", epochs=1, dev_share=0).fit(texts[:10], labels[:10])
     assert cut.score(texts[28:], labels[28:]) == 0.5
 
 

@@ -131,7 +131,7 @@ def test_a_table_of_0_and_1_passes_between_python_and_the_commands(cli, tmp_path
     assert json.loads(cli("predict", tmp_path / "python", "--text", "soup", "--json").out)["labels"] == ["food"]
     assert cli("explain", tmp_path / "python", "soup").out.startswith("food")
 
-    flags = [f"--label-column={name}" for name in frame.columns]
+    flags = [f"--label-column={name}" for name in frame.columns] + ["--epochs", 4]
     cli("train", data, "--out", tmp_path / "command", "--model", "bert-tiny", "--lr", 1e-3, "--batch-size", 8, *flags)
     assert Classifier.load(tmp_path / "command").score(TEXTS, frame[frame.columns[::-1]]) > 0.9
 
@@ -210,45 +210,54 @@ def everything(folder):
     ]
 
 
+@pytest.fixture(scope="module")
+def as_usual(tmp_path_factory):
+    return everything(tmp_path_factory.mktemp("usual"))
+
+
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu", torch.bfloat16)])
-def test_the_callers_gradient_mode_and_autocast_change_nothing(mode, tmp_path):
+def test_the_callers_gradient_mode_and_autocast_change_nothing(mode, as_usual, tmp_path):
     with mode():
         inside = everything(tmp_path / "inside")
-    assert inside == everything(tmp_path / "outside")
+    assert inside == as_usual
 
 
-def test_the_default_dtype_changes_nothing(request, tmp_path):
-    expected = everything(tmp_path / "singles")
-    request.getfixturevalue("doubles")
-    assert everything(tmp_path / "doubles") == pytest.approx(expected, abs=1e-5)
+def test_the_default_dtype_changes_nothing(as_usual, doubles, tmp_path):
+    assert everything(tmp_path) == pytest.approx(as_usual, abs=1e-5)
 
 
-def in_a_new_process(script):
-    start = "import os, signal, numpy, torch\nfrom tests.support import examples, tiny\ntexts, labels = examples()\n"
-    return subprocess.check_output([sys.executable, "-c", start + script], cwd=ROOT, text=True, timeout=120)
+IN_A_NEW_PROCESS = """
+import os, signal, numpy, torch
+from tests.support import examples, tiny
+texts, labels = examples()
+torch.set_num_threads(2)
+model = tiny(epochs=1, dev_share=0).fit(texts, labels)
+scores = model.predict_proba(texts)
+
+resident = lambda: int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+before = resident()
+numpy.ones(40_000_000).sum()
+print(resident() - before)
+
+if not os.fork():
+    signal.alarm(30)
+    os._exit(int(not numpy.array_equal(model.predict_proba(texts), scores)))
+print(os.wait()[1], numpy.array_equal(model.predict_proba(texts), scores), torch.get_num_threads())
+"""
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="forking is usual on Linux only")
-def test_a_process_may_fork_after_predicting():
-    script = (
-        "torch.set_num_threads(2)\n"
-        "model = tiny(epochs=1, dev_share=0).fit(texts, labels)\n"
-        "before = model.predict_proba(texts)\n"
-        "if not os.fork():\n"
-        "    signal.alarm(30)\n"
-        "    os._exit(int(not numpy.array_equal(model.predict_proba(texts), before)))\n"
-        "print(os.wait()[1], numpy.array_equal(model.predict_proba(texts), before), torch.get_num_threads())\n"
-    )
-    assert in_a_new_process(script) == "0 True 2\n"
+@pytest.fixture(scope="module")
+def printed():
+    if sys.platform != "linux":
+        pytest.skip("forking and /proc are usual on Linux only")
+    command = [sys.executable, "-c", IN_A_NEW_PROCESS]
+    return subprocess.check_output(command, cwd=ROOT, text=True, timeout=120).splitlines()
+
+
+def test_a_process_may_fork_after_predicting(printed):
+    assert printed[1] == "0 True 2"
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's allocator is tuned")
-def test_memory_that_the_caller_frees_afterwards_goes_back_to_the_system():
-    script = (
-        "resident = lambda: int(open('/proc/self/statm').read().split()[1]) * os.sysconf('SC_PAGE_SIZE')\n"
-        "tiny(epochs=1, dev_share=0).fit(texts, labels).predict(texts)\n"
-        "before = resident()\n"
-        "numpy.ones(40_000_000).sum()\n"
-        "print(resident() - before)\n"
-    )
-    assert int(in_a_new_process(script)) < 20e6
+def test_memory_that_the_caller_frees_afterwards_goes_back_to_the_system(printed):
+    assert int(printed[0]) < 20e6

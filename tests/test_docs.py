@@ -44,7 +44,7 @@ def small_default(monkeypatch, tmp_path):
     ],
 )
 def test_the_commands(name, made, cli, small_default, tmp_path, monkeypatch):
-    if name == "serving.md":  # Its student would train on seven copies of each text, for a minute.
+    if name != "defaults.md":  # Only that page shows what the recipe is.
         monkeypatch.setattr("minibert.finetuning.recipe.MAX_EPOCHS", 4)
     for program, *arguments in (shlex.split(line, comments=True) for line in blocks(name, "sh").splitlines()):
         if program == "make":

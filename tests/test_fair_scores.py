@@ -15,7 +15,7 @@ from minibert.finetuning.splits import stratified_dev
 from tests.support import THINGS, examples, flat_weights, tiny, write_csv
 
 TEXTS, LABELS = examples()
-TINY = ("--model", "bert-tiny", "--lr", 1e-3, "--batch-size", 8)
+TINY = ("--model", "bert-tiny", "--lr", 1e-3, "--batch-size", 8, "--epochs", 4)
 
 
 @given(st.lists(st.tuples(st.integers(0, 20), st.sets(st.integers(0, 4), max_size=2)), min_size=1), st.integers(0, 9))

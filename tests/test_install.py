@@ -11,6 +11,7 @@ import pytest
 from tests.support import ROOT
 
 PIP = (sys.executable, "-m", "pip", "-q")
+INSTALL = (*PIP, "install", "--no-compile", "--target")
 
 
 def run(*command, **options):
@@ -19,26 +20,33 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_copy(way, tmp_path):
+@pytest.fixture
+def source(tmp_path):
     source = tmp_path / "source"
-    site = tmp_path / "site"
     shutil.copytree(ROOT / "minibert", source / "minibert", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("setup.py", "pyproject.toml", ".gitignore"):
         shutil.copy(ROOT / name, source)
-    if way == "wheel":
-        run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
-        [package] = tmp_path.glob("*.whl")
-    else:
-        for command in ("init", "add .", "-c user.name=test -c user.email= commit --no-gpg-sign -m test"):
-            run("git", *command.split(), cwd=source)
-        package = f"git+{source.as_uri()}"
-    run(*PIP, "install", "--no-deps", "--target", site, package)
-    if way == "wheel":
-        # transformers holds our dependencies back in the tests' own environment. A user gets the newest that we allow.
-        [installed] = distributions(path=[str(site)])
-        needed = [name for name in installed.requires if "extra ==" not in name and not name.startswith("torch")]
-        run(*PIP, "install", "--target", tmp_path / "newest", *needed)
+    for command in ("init", "add .", "-c user.name=test -c user.email= commit --no-gpg-sign -m test"):
+        run("git", *command.split(), cwd=source)
+    return source
+
+
+def package_files(site):
+    files = [path for path in (site / "minibert").rglob("*") if path.is_file()]
+    return {path.relative_to(site): path.read_bytes() for path in files}
+
+
+def test_an_installed_copy_from_a_wheel_or_from_git(source, tmp_path):
+    site = tmp_path / "site"
+    run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+    run(*INSTALL, site, "--no-deps", *tmp_path.glob("*.whl"))
+    run(*INSTALL, tmp_path / "from-git", "--no-deps", f"git+{source.as_uri()}")
+    assert package_files(tmp_path / "from-git") == package_files(site)
+
+    # transformers holds our dependencies back in the tests' own environment. A user gets the newest that we allow.
+    [installed] = distributions(path=[str(site)])
+    needed = [name for name in installed.requires if "extra ==" not in name and not name.startswith("torch")]
+    run(*INSTALL, tmp_path / "newest", *needed)
 
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{tmp_path / 'newest'}"}}
     command = site / "bin" / "minibert"

@@ -5,6 +5,7 @@ Any checkpoint is compared with transformers as the test runs. Google's are also
 
 import copy
 import os
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +14,7 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
+from experiments.runner.machine import best_precision
 from minibert import MinibertError, train_steps
 from minibert.checkpoint.names import stored_names
 from minibert.checkpoint.reading import Checkpoint
@@ -104,7 +106,24 @@ def test_the_fast_copy_that_predicts_in_fp32(setup):
         assert error.abs().max() < LOGIT_TOLERANCE, case
 
 
-def test_the_fast_copy_that_predicts_in_bf16(setup):
+class RoundedProducts(torch.overrides.TorchFunctionMode):
+    """A product in bf16 is summed in fp32 and then rounded. Where PyTorch only emulates it, this is much quicker."""
+
+    def __torch_function__(self, function, types, inputs=(), options=None):
+        if function is not torch.nn.functional.linear or inputs[0].dtype != torch.bfloat16:
+            return function(*inputs, **options or {})
+        return function(*(each.float() for each in inputs if each is not None)).bfloat16()
+
+
+@pytest.fixture
+def quick_products(setup):
+    """For both libraries alike. BERT tiny keeps PyTorch's own products on every processor."""
+    keeps_own = setup.name == "bert-tiny" or best_precision("cpu") == "bf16"
+    with nullcontext() if keeps_own else RoundedProducts():
+        yield
+
+
+def test_the_fast_copy_that_predicts_in_bf16(setup, quick_products):
     # Processors round bf16 differently, and a [SEP] token magnifies it: transformers' own error on the pair is 1.3 on
     # one and 2.7 on another. So the whole error is compared on this processor, and only the median with stored values.
     theirs = regenerate.load(transformers.BertForPreTraining, setup.name, dtype=torch.bfloat16)

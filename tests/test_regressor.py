@@ -140,7 +140,7 @@ def test_the_commands(cli, tmp_path):
         write_csv(tmp_path / "stars.csv", [("review", "rating"), *zip(TEXTS, NUMBERS, strict=True)]),
         tmp_path / "m",
     )
-    flags = ("--out", out, "--model", "bert-tiny", "--lr", 1e-3, "--batch-size", 8)
+    flags = ("--out", out, "--model", "bert-tiny", "--lr", 1e-3, "--batch-size", 8, "--epochs", 6)
     assert "--task regress" in cli("train", data, *flags).err
     assert (
         "--aux does not apply to --task regress" in cli("train", data, *flags, "--task", "regress", "--aux", "aa").err

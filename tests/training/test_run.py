@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from minibert import Classifier, MinibertError, MinibertWarning, Regressor, Tagg
 from minibert.tasks.task import Objective
 from minibert.training.optimizer import warm_up_and_decay
 from minibert.training.state import StateFile
-from tests.support import ROOT, TORCHRUN, examples, flat_weights, script_dev_scores, tiny
+from tests.support import ROOT, TORCHRUN, examples, flat_weights, script_dev_scores, tiny, write_csv
+from tests.training import launched
 
 TEXTS, LABELS = examples()
 TEN = TEXTS[::10], LABELS[::10]
@@ -87,88 +89,54 @@ def test_a_model_that_always_predicts_one_class_is_reported():
         tiny(lr=0.01, epochs=2).fit([*TEXTS, "a", "b", "c", "d"], labels)
 
 
+@pytest.fixture(scope="module")
+def two(tmp_path_factory):
+    """What `launched.py` leaves when two processes run it."""
+    folder = tmp_path_factory.mktemp("two")
+    write_csv(folder / "rows.csv", [("text", "label"), *zip(TEXTS, LABELS, strict=True)])
+    command = [*TORCHRUN, "-m", launched.__name__, folder]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    ranks = [json.loads((folder / f"rank-{rank}.json").read_text()) for rank in (0, 1)]
+    return SimpleNamespace(folder=folder, ranks=ranks, out=done.stdout, err=done.stderr)
+
+
 @pytest.mark.filterwarnings("ignore:the model always predicts")  # after six updates
-def test_two_processes_give_the_result_of_one(tmp_path):
-    """Nine rows in batches of four leave one process without a row in the last step."""
-    script = (
-        "import json, os, sys\n"
-        "from tests.support import examples, tiny\n"
-        "texts, labels = (column[::11] for column in examples())\n"
-        "model = tiny(dropout=0.0, batch_size=4, epochs=2, dev_share=0).fit(texts, labels, out=sys.argv[1])\n"
-        "scores = [model.evaluate(texts[:rows], labels[:rows]) for rows in (5, 1)]\n"
-        "json.dump(scores, open(f'{sys.argv[1]}-{os.environ[\"RANK\"]}.json', 'w'))\n"
-    )
-    launch = [*TORCHRUN, "--no-python", sys.executable, "-c", script]
-    subprocess.run([*launch, tmp_path / "two"], cwd=ROOT, check=True, timeout=180)
-    texts, labels = TEXTS[::11], LABELS[::11]
-    one = tiny(dropout=0.0, batch_size=4, epochs=2, dev_share=0).fit(texts, labels)
-    assert_same_updates(one, Classifier.load(tmp_path / "two", device="cpu"))
-    for rank in (0, 1):
-        scores = json.loads((tmp_path / f"two-{rank}.json").read_text())
-        assert scores == [one.evaluate(texts[:rows], labels[:rows]) for rows in (5, 1)]
+def test_two_processes_give_the_result_of_one(two):
+    one, scores = launched.fit_nine_rows()
+    assert_same_updates(one, Classifier.load(two.folder / "nine", device="cpu"))
+    assert [rank["nine"] for rank in two.ranks] == [scores, scores]
+
+
+@pytest.mark.filterwarnings("ignore::minibert.MinibertWarning")  # One epoch teaches little.
+def test_two_processes_give_a_regressor_and_a_tagger_the_weights_that_one_does(two, tmp_path):
+    launched.fit_numbers_and_tags(tmp_path)
+    for kind, task in ((Regressor, "numbers"), (Tagger, "tags")):
+        alone, together = (kind.load(folder / task) for folder in (tmp_path, two.folder))
+        torch.testing.assert_close(flat_weights(together), flat_weights(alone), atol=1e-4, rtol=0)
+        assert together.dev_scores_ == pytest.approx(alone.dev_scores_, abs=1e-3)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names from /proc")
-def test_no_thread_of_gloos_outlives_python():
+def test_no_thread_of_gloos_outlives_python(two):
     """Now and then, one that did would abort a process whose work was done."""
-    script = (
-        "import atexit, pathlib\n"
-        "names = lambda: [path.read_text() for path in pathlib.Path('/proc/self/task').glob('*/comm')]\n"
-        "atexit.register(lambda: print(f\"at exit {sum('gloo' in name for name in names())};\"))\n"
-        "from tests.support import examples, tiny\n"
-        "model = tiny(epochs=1, dev_share=0).fit(*examples())\n"
-        "assert any('gloo' in name for name in names())\n"
-    )
-    launch = [*TORCHRUN, "--no-python", sys.executable, "-c", script]
-    assert subprocess.check_output(launch, cwd=ROOT, text=True, timeout=180).count("at exit 0;") == 2
+    assert all(rank["threads"] > 0 and rank["threads_at_exit"] == 0 for rank in two.ranks)
 
 
-def test_a_signal_to_one_process_stops_all_at_one_step_with_the_state_saved(tmp_path):
-    script = (
-        "import os, signal, sys\n"
-        "from tests.support import examples, tiny\n"
-        "def on_step(step, _):\n"
-        "    if step == 2 and os.environ['RANK'] == '1': signal.raise_signal(signal.SIGTERM)\n"
-        "try: tiny().fit(*examples(), out=sys.argv[1], on_step=on_step)\n"
-        "except KeyboardInterrupt: pass\n"
-    )
-    subprocess.run(
-        [*TORCHRUN, "--no-python", sys.executable, "-c", script, tmp_path], cwd=ROOT, check=True, timeout=180
-    )
-    assert StateFile(tmp_path).header()["progress"]["step"] == 3
+def test_a_signal_to_one_process_stops_all_at_one_step_with_the_state_saved(two):
+    assert StateFile(two.folder / "stopped").header()["progress"]["step"] == 3
 
 
-def test_the_command_line_under_torchrun_speaks_once(table, tmp_path):
-    train = ["train", table, "--out", tmp_path / "model", "--model", "bert-tiny", "--device", "cpu", "--json"]
-    train += ["--epochs", "3"]
-    done = subprocess.run([*TORCHRUN, "-m", "minibert", *train], capture_output=True, text=True, timeout=180)
-    assert json.loads(done.stdout)["dev"]["rows"] == 9 and done.stderr.count("rows:") == 1, done.stderr
+def test_the_command_line_under_torchrun_speaks_once(two):
+    assert json.loads(two.out)["dev"]["rows"] == 9 and two.err.count("rows:") == 1, two.err
 
 
-def test_only_training_is_shared_and_gradients_are_summed_once_in_fp32(tmp_path):
-    script = (
-        "import json, os, sys\n"
-        "from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook\n"
-        "from minibert.training.processes import Processes\n"
-        "from tests.support import examples, tiny\n"
-        "rank, sums, wrap = os.environ['RANK'], [], Processes.wrap\n"
-        "def note(group, bucket):\n"
-        "    sums.append((str(bucket.buffer().dtype), bucket.is_last()))\n"
-        "    return allreduce_hook(group, bucket)\n"
-        "Processes.wrap = lambda *inputs: (model := wrap(*inputs)).register_comm_hook(None, note) or model\n"
-        "model = tiny(precision='bf16', accumulate=3, epochs=2).fit(*examples(), test=examples())\n"
-        "model.save(sys.argv[1])\n"
-        "texts = examples()[0][: 5 if rank == '1' else 0]\n"
-        "scores = model.set_params(precision='fp32').predict_proba(texts).tolist() if texts else None\n"
-        "json.dump([sums, scores, model.test_scores_['rows']], open(f'{sys.argv[1]}-{rank}.json', 'w'))\n"
-    )
-    launch = [*TORCHRUN, "--no-python", sys.executable, "-c", script]
-    subprocess.run([*launch, tmp_path / "two"], cwd=ROOT, check=True, timeout=180)
-    sums, scores, test_rows = json.loads((tmp_path / "two-1.json").read_text())
-    assert {dtype for dtype, _ in sums} == {"torch.float32"} and test_rows == 96
-    assert sum(is_last for _, is_last in sums) == 2 * 4  # epochs × updates, each of three passes
-    saved = Classifier.load(tmp_path / "two", device="cpu", precision="fp32")
-    np.testing.assert_allclose(scores, saved.predict_proba(TEXTS[:5]), atol=1e-6)
+def test_only_training_is_shared_and_gradients_are_summed_once_in_fp32(two):
+    found = two.ranks[1]
+    assert {dtype for dtype, _ in found["sums"]} == {"torch.float32"} and found["test_rows"] == 96
+    assert sum(is_last for _, is_last in found["sums"]) == 2 * 4  # epochs × updates, each of three passes
+    saved = Classifier.load(two.folder / "watched", device="cpu", precision="fp32")
+    np.testing.assert_allclose(found["scores"], saved.predict_proba(TEXTS[:5]), atol=1e-6)
 
 
 @pytest.mark.parametrize("stray", [{"RANK": "1"}, {"RANK": "1", "LOCAL_RANK": "1", "WORLD_SIZE": "2"}])
@@ -193,20 +161,3 @@ def test_training_goes_on_when_nobody_reads_its_progress(table, tmp_path):
         process.stdout.close()
         assert process.wait() == 0
     assert len(Classifier.load(tmp_path / "model").history_) == 3
-
-
-def test_two_processes_give_a_regressor_and_a_tagger_the_weights_that_one_does(tmp_path):
-    script = (
-        "import sys\n"
-        "from minibert import Regressor, Tagger, Regressor, Tagger\n"
-        "from tests.support import FAST, examples, tagged_examples\n"
-        "options, texts = FAST | {'epochs': 1, 'dropout': 0.0}, examples()[0]\n"
-        "Regressor(**options).fit(texts, list(map(len, texts)), out=sys.argv[1] + '/numbers')\n"
-        "Tagger(**options, max_length=8).fit(*tagged_examples(), out=sys.argv[1] + '/tags')\n"
-    )
-    for name, launch in (("two", [*TORCHRUN, "--no-python"]), ("one", [])):
-        subprocess.run([*launch, sys.executable, "-c", script, tmp_path / name], cwd=ROOT, check=True, timeout=180)
-    for kind, task in ((Regressor, "numbers"), (Tagger, "tags")):
-        one, two = (kind.load(tmp_path / name / task) for name in ("one", "two"))
-        torch.testing.assert_close(flat_weights(two), flat_weights(one), atol=1e-4, rtol=0)
-        assert two.dev_scores_ == pytest.approx(one.dev_scores_, abs=1e-3)

@@ -12,14 +12,20 @@ from tests.device.support import small
 from tests.support import THINGS, examples
 
 
+@pytest.fixture(scope="module", autouse=True)
+def untried_kernels():
+    """A trial takes longer than most tests, so a file's tests share their verdicts, unless they break a kernel."""
+    kernels._verdict.cache_clear()
+
+
 @pytest.fixture(autouse=True)
 def stand_in(monkeypatch):
     """Each test has a machine with two sound devices, of which minibert knows nothing yet."""
     register()
     gpu.reset()
     monkeypatch.setattr(runtime, "GPUS", (NAME,))
-    for remembered in (runtime._best_device, runtime._failure, kernels._verdict):
-        remembered.cache_clear()
+    runtime._best_device.cache_clear()
+    runtime._failure.cache_clear()
     kernels._complained.clear()
 
 

@@ -7,8 +7,14 @@ import pytest
 import torch
 
 from minibert import Bert, MinibertError, MinibertWarning, train_steps
+from minibert.fast import kernels
 from tests.device.gpu import NAME, gpu
 from tests.device.support import LABELS, TEXTS, own_job, small, weights
+
+
+@pytest.fixture(autouse=True)
+def untried_kernels():
+    kernels._verdict.cache_clear()
 
 
 def no_kernel(_result):
