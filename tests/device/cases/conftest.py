@@ -5,7 +5,7 @@ from minibert import runtime
 from minibert.checkpoint.writing import Contents, write_model
 from minibert.fast import kernels
 from minibert.model import Config, PretrainingModel
-from minibert.text.wordpiece import Normalization, Tokenizer
+from minibert.text.wordpiece import Normalization, WordPiece
 from tests.device.backend import register
 from tests.device.gpu import NAME, gpu
 from tests.device.support import small
@@ -33,7 +33,7 @@ def stand_in(monkeypatch):
 def model(tmp_path_factory):
     """A small BERT that knows the labels' words. It has no dropout, which no two devices draw alike."""
     words = sorted({*" ".join(examples()[0]).split(), *THINGS, "."})
-    tokenizer = Tokenizer(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words], Normalization())
+    tokenizer = WordPiece(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words], Normalization())
     sizes = {"hidden_size": 32, "layers": 2, "heads": 4, "feed_forward_size": 64, "max_positions": 32}
     config = Config(len(tokenizer.pieces), **sizes, hidden_dropout=0.0, attention_dropout=0.0)
     torch.manual_seed(0)
