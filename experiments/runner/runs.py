@@ -115,4 +115,5 @@ def _fine_tune(cell: Cell, work: Path, device: str) -> Record:
 def _share_that_fits(texts: list[str], model: str, max_length: int) -> float:
     """The share of the texts that are no longer than the limit, with [CLS] and [SEP]."""
     bert = Bert.load(model, device="cpu")
-    return sum(len(bert.tokenize(text)) + 2 <= max_length for text in texts) / len(texts)
+    special_count = len(bert.batch([""]).ids)
+    return sum(len(bert.tokenize(text)) + special_count <= max_length for text in texts) / len(texts)

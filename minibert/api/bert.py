@@ -11,6 +11,7 @@ import torch
 
 from ..checkpoint.config import foreign_head
 from ..checkpoint.describing import config_of
+from ..checkpoint.families import family_of
 from ..checkpoint.hub import DEFAULT_MODEL
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.sentence_vectors import VectorRecipe
@@ -25,7 +26,7 @@ from ..model.heads import POOLINGS, PretrainingModel, pool
 from ..runtime import Runtime
 from ..study.activations import read_texts
 from ..study.lens import Guess, layer_guesses, top_guesses
-from ..study.page import check_layers, render
+from ..study.page import MAX_TOKENS, check_layers, render
 from ..study.reading import Reading
 from ..study.trace import Tracer, has_word_embeddings, pretraining_logits
 from ..text.coverage import checked_chunks, warn_if_unreadable
@@ -69,7 +70,7 @@ class Bert(NetworkHolder):
         return cls(Checkpoint(model), device, precision)
 
     def tokenize(self, text: str) -> list[str]:
-        """A text's word pieces, without [CLS] and [SEP]."""
+        """A text's word pieces, without [CLS] and [SEP]. In every family, "##" marks those that continue a word."""
         return self._tokenizer.show_all(self._tokenizer.encode(_one_string(text)))
 
     def fill_mask(self, text: str, *, top: int = 5) -> list[list[Guess]]:
@@ -81,6 +82,10 @@ class Bert(NetworkHolder):
 
     def next_sentence(self, first: str, second: str) -> float:
         """The probability that `second` follows `first`."""
+        family = family_of(self._network.config)
+        if not family.has_nsp:
+            cause = f"{self._name} is a {family.title}, which has no NSP (next sentence) head"
+            raise MinibertError(f"{cause}: use a BERT, such as {DEFAULT_MODEL}")
         self._need("pooler", "nsp")
         [tokens] = self._traced([(first, second)])
         with self._predicting(tokens) as (fast, batch):
@@ -155,12 +160,12 @@ class Bert(NetworkHolder):
     def inspect(self, text: str, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
         """An interactive page of every head's attention: `save` it, or show it in a notebook.
 
-        It holds the `layers` listed; by default all, or as many as fit in 10 MB. A text that is too long is cut.
+        It holds the `layers` listed; by default all, or as many as fit in 10 MB. It reads 512 tokens at most.
         """
         network, checked = self._placed(), text_or_pair(text, pair)
         chosen = check_layers(layers, len(network.encoder.layers))
         warn_if_unreadable(self._tokenizer, [checked])
-        form = InputFormat(network.config.max_positions, pairs=None)
+        form = InputFormat(min(network.config.max_positions, MAX_TOKENS), pairs=None)
         reading = Reading(Inputs([checked], form, self._tokenizer, []), checked, masks=True)
         if any(passage["read"] < passage["tokens"] for passage in reading.passages()):
             warn(f"the text was cut to {form.max_length} tokens: the page shows where")

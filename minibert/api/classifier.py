@@ -145,10 +145,11 @@ class Classifier(Estimator[Classification], kind="classify"):
         """
         model, checked = self._model, text_or_pair(text, pair)
         task, inputs = model.task, model.inputs([checked])
-        layers = check_layers(layers, len(model.network.encoder.layers))  # A mistake is refused before the slow part.
         label = leading_label(task, self._first_scores(inputs))
-        explanation = self.explain(text, pair, label=task.labels.known_as[label])
         reading = Reading(inputs, checked, task.words, task.auxiliary_for(label))
+        layers = check_layers(layers, len(model.network.encoder.layers))  # Mistakes are refused before the slow part.
+        self._tracer().check_length(len(reading.tokens().ids))
+        explanation = self.explain(text, pair, label=task.labels.known_as[label])
         reading.show_strongest_window(explanation.words)
         return self._page(reading, layers, describe_decision(task, explanation))
 

@@ -144,10 +144,14 @@ def _student(teacher: Classifier, options: DistillOptions) -> Classifier:
     form = teacher._model.form
     positions = start_from(options.model).config.max_positions
     has_own_windows = options.max_windows != DistillOptions.max_windows
+    long: str | None = form.long
+    max_length: int | None = min(form.max_length, positions)
+    if long == "head" and form.max_length > positions:  # Left to choose, it takes windows if the texts need them.
+        long = max_length = None
     shared = {name: value for name, value in options.values().items() if name in teacher.get_params()}
     return Classifier(**shared).set_params(
-        long=options.long or form.long,
-        max_length=options.max_length or min(form.max_length, positions),
+        long=options.long or long,
+        max_length=options.max_length or max_length,
         max_windows=options.max_windows if has_own_windows else form.max_windows,
         aux="none",
         multi_label=teacher._model.task.labels.multi_label,

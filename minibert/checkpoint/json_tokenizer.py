@@ -39,7 +39,7 @@ def read_json_tokenizer(
     listed = read_added_tokens(*files, plain=special.values())
 
     settings: JSON = {"tokenizer_class": class_name if class_name in OWN_CLASSES else "PreTrainedTokenizerFast"}
-    if class_name in OWN_CLASSES:
+    if class_name in OWN_CLASSES or "add_prefix_space" in tokenizer_config:
         usual = class_name == "XLMRobertaTokenizer"
         settings["add_prefix_space"] = tokenizer_config.read("add_prefix_space", bool, usual)
     try:
@@ -114,10 +114,11 @@ def _own_steps(class_name: str, definition: JSON, special: dict[str, str], add_p
     """The steps around the model, as RoBERTa's or XLM-R's class sets them, whatever the file says."""
     ids = {token["content"]: token["id"] for token in definition["added_tokens"]}
     frame = {role: [special[role], ids[special[role]]] for role in ("cls", "sep")}
-    post_processor = {"type": "RobertaProcessing", **frame, "trim_offsets": True, "add_prefix_space": add_prefix_space}
+    post_processor = {"type": "RobertaProcessing", **frame, "trim_offsets": True, "add_prefix_space": False}
     if class_name == "RobertaTokenizer":
         normalizer = None
-        pre_tokenizer = decoder = _byte_level(add_prefix_space)
+        pre_tokenizer = _byte_level(add_prefix_space)
+        decoder = _byte_level(False)
     else:
         stated = definition.get("normalizer") or {}
         normalizers = stated.get("normalizers", [stated])

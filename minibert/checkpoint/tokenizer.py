@@ -4,6 +4,8 @@ import json
 import re
 from dataclasses import asdict
 
+import tokenizers
+
 from ..errors import warn
 from ..text.json_tokenizer import JsonTokenizer
 from ..text.tokenizer import Tokenizer
@@ -92,6 +94,9 @@ def tokenizer_files(tokenizer: Tokenizer, max_length: int) -> dict[str, str]:
         assert isinstance(tokenizer, WordPiece)
         files = {"vocab.txt": "\n".join(tokenizer.pieces)}
         settings = _wordpiece_settings(tokenizer)
+        if tokenizer.second_segment == 0:  # It may be a ModernBERT's, for which `transformers` reads no vocab.txt.
+            files["tokenizer.json"] = _wordpiece_definition(tokenizer)
+            settings |= {key: token for key, token in BERT_TOKENS.items() if token in tokenizer.ids}
     if tokenizer.second_segment == 0:
         settings["model_input_names"] = ["input_ids", "attention_mask"]
     settings["model_max_length"] = int(max_length)
@@ -108,6 +113,13 @@ def _wordpiece_settings(tokenizer: WordPiece) -> JSON:
     if tokenizer.added:
         settings["added_tokens_decoder"] = {tokenizer.ids[token.content]: asdict(token) for token in tokenizer.added}
     return settings
+
+
+def _wordpiece_definition(tokenizer: WordPiece) -> str:
+    pipeline = tokenizer.copy_of_pipeline()
+    pipeline.post_processor = tokenizers.processors.BertProcessing(("[SEP]", tokenizer.sep), ("[CLS]", tokenizer.cls))
+    pipeline.decoder = tokenizers.decoders.WordPiece()
+    return pipeline.to_str()
 
 
 def as_read_back(tokenizer: Tokenizer) -> Tokenizer:

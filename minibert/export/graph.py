@@ -59,6 +59,8 @@ class Graph(nn.Module):
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> list[Tensor]:
         rows, length = input_ids.shape  # as the other two inputs
         positions = torch.arange(length).expand(rows, length)
+        if not self.network.config.segments:  # An unused input would be dropped, but every graph takes the same three.
+            input_ids = input_ids + 0 * token_type_ids
         batch = PaddedBatch(
             ids=input_ids.reshape(-1),
             segments=token_type_ids.reshape(-1),

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..model.heads import PretrainingModel
+from ..model.modern import ModernEncoder
 from ..runtime import evaluating
 from ..text.wordpiece import Tokenizer
 from .trace import Trace
@@ -39,4 +40,6 @@ def layer_guesses(model: PretrainingModel, tokenizer: Tokenizer, trace: Trace, t
     is_mask = torch.tensor(trace.ids) == tokenizer.mask
     at_masks = trace.hidden_states[:, is_mask].to(word_embeddings.device)  # [layers + 1, masks, hidden]
     with evaluating(model, gradients=False):
+        if isinstance(model.encoder, ModernEncoder):  # Its head reads the residual stream through a final norm.
+            at_masks = model.encoder.norm(at_masks)
         return [top_guesses(model.mlm(hidden, word_embeddings), tokenizer, top, trace.ids) for hidden in at_masks]

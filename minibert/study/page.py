@@ -22,6 +22,7 @@ from .trace import Trace
 
 ASSETS = Path(__file__).with_name("assets")
 SLOT = re.compile(r"\{\{([\w.]+)\}\}")  # in page.html, such as {{page.css}}
+MAX_TOKENS = 512  # A pretrained model's page cuts a longer text, since the attention grows as the square.
 MAX_BYTES = 9_000_000  # for all the attention weights of a page, unless the user chooses the layers
 
 

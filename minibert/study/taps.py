@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from ..fast.kernels import fast_attention
@@ -181,14 +182,19 @@ class LayerWatch:
             request.misnamed.add(self.names[kind])
 
     def kernel(self, usual: attention.Kernel, qkv: Tensor, batch: Batch, dropout: float, **window: int) -> Tensor:
-        """Runs `explicit` if a value inside attention is asked for, since no other kernel shows them."""
-        if not any(kind in KERNEL_VALUES for kind, _ in self._asked()):
+        """Runs `explicit` if a value on the way to the heads is asked for, since no other kernel shows them."""
+        asked = {kind for kind, _ in self._asked() if kind in KERNEL_VALUES}
+        if not asked:
             return usual(qkv, batch, dropout, **window)
 
         def tap(kind: str, value: Tensor) -> Tensor:
             return _changed(self.encoder, self.names.get(kind, kind), value)
 
-        heads = attention.explicit(qkv, batch, dropout, tap, **window)
+        if asked == {"heads"}:  # A fast kernel keeps no [length, length] weights, for which a long text has no room.
+            sequences = usual(qkv, batch, dropout, **window).split(batch.lengths)  # each [length, heads, head_size]
+            heads = torch.cat([tap("heads", each.transpose(0, 1)).transpose(0, 1) for each in sequences])
+        else:
+            heads = attention.explicit(qkv, batch, dropout, tap, **window)
         self.record(KERNEL, usual, (qkv,), heads)
         return heads
 

@@ -1,6 +1,7 @@
 """One forward pass with every value kept, and if asked for, a metric's gradient at each."""
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..errors import MinibertError
+from ..model.attention import Attention
 from ..model.batch import Batch
 from ..model.heads import Model, PretrainingModel
 from ..runtime import evaluating
@@ -16,6 +18,8 @@ from ..text.sequences import Tokens
 from ..text.wordpiece import Tokenizer
 from .taps import by_sequence, reachable, tapped
 from .values import unknown_value
+
+MAX_ATTENTION_BYTES = 4 * 2**30  # of one trace. It grows as the square of the length, and ModernBERT reads 8,192.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,8 @@ class Trace:
     trace["layers.N.attention_output"], .after_attention, .feed_forward_output, .output    [T, hidden]
     trace["layers.N.pre_activations"], .activations                              [T, feed-forward size]
 
-    A layer of your own lacks the values that it does not compute as BERT does, and asking for one says why.
+    A model lacks the values that it does not compute as BERT does, and asking for one says why. In ModernBERT, the
+    queries and keys are already turned by their positions, and the scores are those before any window is applied.
     """
 
     tokens: list[str]
@@ -81,7 +86,19 @@ class Tracer:
     absent: Collection[str] = ()  # the parts whose weights are random, and whose logits therefore mean nothing
     rescaled: Callable[[Tensor], Tensor] = lambda outputs: outputs  # a regressor's outputs, to its targets' units
 
+    def check_length(self, length: int) -> None:
+        """Refuse a sequence whose scores and weights would fill the memory."""
+        heads = sum(module.heads for module in self.model.encoder.modules() if isinstance(module, Attention))
+        bytes_per_pair = heads * 2 * 4  # For each pair of tokens, a head has a score and a weight in fp32.
+        if bytes_per_pair * length**2 > MAX_ATTENTION_BYTES:
+            longest = math.isqrt(MAX_ATTENTION_BYTES // bytes_per_pair)
+            raise MinibertError(
+                f"the attention of {length:,} tokens would take {bytes_per_pair * length**2 / 2**30:.1f} GB: "
+                f"shorten the text to {longest:,} tokens, or ask `activations` for the values that you need"
+            )
+
     def trace(self, tokens: Tokens, metric: Metric | None = None) -> Trace:
+        self.check_length(len(tokens.ids))
         with evaluating(self.model, gradients=metric is not None):
             [trace], seen = self.run([tokens])
             if metric is None:

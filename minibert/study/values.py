@@ -1,8 +1,8 @@
 """The names of the values inside the encoder, and what each one means.
 
-A value is the output of some module. In a layer of the user's, that module may have another role: before attention,
-`attention_norm` no longer gives the residual stream. A layer's class cannot tell us that, so `is_as_named` looks at
-what its modules were given.
+A value is the output of some module. In a layer of ModernBERT's or of the user's, that module may have another role:
+before attention, `attention_norm` no longer gives the residual stream. A layer's class cannot tell us that, so
+`is_as_named` looks at what its modules were given.
 """
 
 from collections.abc import Mapping
@@ -27,10 +27,18 @@ KERNEL_VALUES = ("query", "key", "value", "scores", "weights", "heads")  # `expl
 KERNEL = "attention.kernel"
 WATCHED = (*LAYER_VALUES.values(), "feed_forward.contract", "feed_forward_norm", "dropout")  # for `is_as_named`
 
-# What `is_as_named` asks of a module besides running once, in words.
-CONDITIONS = {
-    "after_attention": "attention_norm gives the residual stream only in a post-norm layer, and this is not one",
-    "pre_activations": "the output of feed_forward.expand does not go straight to feed_forward.activation",
+# Why a value may be lacking, besides that its module does not run exactly once.
+REASONS = {
+    "position": "this model adds no vector for a position, as ModernBERT does not",
+    "segment": "this model adds no vector for a segment, as DistilBERT and ModernBERT do not",
+    "after_attention": (
+        "attention_norm gives the residual stream only in a post-norm layer, and this is not one "
+        "(in ModernBERT, add attention_output to the layer's input)"
+    ),
+    "pre_activations": (
+        "the output of feed_forward.expand does not go straight to feed_forward.activation, "
+        "or is not one number for each activation (ModernBERT has a gate for each too)"
+    ),
     "activations": "the output of feed_forward.activation does not go straight to feed_forward.contract",
 }
 
@@ -84,8 +92,8 @@ def unknown_value(name: str, layers: int) -> MinibertError:
     reason = f"{module_path(name)} is missing, is shared between layers, or does not run exactly once"
     if is_by_head(name):
         reason = f"a module or kernel of your own stands in the place of `explicit`; or {reason}"
-    elif kind_of(name) in CONDITIONS:
-        reason = f"{CONDITIONS[kind_of(name)]}; or {reason}"
+    elif kind_of(name) in REASONS:
+        reason = f"{REASONS[kind_of(name)]}; or {reason}"
     return MinibertError(f"{name} cannot be reached, since {reason}")
 
 
@@ -97,7 +105,8 @@ def is_as_named(kind: str, calls: Mapping[str, list[Call]]) -> bool:
     if kind == "after_attention":
         return _is_post_norm(once, calls.get("dropout", []))
     if kind == "pre_activations":
-        return _feeds(once.get("feed_forward.expand"), once.get("feed_forward.activation"))
+        expand, activation = once.get("feed_forward.expand"), once.get("feed_forward.activation")
+        return _feeds(expand, activation) and _keeps_shape(activation)
     if kind == "activations":
         return _feeds(once.get("feed_forward.activation"), once.get("feed_forward.contract"))
     return LAYER_VALUES[kind] in once
@@ -105,6 +114,10 @@ def is_as_named(kind: str, calls: Mapping[str, list[Call]]) -> bool:
 
 def _feeds(earlier: Call | None, later: Call | None) -> bool:
     return earlier is not None and later is not None and _is_same(earlier.output, later.given)
+
+
+def _keeps_shape(call: Call | None) -> bool:
+    return call is not None and call.given is not None and call.given.shape == call.output.shape
 
 
 def _is_post_norm(once: Mapping[str, Call], dropouts: list[Call]) -> bool:

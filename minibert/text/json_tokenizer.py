@@ -4,6 +4,7 @@ WordPiece marks the pieces that continue a word. These keep the text's spaces in
 one: RoBERTa spells " the" as "Ġthe", and XLM-R as "▁the". People are shown every family's pieces in BERT's way.
 """
 
+import functools
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -69,6 +70,16 @@ class JsonTokenizer(Tokenizer):
 
     def as_word(self, word: str) -> str:
         return f" {word}"
+
+    @functools.cached_property
+    def for_word_lists(self) -> Tokenizer:
+        splitter = self._pipeline.pre_tokenizer
+        if not isinstance(splitter, tokenizers.pre_tokenizers.ByteLevel) or splitter.add_prefix_space:
+            return self
+        definition = json.loads(self.definition)
+        definition["pre_tokenizer"]["add_prefix_space"] = True
+        settings = self.settings | {"add_prefix_space": True}
+        return JsonTokenizer(definition, self.special, settings, has_segments=self.second_segment > 0)
 
     def has_word(self, word: str) -> bool:
         return any(space + word in self.ids for space in SPACE_PIECES)

@@ -130,6 +130,11 @@ class Tokenizer(ABC):
         """One of a list of words, as it would stand within a sentence."""
         return word
 
+    @property
+    def for_word_lists(self) -> "Tokenizer":
+        """A tokenizer that itself does what `as_word` does. A tagger keeps it, so other programs read words alike."""
+        return self
+
     def has_word(self, word: str) -> bool:
         """Whether a word of ASCII letters is one piece. This is much faster than to encode it."""
         return word in self.ids

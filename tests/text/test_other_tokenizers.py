@@ -20,7 +20,7 @@ from minibert.text.inputs import InputFormat
 from minibert.text.sequences import join
 from minibert.text.standalone import standalone_tokenizer
 from minibert.text.words import read_words, split_text
-from tests.families import FAMILIES
+from tests.families import FAMILIES, write_family
 from tests.support import ROOT, edit_json
 
 OTHERS = FAMILIES[1:]
@@ -117,6 +117,11 @@ def test_added_tokens_are_kept_and_stored_truncation_and_padding_do_nothing(copi
     model.save_pretrained(folder)
     ids = assert_same_ids(folder, "a <e1>cat covid 19 film")
     assert {len(theirs) - 2, len(theirs) - 1} <= set(ids)
+
+
+@pytest.mark.parametrize(("family", "kind"), [("modernbert", "distilbert"), ("distilbert", "xlm-roberta")])
+def test_a_family_may_have_another_ones_tokenizer(family, kind, tmp_path):
+    assert_same_ids(write_family(tmp_path / "theirs", family, tokenizer=kind), "A cat, été")
 
 
 def test_roberta_opens_from_its_older_files_and_may_add_a_space(copied):
