@@ -14,6 +14,7 @@ from minibert import Classifier
 from minibert.finetuning.validation import Validation
 from minibert.model.config import Config
 from minibert.model.heads import ClassifierModel
+from minibert.model.modern import ModernConfig
 from minibert.text.sequences import Tokens
 from minibert.training.trainer import DevScore
 
@@ -84,6 +85,13 @@ def small_model(pooling="cls", **sizes):
     torch.manual_seed(0)
     usual = {"vocab_size": 99, "hidden_size": 32, "layers": 2, "heads": 4, "feed_forward_size": 64}
     return ClassifierModel(Config(**usual | sizes), 3, pooling).eval()
+
+
+def small_modern_model(**settings):
+    """Its layers are global, local and local, so that the shortened last one has a window too."""
+    torch.manual_seed(0)
+    usual = {"vocab_size": 99, "hidden_size": 32, "layers": 3, "heads": 4, "feed_forward_size": 48, "window": 4}
+    return ClassifierModel(ModernConfig(**usual | settings), 3).eval()
 
 
 def random_sequences(lengths):

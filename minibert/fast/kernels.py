@@ -16,6 +16,7 @@ from typing import NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from ..errors import is_speaking, warn
 from ..model import Attention, Batch, attention
@@ -29,6 +30,7 @@ from .trial import SHORT, Job, KernelFailure, check_kernel, with_window
 
 SPARE_SCORES = 8192  # per head: the padding that costs about as much as starting another group
 BLOCK = 64  # tokens, that `banded` takes together
+STRIP = 512  # the most queries of a sequence that `grouped` takes at once
 LONG = 96  # tokens, from which oneDNN's kernels for a new length repay their building within one text
 
 # Standing in.
@@ -289,15 +291,26 @@ def grouped(qkv: Tensor, batch: Batch, dropout: float) -> Tensor:
     for group, mask in zip(groups, plan.masks, strict=True):
         rectangle = group.unflatten(0, (len(mask), -1))
         query, key, value = rectangle.permute(2, 0, 3, 1, 4).contiguous()  # each [count, heads, width, head_size]
-        scores = query / math.sqrt(query.shape[-1]) @ key.mT
-        weights = scores.add_(mask).softmax(dim=-1)
-        del scores  # It is as large as the weights, and the backward pass does not need it.
-        if dropout:
-            # This is weights × mask, since no weight is over 1; but the backward pass need not keep the mask.
-            weights = dropout_mask(weights, dropout).sub_(1).add_(weights).relu_()
-        outputs.append((weights @ value).transpose(1, 2).flatten(0, 1))
+        strips = query.split(STRIP, dim=2)
+        if len(strips) == 1:
+            heads = _attend_unscaled(query, key, value, mask, dropout)
+        else:  # The weights would take gigabytes, so the backward pass computes them again, a strip at a time.
+            attend = functools.partial(checkpoint, _attend_unscaled, use_reentrant=False)
+            heads = torch.cat([attend(strip, key, value, mask, dropout) for strip in strips], dim=2)
+        outputs.append(heads.transpose(1, 2).flatten(0, 1))
     heads = torch.cat(outputs).index_select(0, plan.slot_of_token)
     return heads / (1 - dropout)  # Dropout's scaling comes here, where there are fewest numbers.
+
+
+def _attend_unscaled(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, dropout: float) -> Tensor:
+    """Attention, but for the factor by which dropout scales the weights that it keeps."""
+    scores = query / math.sqrt(query.shape[-1]) @ key.mT
+    weights = scores.add_(mask).softmax(dim=-1)
+    del scores  # It is as large as the weights, and the backward pass does not need it.
+    if dropout:
+        # This is weights × mask, since no weight is over 1; but the backward pass need not keep the mask.
+        weights = dropout_mask(weights, dropout).sub_(1).add_(weights).relu_()
+    return weights @ value
 
 
 class _Plan(NamedTuple):

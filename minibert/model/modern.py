@@ -131,7 +131,7 @@ class ModernEncoder(Encoder):
 class ModernHead(nn.Module):
     """What comes before the last layer in every task. It is pretrained with MLM, and takes the pooler's place."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: ModernConfig) -> None:
         super().__init__()
         self.dense = nn.Linear(config.hidden_size, config.hidden_size, bias=False)
         self.activation = ACTIVATIONS[config.pooler_activation]()
@@ -144,7 +144,7 @@ class ModernHead(nn.Module):
 class ModernMaskedLanguageHead(nn.Module):
     """That head, and then a score for every word, as in BERT."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: ModernConfig) -> None:
         super().__init__()
         self.head = ModernHead(config)
         self.bias = nn.Parameter(torch.zeros(config.vocab_size))
