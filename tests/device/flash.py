@@ -6,6 +6,7 @@ from tests.device.gpu import gpu
 
 
 def forward(query, key, value, offsets, key_offsets, longest, longest_key, dropout, is_causal, debug, **others):
+    window = {side: others.pop(side) for side in ("window_size_left", "window_size_right") if side in others}
     demands = {
         "capability 8 or more": gpu.capability[0] >= 8,
         "fp16 or bf16": {query.dtype, key.dtype, value.dtype} in ({torch.float16}, {torch.bfloat16}),
@@ -19,13 +20,15 @@ def forward(query, key, value, offsets, key_offsets, longest, longest_key, dropo
         if not is_met:
             raise RuntimeError(f"flash attention needs {demand}")
     seed = torch.randint(2**62, ()) if dropout else torch.tensor(0)
-    weights, kept = _weights(query, key, offsets, dropout, seed)
+    weights, kept = _weights(query, key, offsets, dropout, seed, **window)
     output = torch.einsum("hqk,khd->qhd", weights * kept, value.float()).to(query.dtype).contiguous()
     return output, torch.empty(0), seed, torch.empty(0), torch.empty(0)
 
 
-def backward(gradient, query, key, value, output, _sums, offsets, _key_offsets, _q, _k, dropout, _causal, seed, *_):
-    weights, kept = _weights(query, key, offsets, dropout, seed)
+def backward(
+    gradient, query, key, value, output, _sums, offsets, _key_offsets, _q, _k, dropout, _causal, seed, *_, **window
+):
+    weights, kept = _weights(query, key, offsets, dropout, seed, **window)
     of_weights = torch.einsum("qhd,khd->hqk", gradient.float(), value.float()) * kept
     of_scores = weights * (of_weights - (of_weights * weights).sum(-1, keepdim=True)) / query.shape[-1] ** 0.5
     return (
@@ -35,11 +38,16 @@ def backward(gradient, query, key, value, output, _sums, offsets, _key_offsets, 
     )
 
 
-def _weights(query, key, offsets, dropout, seed):
+def _weights(query, key, offsets, dropout, seed, window_size_left=None, window_size_right=None):
     """The attention weights and dropout's factors, each [heads, tokens, tokens]."""
     owners = torch.repeat_interleave(offsets.diff())
     scores = torch.einsum("qhd,khd->hqk", query.float(), key.float()) / query.shape[-1] ** 0.5
-    weights = scores.masked_fill(owners[:, None] != owners, -torch.inf).softmax(-1)
+    is_seen = owners[:, None] == owners
+    if window_size_left is not None:  # Both of a window's ends are inside it.
+        is_seen = is_seen.triu(-window_size_left)
+    if window_size_right is not None:
+        is_seen = is_seen.tril(window_size_right)
+    weights = scores.masked_fill(~is_seen, -torch.inf).softmax(-1)
     if not dropout:
         return weights, 1.0
     draws = torch.rand(weights.shape, generator=torch.Generator().manual_seed(int(seed)))

@@ -5,9 +5,13 @@ import pytest
 import torch
 
 from minibert import Bert, Regressor, Tagger, post_train, train_steps
+from minibert.fast.acceleration import accelerated
+from minibert.model import Batch
+from minibert.runtime import Runtime
 from minibert.training import progress, trainer
 from tests.device.gpu import NAME, gpu
 from tests.device.support import LABELS, TEXTS, USUAL, losses, own_job, small, weights
+from tests.support import random_sequences, small_modern_model
 
 SETS = [[label, "short"] if len(text) < 12 else [label] for text, label in zip(TEXTS, LABELS, strict=True)]
 JOBS = {
@@ -63,6 +67,26 @@ def test_auto_is_fp16_on_an_old_device_and_bf16_with_flash_on_a_new_one(model, w
     assert bool(gpu.dtypes("_amp_update_scale_")) == (card == "T4")
     assert weights(ours.network).dtype == torch.float32
     np.testing.assert_allclose(ours.predict_proba(TEXTS), plain.predict_proba(TEXTS), atol=torch.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("card", HALVES)
+def test_modernberts_window_gives_the_cpus_results(card):
+    gpu.capability, precision, dtype = HALVES[card]
+    batch, results = Batch.pack(random_sequences([30, 3, 70])), []
+    for device in ("cpu", NAME):
+        network = small_modern_model().to(device).train()
+        runtime = Runtime.choose(device, "fp32" if device == "cpu" else precision)
+        with accelerated(network, runtime, training=True):
+            placed = batch.to(device)
+            gpu.waits.clear()
+            with runtime.autocast():
+                logits = network(placed).float()
+            [gradient] = torch.autograd.grad(logits.square().sum(), network.encoder.embeddings.word.weight)
+            assert not gpu.waits
+        results.append(gradient.cpu())
+    plain, ours = results
+    assert (ours - plain).norm() < 4 * torch.finfo(dtype).eps * plain.norm()
+    assert gpu.dtypes("_flash_attention_backward") == ({dtype} if card == "A100" else set())
 
 
 @pytest.mark.parametrize("card", HALVES)
