@@ -11,17 +11,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from tokenizers import BertWordPieceTokenizer
+from tokenizers import BertWordPieceTokenizer, Tokenizer
 
 MAX_LENGTH = 512
 INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 Run = Callable[[dict[str, np.ndarray]], np.ndarray]  # a padded batch to logits
 
 
-def tokenizer_of(folder: str) -> BertWordPieceTokenizer:
+def tokenizer_of(folder: str) -> BertWordPieceTokenizer | Tokenizer:
     settings = json.loads(Path(folder, "tokenizer_config.json").read_text(encoding="utf-8"))
-    tokenizer = BertWordPieceTokenizer(str(Path(folder, "vocab.txt")), lowercase=settings["do_lower_case"])
-    tokenizer.enable_truncation(MAX_LENGTH)
+    if Path(folder, "vocab.txt").exists():
+        tokenizer = BertWordPieceTokenizer(str(Path(folder, "vocab.txt")), lowercase=settings["do_lower_case"])
+    else:
+        tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
+    tokenizer.enable_truncation(settings["model_max_length"])
     return tokenizer
 
 
@@ -44,14 +47,15 @@ def export(folder: str) -> None:
 
 def transformers(folder: str) -> Run:
     import torch
-    from transformers import BertForSequenceClassification
+    from transformers import AutoModelForSequenceClassification
 
     dtype = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-    model = BertForSequenceClassification.from_pretrained(folder, dtype=dtype).eval()
+    model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=dtype).eval()
+    names = INPUTS if hasattr(model.config, "type_vocab_size") else INPUTS[:2]
 
     @torch.inference_mode()
     def run(batch: dict[str, np.ndarray]) -> np.ndarray:
-        return model(**{name: torch.from_numpy(ids) for name, ids in batch.items()}).logits.float().numpy()
+        return model(**{name: torch.from_numpy(batch[name]) for name in names}).logits.float().numpy()
 
     return run
 
@@ -104,7 +108,8 @@ def predictor(runtime: str, folder: str, batch_size: int) -> Callable[[list[str]
 def _padded(batch: list[list[int]]) -> dict[str, np.ndarray]:
     longest = max(map(len, batch))
     ids = np.array([text + [0] * (longest - len(text)) for text in batch])  # [texts, longest]
-    return {"input_ids": ids, "attention_mask": (ids > 0).astype(ids.dtype), "token_type_ids": np.zeros_like(ids)}
+    is_token = np.arange(longest) < np.array([[len(text)] for text in batch])
+    return {"input_ids": ids, "attention_mask": is_token.astype(ids.dtype), "token_type_ids": np.zeros_like(ids)}
 
 
 if __name__ == "__main__":

@@ -12,8 +12,13 @@ OURS = {"minibert": "auto", "minibert int8": "int8"}  # and their precisions
 CONTENDERS = [*OURS, *peers.RUNTIMES]
 
 
-def in_calls(name: str, model: str, calls: list[list[str]], batch_size: int, lap: Lap) -> None:
-    """The model stays loaded, as in a server. minibert chooses its own batches."""
+def in_calls(
+    name: str, model: str, calls: list[list[str]], batch_size: int, lap: Lap, warm_up: list[str] | None = None
+) -> None:
+    """The model stays loaded, as in a server. minibert chooses its own batches.
+
+    Where a round is very slow, the texts of `warm_up` stand in for the first, which is not counted.
+    """
     predict: Callable[[list[str]], object]
     if name in OURS:
         from minibert import Classifier
@@ -21,6 +26,9 @@ def in_calls(name: str, model: str, calls: list[list[str]], batch_size: int, lap
         predict = Classifier.load(model, device="cpu", precision=OURS[name]).predict_proba
     else:
         predict = peers.predictor(name, model, batch_size)
+    if warm_up:
+        predict(warm_up)
+        lap()
     while True:
         for texts in calls:
             predict(texts)

@@ -1,0 +1,1 @@
+"""The speed and memory of BERT and its descendants."""

@@ -1,0 +1,52 @@
+"""The family's records, as Markdown."""
+
+from statistics import geometric_mean
+
+from ...report.markdown import table
+from ...runner.records import Record
+from ..report import ratio
+
+PARITY_COLUMNS = ("short texts", "a long text", "gradients")
+
+
+def texts_a_second(record: Record, model: str, library: str = "minibert") -> float:
+    return record["texts"] / geometric_mean(record["models"][model][library])
+
+
+def short_texts(record: Record) -> str:
+    rows = [["Model", "Encoder's parameters", "Texts a second", "In transformers", "Times as fast (95% interval)"]]
+    for model, result in record["models"].items():
+        speeds = [f"{texts_a_second(record, model, library):.1f}" for library in ("minibert", "transformers")]
+        lead = ratio(result["minibert"], result["transformers"])
+        rows.append([f"`{model}`", f"{result['parameters'] / 1e6:.0f} M", *speeds, str(lead)])
+    return f"Predicting {record['texts']} of SST-5's sentences {_about(record)}:\n\n{table(rows, aligned=False)}"
+
+
+def long_text(record: Record) -> str:
+    ours, theirs = record["contenders"]["minibert"], record["contenders"]["transformers"]
+    return (
+        f"Predicting one text of {record['tokens']:,} tokens {_about(record)}, ModernBERT takes "
+        f"{geometric_mean(ours['seconds']):.1f} s and peaks at {ours['peak_gb']:.2f} GB. In transformers it takes "
+        f"{geometric_mean(theirs['seconds']):.1f} s and {theirs['peak_gb']:.2f} GB. So it is "
+        f"{ratio(ours['seconds'], theirs['seconds'])} as fast here, over {len(ours['seconds'])} rounds."
+    )
+
+
+def memory(record: Record) -> str:
+    return (
+        f"An update on one text of {record['tokens']:,} tokens peaks at {record['training_gb']:.1f} GB of resident "
+        f"memory, and a prediction at {record['prediction_gb']:.1f} GB ({record['hardware']})."
+    )
+
+
+def parity(record: Record) -> str:
+    """For each checkpoint, the largest error on either path."""
+    rows = [["Checkpoint", *(column.capitalize() for column in PARITY_COLUMNS)]]
+    for model, errors in record["errors"].items():
+        worst = [max(error for where, error in errors.items() if column in where) for column in PARITY_COLUMNS]
+        rows.append([f"`{model}`", *(f"{error:.0e}" for error in worst)])
+    return table(rows, aligned=False)
+
+
+def _about(record: Record) -> str:
+    return f"in {record['precision']} ({record['hardware']}; transformers {record['transformers']})"
