@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import MinibertError, some, warn
+from ..errors import MinibertError, in_command, some, warn
 from .columns import MODEL_ROLES, Names
-from .files import MAX_ROW_CHARACTERS
+from .files import MAX_ROW_CHARACTERS, placed
 from .labels import Labels, is_blank, is_matrix, label_key
 from .remembered import READING_KEYS
 from .rows import Split, Text, Words
+from .spans import MarkedText, Unreachable, as_span, checked_spans, is_span
 
 IGNORED_TAG = -100  # Data that were made for `transformers` mark a word with no tag so.
 
@@ -116,18 +117,48 @@ def as_sentences(values: Any) -> list[Words]:
     return [as_words(item, index) for index, item in enumerate(as_list(values, "texts"))]
 
 
-def as_tagged(texts: Any, tags: Any) -> Split:
-    """Sentences, and a tag for each of their words. It is None for a word that has none."""
-    sentences = as_sentences(texts)
-    rows = as_list(tags, "tags")
-    if len(sentences) != len(rows) or not rows:
-        raise MinibertError(f"there are {len(sentences):,} texts and {len(rows):,} lists of tags")
+def as_tagged(texts: Any, targets: Any) -> Split:
+    """Lists of words, each with a list of tags, in which None stands for no tag; or strings, each with its spans."""
+    given_texts = as_list(texts, "texts")
+    rows = as_list(targets, "tags")
+    if len(given_texts) != len(rows) or not rows:
+        raise MinibertError(f"there are {len(given_texts):,} texts and {len(rows):,} lists of tags or spans")
+    if isinstance(given_texts[0], str):
+        return _as_marked_texts(given_texts, rows)
+    sentences = as_sentences(given_texts)
     split = Split(sentences, [])
     for index, (words, row) in enumerate(zip(sentences, rows, strict=True)):
         given = as_list(row, f"the tags of text {index}")
+        if any(map(is_span, given)):
+            raise MinibertError(f"text {index} is a list of words with spans: give a tag for each word, or a string")
         if len(given) != len(words):
             raise MinibertError(f"text {index} has {len(words):,} words and {len(given):,} tags")
         split.labels.append([_as_tag(tag, index) for tag in given])
+    return split
+
+
+def _as_marked_texts(texts: list[Any], rows: list[Any]) -> Split:
+    split = Split(texts, [])
+    unreachable = Unreachable()
+    for index, (text, row) in enumerate(zip(texts, rows, strict=True)):
+        if not isinstance(text, str):
+            raise MinibertError(f"text {index} is {text!r:.60}, where a string is needed, as text 0 is one")
+        _check_length(len(text), index)
+        if is_blank(row):
+            split.labels.append(MarkedText(text, None))
+            continue
+        given = as_list(row, f"the spans of text {index}")
+        if not all(map(is_span, given)):
+            cause = f"text {index} is a string, and so takes a list of spans (start, end, label)"
+            raise MinibertError(f"{cause}: for tags, a list of words is needed")
+        try:
+            spans = checked_spans(text, map(as_span, given))
+        except MinibertError as error:
+            raise placed(error, f"text {index}") from None
+        unreachable.note(index, text, spans)
+        split.labels.append(MarkedText(text, spans))
+    if not in_command.get():  # A command has named their lines already.
+        unreachable.warn("text")
     return split
 
 

@@ -31,6 +31,17 @@ USUAL_NAMES = {
     ],
     "id": [["id"]],
 }
+# The same, for a table with a word in each row. Its id is that of the word's sentence.
+WORD_NAMES = {
+    "text": [["word", "token", "words", "tokens", "form"], ["text"]],
+    "label": [["ner", "ner tag", "ner tags"], ["tag", "tags"], ["label", "labels"], ["entity"], ["upos"], ["pos"]],
+    "id": [
+        [f"{stem}{end}" for stem in ("sentence", "sent") for end in (" #", "#", " id", "id", " idx", " no", " number")],
+        ["sentence", "sent"],
+        ["doc id", "document id", "document"],
+        ["id"],
+    ],
+}
 USUAL_PAIRS = [("premise", "hypothesis"), ("question", "sentence"), ("#1 string", "#2 string")] + [
     (stem + first, stem + second)
     for stem in ("sentence", "text", "question")
@@ -61,6 +72,7 @@ class Columns:
     names: tuple[str, ...] = ()  # of every column, for a file with no header
     labelled: bool = True  # whether labels are wanted
     remembered: "Columns | None" = None  # those that the model was trained on
+    of_words: bool = False  # whether each row is to hold one word
 
     def given(self, role: str) -> tuple[str, ...]:
         return getattr(self, role)
@@ -121,7 +133,7 @@ def _candidates(columns: Columns, header: Sequence[object]) -> Candidates:
         return sorted({position for name in names for position in named(name)} - taken)
 
     def usual(role: str) -> list[int]:
-        for group in USUAL_NAMES[role]:
+        for group in (WORD_NAMES if columns.of_words else USUAL_NAMES)[role]:
             if positions := free(*group):
                 return positions
         return []

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from ...errors import MinibertError, check_choice
 from ..columns import Columns
@@ -21,15 +21,22 @@ HEADER = re.compile(r"(text|words?|tokens?|form)\s(.*[\s_])?(tags?|labels?|u?pos
 # A word may be "#", so a comment is known by what follows that sign.
 COMMENT_AMONG_TABS = re.compile("# [^\t]|-DOCSTART-")
 COMMENT_AMONG_SPACES = re.compile("# .+ = |-DOCSTART-")
+COMMENT_AMONG_NUMBERS = re.compile("#|-DOCSTART-")  # Each word's line starts with its number.
 # Only a tab or a space parts fields, since a word may be a no-break space.
 TABS = re.compile(r" *\t[\t ]*")
 SPACES = re.compile(" +")
-ENTITY_TAG = re.compile(r"O|[BIELSU]-.+")
+ENTITY_TAG = re.compile(r"O|[BIMELSU][-_].+")
+CHUNK_TAGS = {"B-NP", "I-NP"}  # CoNLL-2003 marks noun phrases in the field before its entities.
+NUMBERED = re.compile(r"\s*\d+\s+\S")
 QUOTED = re.compile(r'"(?=.*(,|""))((?:[^"]|"")+)"')  # as a spreadsheet saves a word with a comma or a quote
 
 Fields = list[str]  # one word's line
 Lines = Iterator[tuple[int, str]]  # each with its number
 WordLines = Iterator[tuple[int, Fields]]  # An empty line has no fields.
+
+
+def are_entity_tags(tags: Sequence[str]) -> bool:
+    return all(map(ENTITY_TAG.fullmatch, tags)) and any(tag[0] in "BI" for tag in tags)
 
 
 def is_conll(source: Source, known_tags: Collection[str]) -> bool:
@@ -38,11 +45,14 @@ def is_conll(source: Source, known_tags: Collection[str]) -> bool:
     top = [line.strip() for line in itertools.islice(lines, SAMPLE_SIZE)]
     if _is_conllu(top) or any(line.startswith("-DOCSTART-") for line in top):
         return True
-    rows = [line.split() for line in top if line]
+    comment = _comment(top)
+    rows = [line.split() for line in top if line and not comment.match(line)]
     sentence_lengths = [len(list(run)) for is_filled, run in itertools.groupby(top, bool) if is_filled]
     has_sentences = sum(length > 1 for length in sentence_lengths) >= 2
-    if not has_sentences or any(len(row) != 2 for row in rows) or rows[0][0].lower() == "text":
+    if not has_sentences or len(set(map(len, rows))) != 1 or rows[0][0].lower() == "text":
         return False
+    if len(rows[0]) != 2:
+        return any(map(are_entity_tags, list(zip(*rows, strict=True))[1:]))
     return not known_tags or 2 * sum(tag in known_tags for _, tag in rows) > len(rows)
 
 
@@ -55,8 +65,7 @@ def read_conll(source: Source) -> Iterator[Row]:
     numbered = enumerate(lines, 1)
     if top and HEADER.fullmatch(top[0].strip()):
         next(numbered)
-    has_tabs = any("\t" in line for line in top)
-    word_lines = _conllu_lines(source, numbered) if is_conllu else _plain_lines(source, numbered, has_tabs)
+    word_lines = _conllu_lines(source, numbered) if is_conllu else _plain_lines(source, numbered, _comment(top))
 
     first_sentences, sentences = peek(_sentences(word_lines), SAMPLE_SIZE)
     if not first_sentences:
@@ -124,9 +133,20 @@ def _conllu_column(source: Source) -> str:
     return column
 
 
-def _plain_lines(source: Source, lines: Lines, has_tabs: bool) -> WordLines:
+def _comment(top: list[str]) -> re.Pattern[str]:
+    """What a comment starts with, in a file that begins with these lines."""
+    others = [line for line in top if line.strip() and not line.startswith("#") and not HEADER.fullmatch(line.strip())]
+    if others and all(map(NUMBERED.match, others)):
+        return COMMENT_AMONG_NUMBERS
+    if any("\t" in line for line in top):
+        return COMMENT_AMONG_TABS
+    # Among spaces, a line with "#" for its word has as many fields as the others, so any other such line is a comment.
+    width = len(others[-1].split()) if others else 0
+    return re.compile(rf"{COMMENT_AMONG_SPACES.pattern}|#(?=\s)(?!(\s+\S+){{{max(0, width - 1)}}}\s*$)")
+
+
+def _plain_lines(source: Source, lines: Lines, comment: re.Pattern[str]) -> WordLines:
     """Every word's line must have as many fields as the first."""
-    comment = COMMENT_AMONG_TABS if has_tabs else COMMENT_AMONG_SPACES
     first_number = width = 0
     for number, line in lines:
         if not line.strip():
@@ -148,7 +168,7 @@ def _plain_lines(source: Source, lines: Lines, has_tabs: bool) -> WordLines:
 def _plain_columns(source: Source, sample: list[Fields]) -> tuple[int, int]:
     """The positions of the word and of the tag: by the flags, or else as in training.
 
-    Otherwise the tag is the last field that marks entities, or else the last.
+    Otherwise the tag is the field that marks entities, or else the last.
     """
     columns = source.columns
     width = len(sample[0])
@@ -165,11 +185,24 @@ def _plain_columns(source: Source, sample: list[Fields]) -> tuple[int, int]:
     tag_at = _known_field(columns, "label", width)
     if tag_at is None:
         marking = [at for at in positions if all(ENTITY_TAG.fullmatch(fields[at]) for fields in sample)]
-        tag_at = max(marking or positions)
+        is_choice = len(marking) > 1 and columns.labelled
+        tag_at = _outer_entities(source, sample, marking) if is_choice else max(marking or positions)
     word_at = _known_field(columns, "text", width)
     if word_at is None:
         word_at = min(set(positions) - {tag_at}, default=tag_at)
     return word_at, tag_at
+
+
+def _outer_entities(source: Source, sample: list[Fields], marking: list[int]) -> int:
+    """Of the fields that mark entities, the one within whose entities those of the others are nested."""
+    tags = {at: tuple(fields[at] for fields in sample) for at in marking}
+    candidates = [at for at in marking if CHUNK_TAGS.isdisjoint(tags[at])] or marking[-1:]
+    marked = {at: {word for word, tag in enumerate(tags[at]) if tag != "O"} for at in candidates}
+    outer = [at for at in candidates if all(marked[at] >= words for words in marked.values())]
+    if len({tags[at] for at in outer}) != 1:
+        fields = " and ".join(str(at + 1) for at in candidates)
+        raise FlagError(f"in {source.name}, fields {fields} mark entities: give one's number with --label-column")
+    return outer[-1]
 
 
 def _known_field(columns: Columns, role: str, width: int) -> int | None:

@@ -26,6 +26,19 @@ def read_parquet(source: Source) -> Iterator[Row]:
     return _read_part(source, Path(source.path), {}, itertools.count(1))
 
 
+def read_list_records(source: Source) -> Iterator[tuple[int, dict]]:
+    """The numbered rows as JSON would have them, if any column holds lists; and otherwise none."""
+    arrow = import_extra("pyarrow", "parquet")
+    parquet = import_extra("pyarrow.parquet", "parquet")
+    try:
+        with parquet.ParquetFile(source.path) as file:
+            if any(arrow.types.is_list(kind) or arrow.types.is_large_list(kind) for kind in file.schema_arrow.types):
+                batches = (batch.to_pylist() for batch in file.iter_batches(BATCH_ROWS))
+                yield from enumerate(itertools.chain.from_iterable(batches), 1)
+    except (OSError, UnicodeError, OverflowError, arrow.ArrowException) as error:
+        raise MinibertError(f"cannot read {source.path} as Parquet: {first_line(error)}") from error
+
+
 def read_parts(source: Source, files: list[Path]) -> Iterator[Row]:
     """The rows of a folder's files, numbered on from one to the next."""
     # Writers keep their own notes, such as _SUCCESS, beside the parts.
