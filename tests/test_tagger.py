@@ -36,7 +36,7 @@ def theirs(folder, words):
 
 @given(st.lists(st.sampled_from(["O", "B-A", "I-A", "B-C-D", "I-C-D", "E-A", "S-A"]), max_size=12))
 def test_entities_are_those_of_seqeval(tags):
-    assert spans(tags) == [(label, start, last + 1) for label, start, last in sequence_labeling.get_entities(tags)]
+    assert spans(tags) == [(start, last + 1, label) for label, start, last in sequence_labeling.get_entities(tags)]
 
 
 @given(
@@ -47,9 +47,12 @@ def test_each_word_is_tagged_once_at_its_first_piece(texts, length):
     inputs = WordInputs(texts, InputFormat(length), TOKENIZER)
     for row, words in enumerate(texts):
         windows = [inputs.window(number) for number in inputs.windows_of([row])]
-        assert [word for window in windows for word in words[window.words]] == words
-        firsts = [piece for window in windows for piece in window.tokens.ids[window.firsts]]
-        assert firsts == [(TOKENIZER.encode(word) or [TOKENIZER.unk])[0] for word in words]
+        parts = [part for word in words for part in re.split("(-)", word)]
+        assert [part for window in windows for part in parts[window.parts]] == parts
+        firsts = np.array([piece for window in windows for piece in window.tokens.ids[window.firsts]])
+        assert firsts.tolist() == [(TOKENIZER.encode(part) or [TOKENIZER.unk])[0] for part in parts]
+        of_words = firsts[inputs.parts[row].starts_word].tolist()
+        assert of_words == [(TOKENIZER.encode(word) or [TOKENIZER.unk])[0] for word in words]
         assert all(len(window.tokens.ids) <= length for window in windows)
 
 

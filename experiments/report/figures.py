@@ -8,6 +8,7 @@ from pathlib import Path
 from minibert import Classifier, Regressor, Tagger
 
 from .. import distillation
+from .. import entities as entities_study
 from ..benchmark import int8, scale, tradeoff, tricks
 from ..benchmark import report as benchmark
 from ..defaults import study as defaults_study
@@ -224,6 +225,10 @@ def pretraining() -> str:
         f"processor time, and its held-out MLM loss fell from {run['mlm_loss_before']:.2f} to "
         f"{run['mlm_loss_after']:.2f}.\n\n{table(findings.pretraining(record))}"
     )
+
+
+def entities() -> str:
+    return table(entities_study.rows(runs("entities")))
 
 
 def large_memory() -> str:

@@ -5,20 +5,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arrays import as_list, as_sentences, as_words
+from ..data.arrays import as_list, as_sentences, as_tagged, as_words
 from ..data.pages import Page
-from ..errors import MinibertError, some
+from ..data.spans import MarkedText, Span
+from ..errors import MinibertError, silent, some
 from ..evaluation.report import Cases, Section, label_sections
 from ..fast.acceleration import Hints
 from ..finetuning.models import LOGITS_PER_BLOCK, FittedModel
-from ..tasks.entities import spans
+from ..finetuning.splits import Given
+from ..tasks.entities import in_characters, spans, spans_of_parts
+from ..tasks.kinds import Kind
+from ..tasks.tag_names import as_tag_names, named
 from ..tasks.tagging import Tagging
 from ..tasks.task import Scores
 from ..tasks.tokenized import Truth
 from ..text.coverage import checked_chunks
 from ..text.sequences import Tokens
 from ..text.store import CHUNK_CHARACTERS
-from ..text.words import word_spans
+from ..text.word_inputs import Parts, WordInputs
 from .estimator import Estimator, only_windows
 
 
@@ -37,17 +41,6 @@ class Tagged(NamedTuple):
     entities: list[Entity] | None  # None if the model's tags mark none
 
 
-class Sentence(NamedTuple):
-    """A text as one string, however it was given."""
-
-    text: str
-    places: list[tuple[int, int]]  # the characters of each word
-
-    @property
-    def words(self) -> list[str]:
-        return [self.text[start:end] for start, end in self.places]
-
-
 class TagLists(list[list[Any]]):
     """Lists of unequal lengths, which NumPy takes as one item each. scikit-learn joins its folds' answers that way."""
 
@@ -56,10 +49,14 @@ class TagLists(list[list[Any]]):
 
 
 class Tagger(Estimator[Tagging], kind="tag"):
-    """Fine-tunes BERT to tag words. A text is a list of words, of any length, and each word gets exactly one tag.
+    """Fine-tunes BERT to tag words. It finds named entities (NER), or gives each word any other tag.
+
+    It learns from lists of words with a tag for each, or from strings with their spans: (start, end, label), in
+    characters. A text may have any length.
 
     >>> tagger = Tagger("bert-tiny", lr=5e-4).fit([["Ada", "was", "here"], ...], [["B-PER", "O", "O"], ...])
     >>> tagger.predict([["Where", "is", "Ada", "?"]])
+    >>> Tagger("bert-tiny").fit(["Ada was here.", ...], [[(0, 3, "PER")], ...]).predict(["Where is Ada?"])
     >>> Tagger.load("dslim/bert-base-NER").entities("Ada Lovelace lived in London.")
 
     Attributes
@@ -77,8 +74,12 @@ class Tagger(Estimator[Tagging], kind="tag"):
     """
 
     def predict(self, texts: Any) -> list[list[Any]]:
-        """For each list of words, a list of as many tags."""
-        return TagLists(tagged.tags for tagged in self.stream(as_sentences(texts)))
+        """For each list of words, a list of as many tags; or for each string, a list of (start, end, label)."""
+        given = as_list(texts, "texts")
+        if not (self._model.task.has_entities and all(isinstance(text, str) for text in given)):
+            return TagLists(tagged.tags for tagged in self.stream(as_sentences(given)))
+        found = (tagged.entities or [] for tagged in self.stream(given))
+        return TagLists([(each.start, each.end, each.label) for each in entities] for entities in found)
 
     def predict_proba(self, texts: Any) -> list[np.ndarray]:
         """For each list of words, an array [words, tags] in the order of `classes_`."""
@@ -104,12 +105,15 @@ class Tagger(Estimator[Tagging], kind="tag"):
         characters = min(CHUNK_CHARACTERS, 8 * LOGITS_PER_BLOCK // len(model.task.tags))
         checked = (_checked(text, index) for index, text in enumerate(given))
         for chunk in checked_chunks(model.tokenizer, checked, characters):
-            sentences = [self._sentence(text) for text in chunk]
-            inputs = model.inputs([sentence.words for sentence in sentences])
+            inputs = WordInputs(chunk, model.form, model.tokenizer, split_words=False)
             logits = model.outputs(inputs, np.arange(len(chunk)), self._runtime(), hints)  # [words, tags]
-            ends = np.cumsum([len(sentence.places) for sentence in sentences])
-            for sentence, scores in zip(sentences, np.split(model.task.scores(logits), ends[:-1]), strict=True):
-                yield _tagged(model.task, sentence, scores)
+            ends = np.cumsum([len(parts.first_pieces) for parts in inputs.parts])
+            by_text = np.split(model.task.scores(logits), ends[:-1])
+            for text, parts, scores in zip(chunk, inputs.parts, by_text, strict=True):
+                if isinstance(text, str):
+                    yield _tagged_string(model.task, text, parts, scores)
+                else:
+                    yield _tagged_list(model.task, text, scores)
 
     def inspect(self, text: Any, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
         """An interactive page of every head's attention, for a string or a list of words. It shows the first window."""
@@ -117,14 +121,13 @@ class Tagger(Estimator[Tagging], kind="tag"):
             raise MinibertError("a tagger reads one text, and not a pair")
         return super().inspect(text if isinstance(text, str) else " ".join(as_words(text, 0)), layers=layers)
 
-    def _sentence(self, text: str | list[str]) -> Sentence:
-        if isinstance(text, str):
-            return Sentence(text, word_spans(self._fitted.tokenizer, text))
-        places, start = [], 0
-        for word in text:
-            places.append((start, start + len(word)))
-            start += len(word) + 1
-        return Sentence(" ".join(text), places)
+    def _fit(self, kind: Kind, given: Given, *arguments: Any) -> "Tagger":
+        """The rows get their tags' names at once, since those say whether a trained head is worth keeping."""
+        if tag_names := as_tag_names(self.get_params()["tag_names"]):
+            with silent():
+                rows = named(as_tagged(given.texts, given.labels), tag_names)
+            given = given._replace(labels=[row.spans if isinstance(row, MarkedText) else row for row in rows.labels])
+        return super()._fit(kind, given, *arguments)
 
     def _adopt(self, model: FittedModel[Tagging]) -> None:
         super()._adopt(model)
@@ -137,21 +140,34 @@ class Tagger(Estimator[Tagging], kind="tag"):
     def _traced(self, texts: list[Any]) -> list[Tokens]:
         if any(isinstance(text, tuple) for text in texts):
             raise MinibertError("a tagger reads one text, and not a pair")
-        return only_windows(self._studied([self._sentence(_checked(text, 0)).words for text in texts]))
+        return only_windows(self._studied([_checked(text, 0) for text in texts]))
 
 
 def _checked(text: Any, index: int) -> str | list[str]:
     return text if isinstance(text, str) else as_words(text, index)
 
 
-def _tagged(task: Tagging, sentence: Sentence, scores: np.ndarray) -> Tagged:  # scores: [words, tags]
-    best = scores.argmax(axis=1)
-    tags = [task.tags[index] for index in best]
+def _tagged_string(task: Tagging, text: str, parts: Parts, scores: np.ndarray) -> Tagged:  # scores: [words, tags]
+    assert parts.places is not None
+    words = parts.words(text)
+    tags = [task.tags[index] for index in scores.argmax(axis=1)]
     if not task.has_entities:
-        return Tagged(sentence.words, tags, scores, None)
-    entities = []
-    for span in spans(map(str, tags)):
-        start, end = sentence.places[span.start][0], sentence.places[span.end - 1][1]
-        score = float(scores[span.start : span.end].max(axis=1).mean())
-        entities.append(Entity(sentence.text[start:end], span.label, start, end, score))
-    return Tagged(sentence.words, tags, scores, entities)
+        return Tagged(words, tags, scores, None)
+    found = spans_of_parts(list(map(str, tags)), parts.is_attached.tolist(), task.inner)
+    return Tagged(words, tags, scores, [_entity(text, parts.places, scores, span) for span in found])
+
+
+def _tagged_list(task: Tagging, words: list[str], scores: np.ndarray) -> Tagged:  # scores: [words, tags]
+    tags = [task.tags[index] for index in scores.argmax(axis=1)]
+    if not task.has_entities:
+        return Tagged(words, tags, scores, None)
+    lengths = np.array(list(map(len, words)))
+    ends = np.cumsum(lengths + 1) - 1  # A space follows each word.
+    text, places = " ".join(words), np.stack([ends - lengths, ends], axis=1)
+    return Tagged(words, tags, scores, [_entity(text, places, scores, span) for span in spans(map(str, tags))])
+
+
+def _entity(text: str, places: np.ndarray, scores: np.ndarray, words: Span) -> Entity:  # places: [words, 2]
+    start, end, label = in_characters(words, places)
+    score = scores[words.start : words.end].max(axis=1).mean()
+    return Entity(text[start:end], label, start, end, float(score))

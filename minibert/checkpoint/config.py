@@ -15,7 +15,7 @@ from .hub import Source
 from .modern import modern_settings, with_modern_settings
 from .settings import JSON, Settings
 
-FORMAT_VERSION = 2  # the newest that is read
+FORMAT_VERSION = 3  # the newest that is read
 
 # Fields of `Config`, by the kind of value that they hold.
 SIZES = ("vocab_size", "hidden_size", "layers", "heads", "feed_forward_size", "max_positions", "segments")

@@ -123,7 +123,7 @@ def labels_as_begun(earlier: Stored, labels: Any) -> Any:
 def task_as_begun(earlier: Stored, task: Task) -> Task:
     """Under older rules, a tagger learned each word at its first piece alone, however many parts the word had."""
     if has_older_rules(earlier) and hasattr(task, "tags_parts"):
-        return replace(task, tags_parts=False)  # type: ignore[type-var]
+        return replace(task, tags_parts=False, inner={})  # type: ignore[type-var]
     return task
 
 

@@ -67,14 +67,14 @@ def independent_cases(scores: Scores) -> float:
 
 
 def label_intervals(scores: Scores) -> dict[str, Interval]:
-    """Wilson's interval for each of a classifier's or a tagger's overall scores. It needs only their counts.
+    """Wilson's interval for each overall score that lies from 0 to 1. It needs only their counts.
 
     A score that is no plain share of the texts is taken as a share of the cases that it rests on, and never of more
     than the independent ones. So its interval errs on the wide side.
     """
     most = independent_cases(scores)
     shares = ("accuracy", "majority_baseline", "pair_accuracy", "pair_macro_f1", "pair_macro_precision")
-    cases = dict.fromkeys((*shares, "micro_f1", "entity_f1"), most)
+    cases = dict.fromkeys((*shares, "micro_f1", "entity_f1", "exact_match", "f1"), most)
     if per_label := scores.get("per_label"):
         supports = [each["support"] for each in per_label.values() if each["support"]]
         # A mean over the labels varies as a share of this many cases does, since rare labels count as much as any.
@@ -85,6 +85,7 @@ def label_intervals(scores: Scores) -> dict[str, Interval]:
         support = sum(each["support"] for each in scores["per_entity"].values())
         entities = {name: scores[f"entity_{name}"] for name in ("precision", "recall")} | {"support": support}
         cases |= {f"entity_{name}": count for name, count in _cases_of(entities).items()}
+        cases["string_entity_f1"] = cases["entity_f1"]
     given = [name for name in cases if scores.get(name) is not None]
     return {name: share_interval(scores[name], min(cases[name], most)) for name in given}
 

@@ -110,7 +110,7 @@ DAMAGE = {
     "runs only BERT": config(model_type="albert"),
     "hidden_act is 'mish'": config(hidden_act="mish"),
     "has no place": config(num_hidden_layers=1),
-    "format 3.*upgrade": config(minibert={"format_version": 3}),
+    "format 4.*upgrade": config(minibert={"format_version": 4}),
 }
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from ...data.labels import Encoded, to_matrix
 from ...data.rows import Text, Words
 from ...tasks.classification import Classification
-from ...tasks.tagging import NO_TAG, Tagging
+from ...tasks.entities import Found
+from ...tasks.tag_targets import scored_parts, true_texts
+from ...tasks.tagging import Tagging
 from ...tasks.tokenized import Truth
 
 CONTEXT = 8  # words that are shown on either side of a tagged one
@@ -25,6 +27,7 @@ class Cases:
     certainty: np.ndarray  # [cases]
     multi_label: bool = False
     places: np.ndarray | None = None  # [cases] where each is in its text, if the cases are words
+    entities: list[Found] | None = None  # of each text, if its words' tags mark any
 
     @staticmethod
     def of_texts(task: Classification, texts: list[Text], truth: Truth, logits: np.ndarray) -> "Cases":
@@ -41,22 +44,22 @@ class Cases:
         )
 
     @staticmethod
-    def of_words(task: Tagging, texts: list[Words], truth: Truth, logits: np.ndarray) -> "Cases":
-        lengths = [len(words) for words in texts]
-        rows = np.arange(len(texts)).repeat(lengths)  # [words]
-        places = np.concatenate([np.arange(length) for length in lengths])  # [words]
-        tags = np.concatenate(truth.rows)  # [words]
-        is_tagged = tags != NO_TAG
-        scores = task.scores(logits[is_tagged])
+    def of_words(task: Tagging, texts: list[str] | list[Words], truth: Truth, logits: np.ndarray) -> "Cases":
+        parts = [text.parts for text in true_texts(truth)]
+        rows = np.arange(len(texts)).repeat(list(map(len, truth.rows)))  # [parts]
+        places = np.concatenate([each.starts_word.cumsum() - 1 for each in parts])  # [parts] each one's word
+        is_scored = scored_parts(truth)
+        scores = task.scores(logits[is_scored])
         return Cases(
-            texts=texts,
+            texts=[each.words(text) for each, text in zip(parts, texts, strict=True)],
             names=truth.names,
-            rows=rows[is_tagged],
-            true=[(tag,) for tag in tags[is_tagged].tolist()],
+            rows=rows[is_scored],
+            true=[(tag,) for tag in np.concatenate(truth.rows)[is_scored].tolist()],
             predicted=[(tag,) for tag in scores.argmax(axis=1).tolist()],
             scores=scores,
             certainty=scores.max(axis=1),
-            places=places[is_tagged],
+            places=places[is_scored],
+            entities=task.found(truth, logits.argmax(axis=1)) if task.has_entities else None,
         )
 
     @property

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from ...data.labels import Encoded
-from ...tasks.entities import spans
+from ...tasks.entities import Found
 from ...tasks.metrics import Counts
 from ...tasks.task import Scores
 from ..intervals import bootstrap_intervals, wilson_interval
@@ -34,14 +34,13 @@ def label_sections(cases: Cases, scores: Scores) -> list[Section]:
 def _overall(cases: Cases, scores: Scores) -> Section:
     hint = "An interval covers the luck of which rows were drawn, and not that of the training run."
     metrics = ["accuracy", "macro_f1", "macro_precision", "macro_recall"]
-    has_entities = scores.get("entity_f1") is not None
-    if has_entities:
+    if cases.entities:
         metrics.insert(0, "entity_f1")
     if cases.multi_label:
         metrics.insert(0, "micro_f1")
         hint += " Accuracy counts the texts with every label right."
 
-    intervals = _intervals(cases, has_entities)
+    intervals = _intervals(cases)
     rows = []
     for metric in metrics:
         title = metric.replace("_", " ").replace("f1", "F1")
@@ -51,11 +50,11 @@ def _overall(cases: Cases, scores: Scores) -> Section:
     return section("Scores", hint, table(["score", "value", "95% interval"], rows))
 
 
-def _intervals(cases: Cases, has_entities: bool) -> dict[str, tuple[float, float]]:
+def _intervals(cases: Cases) -> dict[str, tuple[float, float]]:
     """Each metric's interval. Whole texts are resampled, since a text's words are not independent."""
     hits = [tuple(set(true) & set(predicted)) for true, predicted in zip(cases.true, cases.predicted, strict=True)]
     occurrences = [_occurrences(cases, labels) for labels in (hits, cases.true, cases.predicted)]
-    entity_counts = _entity_counts(cases) if has_entities else None
+    entity_counts = _entity_counts(cases.entities) if cases.entities else None
 
     def measure(draws: np.ndarray) -> dict[str, float]:  # draws: [texts]
         counts = Counts(*(np.bincount(labels, draws[rows], len(cases.names)) for rows, labels in occurrences))
@@ -79,15 +78,9 @@ def _occurrences(cases: Cases, labels: Encoded) -> tuple[np.ndarray, np.ndarray]
     return rows, np.fromiter(itertools.chain.from_iterable(labels), np.int64)
 
 
-def _entity_counts(cases: Cases) -> np.ndarray:
+def _entity_counts(texts: list[Found]) -> np.ndarray:
     """[texts, 3]: how many of each text's entities are found, how many it has, and how many are predicted."""
-    counts = np.zeros((len(cases.texts), 3))
-    text_starts = np.flatnonzero(np.diff(cases.rows)) + 1
-    for words in np.split(np.arange(len(cases.rows)), text_starts):
-        true = set(spans(cases.names[cases.true[word][0]] for word in words))
-        predicted = set(spans(cases.names[cases.predicted[word][0]] for word in words))
-        counts[cases.rows[words[0]]] = len(true & predicted), len(true), len(predicted)
-    return counts
+    return np.array([(len(true & predicted), len(true), len(predicted)) for true, predicted in texts])
 
 
 def _each_label(scores: Scores) -> Section:
