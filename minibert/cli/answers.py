@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
+from ..api.answerer import QuestionAnswerer
 from ..api.classifier import Classifier
 from ..api.tagger import Entity, Tagger
 from ..data.predictions import Prediction
@@ -73,6 +74,16 @@ def tag_cells(record: Prediction) -> list[str]:
         return cells or ["none"]
     tagged = [f"{word}/{tag}" for word, tag in zip(record["words"], record["tags"], strict=True)]
     return [" ".join(tagged)]
+
+
+def answer_records(answerer: QuestionAnswerer, texts: Iterator[Text]) -> Iterator[Prediction]:
+    for text, start, end, score in answerer.stream(texts):
+        yield {"answer": text, "start": start, "end": end, "score": score}
+
+
+def answer_cells(record: Prediction) -> list[str]:
+    question, _ = record["text"]
+    return [record["answer"] or "(no answer)", f"{record['score']:.3f}", _shortened(question)]
 
 
 def _not_a_pair(text: Text | Words) -> str | Words:

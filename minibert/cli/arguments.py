@@ -54,17 +54,17 @@ def build_parser() -> Parser:
             add_group(subparser)
         return subparser.add_argument
 
-    summary = "fine-tune a classifier, a regressor or a tagger"
+    summary = "fine-tune a classifier, a regressor, a tagger or a question answerer"
     options = partial(_training, [kind.options for kind in KINDS.values()])
     add = command("train", training.train, summary, _data, options, _files, _machine)
-    add("--task", choices=CLI_KINDS, help="a label per text (default), a number per text, or a tag per word")
+    add("--task", choices=CLI_KINDS, help="a label (default) or a number per text, a tag per word, or an answer")
     _held_out(add)
 
     add = command("evaluate", predicting.evaluate, "score a trained model", _folder, _data, _decision, _files, _machine)
     add("--report", metavar="FILE", help="also write an HTML page of the scores and the mistakes")
     add("--overwrite", action="store_true", help="replace that file")
 
-    add = command("predict", predicting.predict, "label, score or tag texts", _folder, _decision, _files, _machine)
+    add = command("predict", predicting.predict, "run a trained model on texts", _folder, _decision, _files, _machine)
     add("data", metavar="DATA", nargs="?", help=DATA_HELP)
     add("--text", nargs="+", action="extend", help="texts, in place of DATA")
     add("--pair", nargs="+", action="extend", metavar="TEXT", help="a second text for each --text")

@@ -11,6 +11,7 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from ..api.answerer import QuestionAnswerer
 from ..api.classifier import Classifier
 from ..api.estimator import Estimator
 from ..api.regressor import Regressor
@@ -84,7 +85,7 @@ class CliKind:
 
     @property
     def noun(self) -> str:
-        return f"a {self.estimator.__name__.lower()}"
+        return f"a {KINDS[self.name].noun}"
 
 
 CLI_KINDS = {
@@ -115,6 +116,15 @@ CLI_KINDS = {
             cells=answers.tag_cells,
             suits=Reader.looks_tagged,
         ),
+        CliKind(
+            "answer",
+            QuestionAnswerer,
+            read_labelled=Reader.answered,
+            read_texts=Reader.to_answer,
+            records=answers.answer_records,
+            cells=answers.answer_cells,
+            suits=Reader.looks_like_questions,
+        ),
     )
 }
 
@@ -135,6 +145,8 @@ def kind_to_train(args: Namespace, start: Checkpoint | None) -> CliKind:
             is_suited = not Reader(args).looks_tagged(args.data)
         if is_suited and not is_dataset(args.data) and not kind.foreign_options(args):
             return kind
+    if Reader(args).looks_like_questions(args.data):
+        return CLI_KINDS["answer"]
     return CLI_KINDS["tag" if Reader(args).looks_tagged(args.data) else "classify"]
 
 

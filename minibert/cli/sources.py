@@ -15,6 +15,7 @@ from ..data.datasets import DATASETS, Dataset, load_dataset
 from ..data.files import display_name, peek
 from ..data.labels import is_blank
 from ..data.numbers import are_mostly_numbers
+from ..data.questions import has_questions, read_questions
 from ..data.remembered import as_in_training, describe_reading, reading_of
 from ..data.rows import Json, Row, Source, Split, Text, Words
 from ..data.tables import NoLabelColumn, as_labelled, read_rows, warn_of_blanks, with_numbers
@@ -69,6 +70,9 @@ class Reader:
     def looks_tagged(self, name: str) -> bool:
         return is_tagged(self._source(name, labelled=True))
 
+    def looks_like_questions(self, name: str) -> bool:
+        return has_questions(self._source(name, labelled=True))
+
     def looks_numeric(self, name: str) -> bool:
         """Whether most of the first rows have a number as their label."""
         try:
@@ -106,6 +110,12 @@ class Reader:
         if not sentences:
             raise MinibertError(f"{display_name(name)} has no tagged words")
         return Split([row.text for row in sentences], [row.label for row in sentences])
+
+    def answered(self, name: str, split: str) -> Split:
+        rows = list(warn_of_blanks(name, self._read(read_questions, self._source(name, labelled=True), split)))
+        if not rows:
+            raise MinibertError(f"{display_name(name)} has no questions")
+        return Split([row.text for row in rows], [row.label for row in rows])
 
     def partly_labelled(self, name: str) -> PartlyLabelled:
         """The texts that a teacher answers, which need no labels."""
@@ -160,6 +170,9 @@ class Reader:
         if not is_dataset(name) and (is_json(source) or is_tagged(source, self.known_labels)):
             return self._read(read_tagged, source)
         return self.rows(name, "test")
+
+    def to_answer(self, name: str) -> Iterator[Row]:
+        return warn_of_blanks(name, self._read(read_questions, self._source(name, labelled=False)))
 
     # The columns.
 

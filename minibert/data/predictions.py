@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 PLAIN_NUMBER = re.compile(r"[+-]?[.,]?\d+([.,]\d+)*([eE][+-]?\d+)?%?")
+ANSWER_KEYS = ("label", "labels", "value", "answered", "answer", "start", "end", "score")
 RESERVED_NAMES = ("id", "entities")  # These are ours even in a row that lacks them.
 
 # A row's number as "row", perhaps its "id", the model's answer under the task's own keys, its "text" and its "cells".
@@ -46,8 +47,8 @@ def write_table(file: TextIO, predictions: Iterable[Prediction], separator: str)
 
 
 def _text_answer(prediction: Prediction) -> Record:
-    """A classifier's or a regressor's cells: the answer, a score for each label, and the text."""
-    answer: Record = {key: prediction[key] for key in ("label", "labels", "value", "answered") if key in prediction}
+    """The cells for a text that has one answer: that answer, any score for each label, and the text."""
+    answer: Record = {key: prediction[key] for key in ANSWER_KEYS if key in prediction}
     if "labels" in answer:
         answer["labels"] = ", ".join(map(str, prediction["labels"] or ()))
     for name, score in prediction.get("scores", {}).items():

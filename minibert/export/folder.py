@@ -21,7 +21,7 @@ from ..errors import MinibertError, argument, check_choice, import_extra, some
 from ..finetuning.models import FittedModel
 from ..inference import Document, pack
 from ..runtime import evaluating
-from ..text.inputs import InputFormat, Inputs
+from ..text.inputs import CONTEXT_WINDOWS, InputFormat, Inputs
 from ..text.sequences import Tokens
 from ..text.standalone import standalone_tokenizer
 from .graph import INPUTS, pools_windows, write_graph
@@ -61,8 +61,8 @@ def export(model: FittedModel, out: Path, precision: str, overwrite: bool) -> di
         (staging / LABELS_FILE).write_text(f"{settings}\n", encoding="utf-8")
 
         singles = [text.format(separator=model.tokenizer.show(model.tokenizer.sep)) for text in TRIAL_TEXTS]
-        texts = [(text, "And then?") for text in singles] if model.form.pairs else singles
-        inputs = Inputs(texts, model.form, model.tokenizer, [])
+        texts = _paired(singles, model.form) if model.form.pairs else singles
+        inputs = model.inputs(texts) if model.form.pairs else Inputs(texts, model.form, model.tokenizer, [])
         _check_tokenizer(staging / TOKENIZER_FILE, texts, inputs)
         trials = _trials(model, inputs)
         # The graph is always checked in fp32 first, so that rounding cannot hide a wrong one.
@@ -72,6 +72,13 @@ def export(model: FittedModel, out: Path, precision: str, overwrite: bool) -> di
             difference = _check_graph(graph_path, "int8", trials, model.task.answer_scale)
         size = graph_path.stat().st_size
     return {"out": str(out), "precision": precision, "bytes": size, "difference": difference}
+
+
+def _paired(texts: list[str], form: InputFormat) -> list[tuple[str, str]]:
+    """Each text takes the place in a pair that may be long."""
+    if form.long == CONTEXT_WINDOWS:
+        return [("Why?", text) for text in texts]
+    return [(text, "And then?") for text in texts]
 
 
 def _check_form(form: InputFormat) -> None:

@@ -1,5 +1,6 @@
 """The one table that names the kinds of task. A new kind is a file like `regression.py`, and a line in `KINDS`."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ from ..checkpoint.config import Head
 from ..checkpoint.reading import Checkpoint
 from ..data.rows import Split
 from ..errors import in_command
-from . import classifier_kind, regression, tagging
+from . import answering, classifier_kind, regression, tagging
 from .classification import ClassifierOptions
 from .options import FitOptions
 from .task import Objective, Task, UnsuitableHead
@@ -29,6 +30,11 @@ class Kind(NamedTuple):
     check_labels: Callable[[Any, Any], None] | None = None
     objective: Callable[..., Objective] = training_objective
 
+    @property
+    def noun(self) -> str:
+        """Such as "question answerer"."""
+        return " ".join(re.findall("[A-Z][^A-Z]*", self.estimator)).lower()
+
 
 KINDS = {
     "classify": Kind(
@@ -40,6 +46,7 @@ KINDS = {
     ),
     "regress": Kind("Regressor", regression.RegressorOptions, regression.new_task, regression.saved_task),
     "tag": Kind("Tagger", tagging.TaggerOptions, tagging.new_task, tagging.saved_task),
+    "answer": Kind("QuestionAnswerer", answering.AnswererOptions, answering.new_task, answering.saved_task),
 }
 
 
@@ -47,13 +54,13 @@ def saved_head(checkpoint: Checkpoint, wanted: Kind | None = None) -> Head:
     """The checkpoint's head, of the `wanted` kind if one is given; or a refusal that says what the model is instead."""
     head, name = checkpoint.head, checkpoint.name
     if head is None:
-        *others, last = [kind.estimator.lower() for kind in ([wanted] if wanted else KINDS.values())]
+        *others, last = [kind.noun for kind in ([wanted] if wanted else KINDS.values())]
         kinds = f"{', '.join(others)} or {last}" if others else last
         raise UnsuitableHead(f"{name} is not a trained {kinds}: make one with minibert train")
     if head.kind not in KINDS:
         raise UnsuitableHead(f"{name} was trained for the task {head.kind!r}, which this minibert lacks: upgrade")
-    found = KINDS[head.kind].estimator
-    if wanted and found != wanted.estimator:
-        remedy = "" if in_command.get() else f": open it with {found}.load"
-        raise UnsuitableHead(f"{name} is a {found.lower()}, and not a {wanted.estimator.lower()}{remedy}")
+    found = KINDS[head.kind]
+    if wanted and found.estimator != wanted.estimator:
+        remedy = "" if in_command.get() else f": open it with {found.estimator}.load"
+        raise UnsuitableHead(f"{name} is a {found.noun}, and not a {wanted.noun}{remedy}")
     return head

@@ -1,6 +1,6 @@
 """Rows made ready for a network: their texts as token ids, and their targets as numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -65,17 +65,12 @@ class TokenizedSplit:
 
     def text_hashes(self) -> np.ndarray:  # [rows]
         """A number for each row's tokens. Texts that the model cannot tell apart get the same."""
-        return np.fromiter(map(hash, self._token_bytes()), np.int64)
+        return np.fromiter((hash(self.inputs.identity(row)) for row in self.indices), np.int64)
 
     def arrays(self) -> list[np.ndarray]:
         """The rows and all that was made of them, by which a resumed run knows its data."""
         targets = np.array([number for target in self.targets.rows for number in (*target, -1)])
         return [self.indices, targets, *self.inputs.arrays()]
-
-    def _token_bytes(self) -> Iterator[bytes]:
-        first, second = self.inputs.first, self.inputs.second
-        for row in self.indices:
-            yield first[row].tobytes() + b"|" + second[row].tobytes() if len(second) else first[row].tobytes()
 
 
 def describe_counts(labels: np.ndarray, names: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from .sequences import LONG_MODES, Tokens, join, share_room, truncate, windows
 from .store import TokenStore
 from .tokenizer import Tokenizer
 
+CONTEXT_WINDOWS = "context"  # a question answerer's `long`: the first text is whole in each window of the second
 Text = str | tuple[str, str]
 Segments = tuple[np.ndarray, np.ndarray | None]  # the pieces of a sequence's first text, and of any second one
 
@@ -21,7 +22,7 @@ class InputFormat:
     """How long a sequence may be, what becomes of a longer text, and what the second segment holds."""
 
     max_length: int = 512
-    long: str = "head"  # one of LONG_MODES
+    long: str = "head"  # one of LONG_MODES, or CONTEXT_WINDOWS
     max_windows: int = 16
     aux: str = "none"  # one of AUX_FORMS
     question: str = QUESTION
@@ -30,7 +31,7 @@ class InputFormat:
 
     def __post_init__(self) -> None:
         check_count("max_length", self.max_length, 5 if self.pairs else 3)
-        check_choice("long", self.long, LONG_MODES)
+        check_choice("long", self.long, (*LONG_MODES, CONTEXT_WINDOWS))
         check_count("max_windows", self.max_windows, 2)
         check_choice("aux", self.aux, AUX_FORMS)
         if not isinstance(self.template, str) or "{}" not in self.template:
@@ -137,6 +138,12 @@ class Inputs:
         if second is not None and kept_second is not None and len(kept_second) < len(second):
             return True
         return len(sequences) * len(window) < len(first)
+
+    def identity(self, row: int) -> bytes:
+        """What rows share if one in train would give the other away in dev: here, all their tokens."""
+        if self.form.pairs:
+            return self.first[row].tobytes() + b"|" + self.second[row].tobytes()
+        return self.first[row].tobytes()
 
     def arrays(self) -> list[np.ndarray]:
         """All that was made of the texts, by which a resumed run knows its data."""

@@ -3,7 +3,7 @@
 import tokenizers
 from tokenizers.processors import TemplateProcessing
 
-from .inputs import InputFormat
+from .inputs import CONTEXT_WINDOWS, InputFormat
 from .tokenizer import Tokenizer
 
 
@@ -28,7 +28,11 @@ def standalone_tokenizer(tokenizer: Tokenizer, form: InputFormat) -> tokenizers.
     ]
     pipeline = tokenizer.copy_of_pipeline()
     pipeline.post_processor = TemplateProcessing(single, pair, special_tokens)
-    overlap = room // 4 if form.long == "windows" and not form.pairs else 0
-    pipeline.enable_truncation(form.max_length, stride=overlap, direction="left" if form.long == "tail" else "right")
+    if form.long == CONTEXT_WINDOWS:
+        pipeline.enable_truncation(form.max_length, stride=room // 4, strategy="only_second")
+    else:
+        overlap = room // 4 if form.long == "windows" and not form.pairs else 0
+        direction = "left" if form.long == "tail" else "right"
+        pipeline.enable_truncation(form.max_length, stride=overlap, direction=direction)
     pipeline.enable_padding(pad_id=0, pad_token=tokenizer.vocabulary[0])
     return pipeline

@@ -8,6 +8,7 @@ from ...errors import MinibertError
 from ..columns import label_columns_advice, locate
 from ..files import FlagError, peek, placed, read_lines
 from ..rows import Json, Row, Source, make_row
+from .squad import is_squad, squad_rows
 
 Values = Iterator[tuple[int, Json]]  # each with its line, or its place in a list
 NOT_SPACE = re.compile(r"\S")
@@ -70,6 +71,8 @@ def _parse(source: Source, text: str, first_line: int) -> Values:
 
 def _table_rows(source: Source, whole: Json) -> Sequence[Json] | None:
     """The rows of a table that is one JSON value, or None if the value is itself a row."""
+    if is_squad(whole):
+        return squad_rows(source, whole)
     if isinstance(whole, list):
         return whole
     if not isinstance(whole, dict):

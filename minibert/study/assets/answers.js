@@ -13,8 +13,9 @@ function showText() {
     }
   }
   if (data.windows > 1) {
+    const reason = data.decision?.label === undefined ? "" : `, whose words add most to “${data.decision.label}”`;
     note(`The model reads ${data.windows} windows, and decides from all of them together. The attention below is that of
-      window ${data.window + 1}, highlighted here, whose words add most to “${data.decision.label}”.`);
+      window ${data.window + 1}, highlighted here${reason}.`);
   }
   const unknown = new Set(data.words.filter((_, token) => data.tokens[token] === data.unknown));
   if (unknown.size) note(`${data.unknown} stands for what the vocabulary cannot spell: ${[...unknown].map((word) => `“${word}”`).join(", ")}.`);
@@ -25,7 +26,7 @@ function showText() {
   }
 }
 
-function showDecision({ answer, notes, rows, label, words }) {
+function showDecision({ answer, notes, rows = [], label, words }) {
   $("decision").hidden = false;
   $("answer").textContent = answer;
   $("decision-notes").textContent = notes.join(" ");
@@ -39,6 +40,7 @@ function showDecision({ answer, notes, rows, label, words }) {
     add(track, "div", "", "threshold").style.left = percent(threshold);
     add(figure, "small", ` ${isPredicted ? "reaches" : "is below"} ${threshold.toFixed(3)}`);
   }
+  if (!words) return;
   $("attribution-hint").textContent = `Blue words raise the logit of “${label}” and orange ones lower it, by integrated gradients.`;
   const largest = Math.max(1e-9, ...words.map(([, attribution]) => Math.abs(attribution)));
   for (const [text, attribution] of words) {
