@@ -17,7 +17,7 @@ TIMING = $(call option,TASKS,tasks) $(call option,ROUNDS,rounds) $(call option,M
 
 .PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
 	reproduce-docbert-heads reproduce-docbert-defaults reproduce-docbert-lr reproduce-bert benchmark-docbert \
-	benchmark benchmark-tricks profile benchmark-scale benchmark-int8 benchmark-large \
+	benchmark benchmark-tricks profile benchmark-scale benchmark-int8 benchmark-large benchmark-family \
 	study-defaults study-distill gpu-check findings results pages
 
 help: ## list the targets
@@ -43,8 +43,8 @@ lint: $(VENV)/.has-test ## ruff on all the code, mypy on the source
 	$(BIN)/mypy
 
 parity: $(VENV)/.has-test ## compare with transformers; MODELS= takes folders, hub ids, short names or all
-	MINIBERT_PARITY_MODELS="$(MODELS)" TRANSFORMERS_VERBOSITY=error HF_HUB_DISABLE_PROGRESS_BARS=1 \
-		$(BIN)/python -m pytest -s -x --tb=short tests/test_parity.py
+	MINIBERT_PARITY_MODELS="$(MODELS)" MINIBERT_PARITY_RECORDS="$(RECORDS)" \
+		TRANSFORMERS_VERBOSITY=error HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -m pytest -s -x --tb=short tests/test_parity.py
 
 weights: $(VENV)/.has-all ## copy checkpoints into weights/; MODELS= names others, or all
 	$(BIN)/python weights/fetch.py $(or $(MODELS),bert-base-uncased bert-tiny)
@@ -92,6 +92,10 @@ benchmark-int8: $(VENV)/.has-all ## the accuracy that int8 loses on TREC and SST
 
 benchmark-large: $(VENV)/.has-all ## peak memory of BERT-large at length 512
 	$(BIN)/python -m experiments.benchmark.large $(call option,OUT,out)
+
+benchmark-family: $(VENV)/.has-test ## the speed of BERT's descendants beside transformers, and their memory on long texts
+	$(BIN)/python -m experiments.benchmark.family $(call option,TASKS,tasks) $(call option,ROUNDS,rounds) \
+		$(call option,OUT,out) $(call option,RECORDS,records)
 
 # A GPU machine may have no network. With no .venv there, its own Python is used if that can run minibert.
 gpu-check: ## check each CUDA path, and time it beside transformers, within eight minutes

@@ -6,6 +6,7 @@ Any checkpoint is compared with transformers as the test runs. Google's are also
 import copy
 import os
 from contextlib import nullcontext
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,6 +16,7 @@ import transformers
 from safetensors.torch import load_file
 
 from experiments.runner.machine import best_precision
+from experiments.runner.records import read_json, save_measurement
 from minibert import MinibertError, train_steps
 from minibert.checkpoint.names import stored_names
 from minibert.checkpoint.reading import Checkpoint
@@ -34,19 +36,25 @@ FP32 = Runtime.choose("cpu", "fp32")
 def wanted_models():
     names = os.environ.get("MINIBERT_PARITY_MODELS", "").replace(",", " ").split()
     if "all" in names:
-        names = [*cases.MODELS, *(name for name in names if name != "all")]
+        names = [*cases.MODELS, *cases.DESCENDANTS, *(name for name in names if name != "all")]
     return list(dict.fromkeys(names or cases.TRAINED_MODELS))
 
 
 @pytest.mark.parametrize("name", wanted_models())
 def test_every_value_beside_transformers(name):
+    errors = {}
     try:
-        for difference in compare(name):
+        for difference in compare(name, gradients=name not in cases.MODELS):  # Google's have stored gradients.
+            errors[difference.where.removeprefix(f"{name}, ")] = difference.error
             print(f"\n{difference}", end=" ")
             if not difference.is_rounding:
                 pytest.fail(str(difference), pytrace=False)
     except MinibertError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
+    if name in cases.DESCENDANTS and (folder := os.environ.get("MINIBERT_PARITY_RECORDS")):
+        path = Path(folder, "family-parity.json")
+        earlier = read_json(path)["errors"] if path.exists() else {}
+        save_measurement(path, transformers=transformers.__version__, errors=earlier | {name: errors})
 
 
 @pytest.fixture(scope="module", params=[name for name in wanted_models() if name in cases.MODELS])

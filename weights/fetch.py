@@ -1,4 +1,4 @@
-"""`make weights`: copy Google's checkpoints into weights/, where their short names find them first."""
+"""`make weights`: copy checkpoints into weights/, where their short names find them first."""
 
 import shutil
 import sys
@@ -17,7 +17,7 @@ def fetch(name: str) -> Path:
     if source.folder is not None:
         return source.folder
 
-    paths = [source.require("config.json"), source.require("vocab.txt")]
+    paths = [source.require("config.json"), source.require("vocab.txt", "tokenizer.json")]
     if tokenizer_config := source.find("tokenizer_config.json"):
         paths.append(tokenizer_config)
     paths.append(source.require(*WEIGHT_FILES))

@@ -87,7 +87,7 @@ DISTILBERT = Family(
         "activation": "activation",
     },
     aliases={"hidden_size": "dim", "num_hidden_layers": "n_layers", "num_attention_heads": "n_heads"},
-    fixed={"is_decoder": False},
+    fixed={},
     prefix="distilbert.",
     layer="distilbert.transformer.layer.",
     layer_modules={

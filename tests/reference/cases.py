@@ -7,6 +7,14 @@ import torch
 
 MODELS = ("bert-tiny", "bert-base-uncased", "bert-base-cased", "bert-large-uncased")
 TRAINED_MODELS = MODELS[:2]
+DESCENDANTS = (
+    "distilbert-base-uncased",
+    "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+    "distilbert/distilbert-base-cased-distilled-squad",
+    "roberta-base",
+    "xlm-roberta-base",
+    "modernbert-base",
+)
 LONG = " ".join(f"On day {day} the ferry left the harbour at dawn, and nobody waved." for day in range(60))
 # Each is one batch of (text, pair).
 CASES = {
