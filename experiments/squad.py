@@ -64,12 +64,15 @@ def training(args: argparse.Namespace) -> Record:
     articles = read_articles()
     dev, test = articles[0::HELD_OUT_EVERY], articles[1::HELD_OUT_EVERY]
     train = questions(article for number, article in enumerate(articles) if number % HELD_OUT_EVERY > 1)
-    train = train.pick(train.random_rows(args.rows or len(train.texts)))
     model = args.model or TINY
-    answerer = QuestionAnswerer(model, device=args.device, precision="fp32")
-    out = args.out / records.slug(f"{model} {len(train.texts)}")
-    answerer.fit(*train, dev=questions(dev), test=questions(test), out=out, resume=True)
-    return {"model": model, "train_rows": len(train.texts), "recipe": answerer.recipe_, **answerer.test_scores_}
+    options = {"device": args.device, "precision": "fp32"}
+    # One update at a rate that changes nothing leaves the new head as random as it began.
+    untrained = QuestionAnswerer(model, epochs=1, lr=1e-12, head_lr=1e-12, quiet=True, **options).fit(*train.first(1))
+    trained = QuestionAnswerer(model, epochs=args.epochs, **options)
+    out = args.out / records.slug(f"{model} {args.epochs}")
+    trained.fit(*train, dev=questions(dev), test=questions(test), out=out, resume=True)
+    about = {"model": model, "train_rows": len(train.texts), "recipe": trained.recipe_}
+    return about | trained.test_scores_ | {"f1_before": untrained.score(*questions(test))}
 
 
 def study(args: argparse.Namespace) -> None:
@@ -85,7 +88,7 @@ def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m experiments.squad", description=__doc__)
     parser.add_argument("check", choices=("published", "training"))
     parser.add_argument("--model", help=f"default: {PUBLISHED_MODEL}; or for training, {TINY}")
-    parser.add_argument("--rows", type=int, help="to train on; default: all")
+    parser.add_argument("--epochs", type=int, help="of training; default: as minibert chooses")
     parser.add_argument("--device", default="auto")
     return exit_status(study, parse_with_output(parser, argv, "runs/squad", "squad.jsonl"))
 
