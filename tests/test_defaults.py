@@ -28,10 +28,14 @@ def task(labels):
 @pytest.mark.parametrize(
     ("width", "labels", "rows", "given", "kept", "expected"),
     [
-        (768, 6, 270, {}, None, (17, 24, 3e-5, 2.1e-3)),
+        (768, 6, 270, {}, None, (6, 8, 3e-5, 2.1e-3)),
+        (768, 6, 1000, {}, None, (3, 15, 3e-5, 2.1e-3)),
+        (768, 6, 1000, {"epochs": 5}, None, (5, 24, 3e-5, 2.1e-3)),
+        (384, 77, 770, {}, None, (5, 8, 8.5e-5, 0.015)),
         (768, 6, 5000, {}, None, (3, 24, 3e-5, 2.1e-3)),
         (384, 77, 9000, {}, None, (3, 24, 8.5e-5, 0.015)),
-        (128, 2, 100, {}, None, (20, 24, 4.4e-4, 7.4e-3)),
+        (128, 2, 100, {}, None, (7, 8, 4.4e-4, 7.4e-3)),
+        (128, 2, 96, {"batch_size": 24}, None, (20, 24, 4.4e-4, 7.4e-3)),
         (128, 2, 800, {"long": "windows"}, None, (4, 8, 4.4e-4, 7.4e-3)),
         (768, 6, 4800, {"batch_size": 48, "accumulate": 4}, None, (8, 48, 3e-5, 2.1e-3)),
         (768, 6, 5000, {}, 6, (3, 24, 6e-6, 6e-6)),
@@ -47,7 +51,7 @@ def test_the_rule_is_the_manuals(width, labels, rows, given, kept, expected):
 
 def test_no_flags_learn_and_the_printed_recipe_is_the_one_used(cli, table, tmp_path):
     result = cli("train", table, "--out", tmp_path / "m", "--model", "bert-tiny", "--precision", "fp32", "--json")
-    line = "epochs 20, batch_size 24, lr 0.00044, head_lr 0.009, pooling cls, long head (chosen); 80 updates"
+    line = "epochs 7, batch_size 8, lr 0.00044, head_lr 0.009, pooling cls, long head (chosen); 77 updates"
     loaded = Classifier.load(tmp_path / "m", **ON_CPU)
     assert line in result.err and loaded.score(TEXTS, LABELS) > 0.95
     assert loaded.recipe_ == json.loads(result.out)["recipe"] and loaded.epochs is loaded.lr is None
@@ -72,7 +76,7 @@ def test_a_few_rows_cut_off_as_dev_do_not_choose_the_epoch(options, given_dev, e
 
 def test_a_stopped_run_keeps_its_recipe_when_the_rule_changes(monkeypatch, tmp_path):
     def stop(step, _):
-        if step == 6:
+        if step == 13:  # in the second epoch
             raise InterruptedError
 
     monkeypatch.setattr(recipe, "MAX_EPOCHS", 4)
@@ -89,7 +93,7 @@ def test_a_stopped_run_keeps_its_recipe_when_the_rule_changes(monkeypatch, tmp_p
 
 def test_what_was_given_for_a_kept_head_holds_when_it_resumes_without(saved, tmp_path):
     def stop(step, _):
-        if step == 6:
+        if step == 13:  # in the second epoch
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
@@ -102,12 +106,12 @@ def test_what_was_given_for_a_kept_head_holds_when_it_resumes_without(saved, tmp
 @pytest.mark.parametrize(
     ("long_texts", "given", "expected"),
     [
-        (1, {}, ("head", "cls", 24)),
+        (1, {}, ("head", "cls", 8)),
         (2, {}, ("windows", "mean", 8)),
         (13, {}, ("windows", "max", 8)),
         (2, {"pooling": "cls"}, ("windows", "cls", 8)),
-        (2, {"max_length": 512}, ("head", "cls", 24)),
-        (2, {"long": "tail"}, ("tail", "cls", 24)),
+        (2, {"max_length": 512}, ("head", "cls", 8)),
+        (2, {"long": "tail"}, ("tail", "cls", 8)),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*were cut to 512")
@@ -129,8 +133,8 @@ def test_a_sentence_model_starts_from_the_vectors_that_it_was_trained_for():
 def test_a_taggers_updates_follow_its_words_however_they_are_joined():
     sentences, tags = tagged_examples()
     joined = Tagger("bert-tiny", **BRIEF).fit([sum(sentences, [])] * 2, [sum(tags, [])] * 2)
-    # Each text's 528 words are two windows, and each window counts as 13 sentences of the 24 in a batch.
-    assert joined.recipe_["batch_size"] == 2 and len(joined.updates_) == 2
+    # Each text's 528 words are two windows, and each window counts as 13 sentences, which fill a batch.
+    assert joined.recipe_["batch_size"] == 1 and len(joined.updates_) == 4
 
 
 def test_a_tagger_that_gives_one_tag_is_warned_of_and_can_be_cross_validated():

@@ -24,7 +24,9 @@ RECIPE = ("epochs", "batch_size", "lr", "head_lr", "pooling", "long")  # the opt
 BASE_WIDTH, BASE_LR, BASE_UPDATES = 768, 3e-5, 200
 MAX_LR = 5e-4
 MIN_EPOCHS, MAX_EPOCHS = 3, 20
-BATCH_SIZE = 24
+# An epoch costs about the same in any size of batch. So few rows get their updates from small batches, not more epochs.
+BATCH_SIZE, MIN_BATCH_SIZE = 24, 8
+MAX_UPDATES_PER_ROW = 0.8  # By then the rows are known by heart. It is seven epochs in the smallest batches.
 # With windows, it takes many updates to find a few words in a long text, and each update is dear.
 WINDOWS_BATCH_SIZE, WINDOWS_MAX_UPDATES = 8, 400
 WARM_START_LR_SHARE = 0.2  # A trained model goes on at a lower rate, so that it forgets little.
@@ -75,14 +77,7 @@ def choose_recipe(
     if head_alone:
         return _head_recipe(options, width)
     narrowness = BASE_WIDTH / width
-    usual_batch_size = WINDOWS_BATCH_SIZE if _has_windows(options) else BATCH_SIZE
-    batch_size = options.batch_size or max(1, round(usual_batch_size / objective.rows_per_example))
-
-    updates = BASE_UPDATES * narrowness
-    if _has_windows(options):
-        updates = min(updates, WINDOWS_MAX_UPDATES)
-    enough_epochs = math.ceil(updates / _updates_per_epoch(objective.size, batch_size, options))
-    epochs = options.epochs or min(max(enough_epochs, MIN_EPOCHS), MAX_EPOCHS)
+    epochs, batch_size = _epochs_and_batch_size(options, objective, BASE_UPDATES * narrowness)
 
     usual_lr = min(BASE_LR * narrowness**1.5, MAX_LR)
     lr = options.lr or _rounded(usual_lr * WARM_START_LR_SHARE if kept else usual_lr)
@@ -91,6 +86,23 @@ def choose_recipe(
     has_new_outputs = not kept or len(objective.task.head.outputs) > len(kept.head.outputs)
     usual_head_lr = max(lr, _rounded(objective.head_step / width)) if has_new_outputs else lr
     return Recipe(epochs, batch_size, lr, options.head_lr or usual_head_lr)
+
+
+def _epochs_and_batch_size(options: FitOptions, objective: Objective, updates: float) -> tuple[int, int]:
+    """Enough for about so many `updates`, at the least cost."""
+    rows = objective.size * objective.rows_per_example
+    if _has_windows(options):
+        updates = min(updates, WINDOWS_MAX_UPDATES)
+        rows_per_batch: float = WINDOWS_BATCH_SIZE
+    else:
+        updates = min(updates, MAX_UPDATES_PER_ROW * rows)
+        rows_per_update = rows * (options.epochs or MIN_EPOCHS) // updates
+        rows_per_batch = min(max(rows_per_update, MIN_BATCH_SIZE), BATCH_SIZE)
+    batch_size = options.batch_size or max(1, round(rows_per_batch / objective.rows_per_example))
+
+    enough_epochs = math.ceil(updates / _updates_per_epoch(objective.size, batch_size, options))
+    epochs = options.epochs or min(max(enough_epochs, MIN_EPOCHS), MAX_EPOCHS)
+    return epochs, batch_size
 
 
 def _head_recipe(options: FitOptions, width: int) -> Recipe:

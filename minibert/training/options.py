@@ -46,8 +46,10 @@ class RunOptions:
 
     # In Python, the model may also be a `Bert`. It is the one option that may be given by its position.
     model: Any = field(default=DEFAULT_MODEL, kw_only=False, metadata={"help": MODEL_HELP, "kind": str})
-    epochs: int | None = count(None, "Passes over the data; by default 3, or up to 20 if there are few rows")
-    batch_size: int | None = count(None, "Examples in a batch, over all processes; by default 24, or 8 with windows")
+    epochs: int | None = count(None, "Passes over the data; by default 3, or more if there are few rows")
+    batch_size: int | None = count(
+        None, "Examples in a batch, over all processes; by default 24, or down to 8 with few rows or windows"
+    )
     lr: float | None = positive(
         None, "The peak learning rate; by default 3e-5 for BERT-base, and more for a narrower model"
     )
