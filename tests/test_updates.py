@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 import torch
 
-from minibert import Classifier, MinibertError, MinibertWarning, Tagger
+from minibert import Classifier, MinibertError, MinibertWarning, Regressor, Tagger
 from minibert.checkpoint.hub import SUMMARY_FILE
 from minibert.checkpoint.reading import Checkpoint
-from tests.support import FAST, FRAMES, examples, flat_weights, tagged_examples, tiny, write_csv
+from minibert.finetuning.summary import Gaussians
+from tests.support import FAST, FRAMES, edit_json, examples, flat_weights, tagged_examples, tiny, write_csv
 
 TEXTS, LABELS = examples()
 CITIES = [text for text, label in zip(TEXTS, LABELS, strict=True) if label == "city"]
@@ -58,23 +59,65 @@ def test_what_cannot_be_updated_safely_is_refused_and_the_remedy_works(classifie
     older = shutil.copytree(saved, tmp_path / "older")
     (older / SUMMARY_FILE).write_bytes(b"cut short")
     assert Checkpoint(older).digest() == Checkpoint(saved).digest()
+    # It seems to have learned from far more rows than these.
+    edit_json(older / "config.json", lambda config: config["minibert"]["training"]["history"][0].update(tokens=10**6))
+    with pytest.raises(MinibertError, match="none of animal, food.*without a summary.*30 of them for each label"):
+        Classifier(older, **BRIEF).fit(*UPDATE)
+    with pytest.raises(MinibertError, match="without a summary"):
+        Classifier(older, **BRIEF).fit(TEXTS[::4] + COLOURS, LABELS[::4] + ["colour"] * 24)
+    model = Classifier(older, **BRIEF).fit(TEXTS + COLOURS, LABELS + ["colour"] * 24)
+    assert same_encoder(model, classifier) and model.score(TEXTS + COLOURS, LABELS + ["colour"] * 24) > 0.9
+
     edited = copy.deepcopy(classifier).set_params(warm_start=True, epochs=1)
-    edited.network.pooler.dense.weight.detach().neg_()
-    per_pair = tiny(aux="aa", epochs=1, warm_start=True).fit(TEXTS[::4], LABELS[::4])
-    for model, cause in ((Classifier(older, **BRIEF), "without a summary"), (edited, "has changed"), (per_pair, "AA")):
-        with pytest.raises(MinibertError, match=f"none of animal, food.*{cause}.*a sample with all their labels"):
-            model.set_params(dev_share=0).fit(*UPDATE)
-        assert len(model.fit(TEXTS[::2] + COLOURS[:8], LABELS[::2] + ["colour"] * 8).classes_) == 4
+    edited.network.encoder.embeddings.norm.weight.detach().neg_()
+    with pytest.raises(MinibertError, match="none of animal, food.*fits its encoder"):
+        edited.fit(*UPDATE)
 
 
-def test_the_summary_of_a_few_rows_holds_none_of_them():
-    model = tiny(dev_share=0).fit(["dog", "paris", "soup"], ["animal", "city", "food"])
-    vectors = []
-    model.network.classifier.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs[0].numpy()))
-    model.predict(["dog", "paris", "soup"])
-    summary = model._fitted.summary
-    distances = np.linalg.norm(summary.means[:, None] - np.array(vectors), axis=2)
-    assert len(summary.axes) == 0 and distances.min() > 0.05 * distances.max()
+def test_an_older_folder_trains_whole_on_as_many_rows_as_it_had(classifier, saved, tmp_path):
+    older = shutil.copytree(saved, tmp_path / "older", ignore=shutil.ignore_patterns(SUMMARY_FILE))
+    model = Classifier(older, **BRIEF).fit(TEXTS + COLOURS, LABELS + ["colour"] * 24)
+    assert not same_encoder(model, classifier)
+
+
+def test_a_label_is_added_under_auxiliary_sentences(tmp_path):
+    first = tiny(aux="aa", epochs=6, dev_share=0).fit(TEXTS, LABELS, out=tmp_path / "first")
+    Classifier(tmp_path / "first", **BRIEF | {"epochs": 2}).fit(*UPDATE, out=tmp_path / "second")
+    model = Classifier.load(tmp_path / "second", device="cpu", precision="fp32", quiet=True)
+    assert same_encoder(model, first) and model.score(TEXTS, LABELS) >= first.score(TEXTS, LABELS) - 0.04 > 0.85
+    assert model.score(COLOURS, ["colour"] * 24) > 0.7
+
+    # An explanation is of the logit that prediction uses: the scores are the probabilities of yes, scaled.
+    yes = torch.tensor([model.explain("red", label=label).logit for label in model.classes_]).sigmoid()
+    assert (yes / yes.sum()).tolist() == pytest.approx(model.predict_proba(["red"])[0], abs=1e-4)
+
+    everything = TEXTS + COLOURS, LABELS + ["colour"] * 24
+    model.set_params(warm_start=True, epochs=1, dev_share=0).fit(*everything)
+    assert not same_encoder(model, first) and model.score(*everything) > 0.9
+
+
+def test_a_regressor_keeps_the_range_that_the_rows_lack(tmp_path):
+    numbers = [{"animal": 10.0, "city": 20.0, "food": 30.0}[label] for label in LABELS]
+    first = Regressor(**FAST).fit(TEXTS, numbers, out=tmp_path / "first")
+    high = COLOURS, np.linspace(29, 31, 24)
+    model = Regressor(tmp_path / "first", **BRIEF).fit(*high, out=tmp_path / "second")
+    assert same_encoder(model, first) and model.score(TEXTS, numbers) > first.score(TEXTS, numbers) - 0.04
+    assert model.predict(COLOURS).mean() > first.predict(COLOURS).mean() + 1
+    assert same_encoder(Regressor(tmp_path / "second", **BRIEF).fit(*high), first)  # It still knows its whole range.
+    assert not same_encoder(Regressor(tmp_path / "second", **BRIEF).fit(TEXTS[::5], numbers[::5]), first)
+
+
+def test_gaussians_have_their_groups_covariances_and_stand_for_no_single_vector():
+    rng = np.random.default_rng(0)
+    deviations = np.array([[3, 1, 0.2], [0.2, 1, 3]])
+    groups = np.array([0] * 2000 + [1] * 2000 + [2])
+    vectors = np.vstack([rng.normal(size=(4000, 3)) * deviations[groups[:-1]] + 20 * groups[:-1, None], [[22, 22, 22]]])
+    gaussians = Gaussians.fit(vectors.astype(np.float32), groups)
+    assert gaussians.sizes.tolist() == [2000, 2001]
+    drawn, drawn_groups = gaussians.stand_ins()
+    for group in (0, 1):
+        assert drawn[drawn_groups == group].std(axis=0) == pytest.approx(deviations[group], rel=0.1)
+    assert tiny(dev_share=0).fit(["dog", "paris", "soup"], ["animal", "city", "food"])._fitted.summary is None
 
 
 def test_missing_columns_are_unknown_and_thresholds_stay():
@@ -110,3 +153,10 @@ def test_a_kept_head_moves_on_to_windows(saved):
     texts = ["and so on " * 180 + word for word in ("dog", "paris", "soup")]
     model = Classifier(saved, **BRIEF).fit(texts, ["animal", "city", "food"])
     assert model.recipe_["long"] == "windows"
+
+
+def test_an_update_may_move_on_to_windows(classifier, saved):
+    texts = ["and so on " * 6 + text for text in COLOURS]
+    model = Classifier(saved, **BRIEF, warm_start=True, long="windows", max_length=24).fit(texts, ["colour"] * 24)
+    assert torch.equal(model.network.pooler.dense.weight, classifier.network.pooler.dense.weight)
+    assert model.score(TEXTS, LABELS) > 0.96 and model.score(texts, ["colour"] * 24) > 0.7

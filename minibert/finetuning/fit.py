@@ -4,19 +4,23 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from torch import nn
 
 from ..checkpoint import migrations
+from ..checkpoint.reading import Checkpoint
 from ..data.rows import Split
 from ..errors import tell
 from ..tasks.kinds import Kind
 from ..tasks.options import FitOptions
 from ..tasks.task import Objective, Task
-from ..tasks.tokenized import TokenizedSplit, warn_of_truncation
+from ..tasks.tokenized import warn_of_truncation
+from ..training.examples import Examples
 from ..training.progress import Progress, Update
 from ..training.resuming import EarlierRun, begin_run, find_earlier_run
 from ..training.run import Run
 from ..training.trainer import EarlyStopping, Recipe, start_training
 from .calibration import calibrate
+from .forgetting import Risk, describe_risk, risk_of_forgetting
 from .models import Columns, FittedModel, TrainedHead
 from .network import check_freeze, frozen_layers, network_to_train
 from .recipe import (
@@ -26,10 +30,9 @@ from .recipe import (
     with_long_and_pooling,
     with_resumed_options,
 )
-from .replay import HeadAlone, Replay, labels_at_risk, tell_update, unknown_labels
+from .replay import Replay, replay_recipe, summarised
 from .splits import Given, Rows, Splits, checked_rows, describe_splits, input_format, tokenize, with_dev
 from .start import Start
-from .summary import Summary
 from .validation import Validated, Validation
 from .warm_start import head_to_keep, with_head_options
 
@@ -58,48 +61,63 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
     splits = with_dev(splits, task, options, earlier)
 
     # The loss; and the recipe, which is the epochs, the batch size and the learning rates.
-    # If the rows would make a kept head forget some of its labels, that head alone is trained.
     objective = kind.objective(task, splits.train, options)
-    at_risk = labels_at_risk(task, splits.train, kept, earlier, start.name)
-    recipe = choose_recipe(options, start.config.hidden_size, objective, kept.task if kept else None, bool(at_risk))
+    risk = risk_of_forgetting(task, splits, given.labels, kept, earlier)
+    if risk:  # The rows lack some of what the model knows, so its head alone is trained.
+        objective = objective.for_update(risk.kept.task)
+        recipe = replay_recipe(options, start.config.hidden_size)
+    else:
+        recipe = choose_recipe(options, start.config.hidden_size, objective, kept.task if kept else None)
 
     # A run is known by its settings and its data. If this very run has ended already, its model is handed back.
     settings = options.values() | recipe._asdict() | {"chosen": chosen}
     run, finished = begin_run(run, earlier, settings, start, objective.arrays() + splits.arrays())
     if finished:
-        model = FittedModel.load(finished, kind)
-        model = replace(model, task=objective.final_task(model.task, model.network.classifier, quiet=True))
-        return Fit(model, [], splits.cut_rows, rows.test)
+        return Fit(_finished_model(finished, kind, objective), [], splits.cut_rows, rows.test)
 
     # The network; its training; and the model of the best epoch, which is saved if the run has a folder.
-    _tell_plan(splits, objective, describe_recipe(recipe, options, chosen, objective, bool(at_risk)), options.quiet)
-    tell_update(at_risk, splits.dev, task, kept, options.quiet)
+    recipe_line = describe_recipe(recipe, options, chosen, objective, bool(risk))
+    _tell_plan(splits, objective, [recipe_line, *describe_risk(risk, kept, task, splits.dev)], options.quiet)
     network = network_to_train(start, kind, kept, objective, options, run.runtime)
-    model = FittedModel(network, start.tokenizer, splits.train.inputs.form, objective.task, _columns(given, kept, task))
-    run.check_saveable(model)
-    replay = Replay.of(network, objective, kept, at_risk, given.labels, recipe, run) if kept and at_risk else None
-    unknown = unknown_labels(task, splits, given.labels) if replay else []
-    validation = Validation.of(splits, objective, options, earlier, unknown, run)
-    with run.resumable(), frozen_layers(network, options.freeze):
-        progress, best = train(model, replay or objective, recipe, validation, run)
-        if validation:
-            best = _conclude(model, best, progress.best_epoch, validation, options)
-        model = finish(model, objective, progress, best, options, run)
-        model = _with_summary(model, task, splits.train, kept if replay else None, run)
-        run.save_model(model)
+    inputs = splits.train.inputs
+    model = FittedModel(network, inputs.tokenizer, inputs.form, objective.task, _columns(given, kept, task))
+    validation = Validation.of(splits, objective, options, earlier, risk.unknown if risk else [], run)
+    model, progress = train_and_save(model, objective, recipe, risk, validation, options, run)
     return Fit(model, progress.updates, splits.cut_rows, rows.test)
 
 
+def train_and_save(
+    model: FittedModel,
+    objective: Objective,
+    recipe: Recipe,
+    risk: Risk | None,
+    validation: Validation | None,
+    options: FitOptions,
+    run: Run,
+) -> tuple[FittedModel, Progress]:
+    """The part of a fit that can be stopped and resumed."""
+    run.check_saveable(model)
+    replay = Replay.of(model, objective, risk, recipe, run) if risk else None
+    trained = replay.head.layers if replay else model.network
+    with run.resumable(), frozen_layers(model.network, options.freeze):
+        progress, best = train(model, trained, replay or objective, recipe, validation, run)
+        if validation:
+            best = _conclude(model, best, progress.best_epoch, validation, options)
+        model = finish(model, objective, progress, best, options, run)
+        model = summarised(model, objective, replay, run)
+        run.save_model(model)
+    return model, progress
+
+
 def train(
-    model: FittedModel, examples: Objective | Replay, recipe: Recipe, validation: Validation | None, run: Run
+    model: FittedModel, trained: nn.Module, examples: Examples, recipe: Recipe, validation: Validation | None, run: Run
 ) -> tuple[Progress, Validated | None]:
-    """Train the network in place with AdamW, validate it after each epoch, and leave it with its best epoch's weights.
+    """Train the model's network, or a part of it, in place. Validate it after each epoch, and keep the best.
 
     Returns the progress, and that epoch's validation if it took place since the run was last resumed.
     """
     best = None
     early_stopping = validation.early_stopping if validation else EarlyStopping()
-    trained = HeadAlone(model.network) if isinstance(examples, Replay) else model.network
     with start_training(trained, examples, recipe, run, early_stopping) as trainer:
         while not trainer.is_done():
             epoch = trainer.train_epoch()
@@ -162,19 +180,16 @@ def _conclude(
     return best
 
 
-def _tell_plan(splits: Splits, objective: Objective, recipe_line: str, quiet: bool) -> None:
-    for line in [*describe_splits(splits, objective.describe()), recipe_line]:
+def _tell_plan(splits: Splits, objective: Objective, more_lines: list[str], quiet: bool) -> None:
+    for line in [*describe_splits(splits, objective.describe()), *more_lines]:
         tell(line, quiet)
     inputs = splits.train.inputs
     warn_of_truncation(inputs.count_cut(), len(inputs), inputs.form)
 
 
-def _with_summary(
-    model: FittedModel, task: Task, train: TokenizedSplit, replayed: TrainedHead | None, run: Run
-) -> FittedModel:
-    """The model with a summary of its training rows, for a later update. It adds to that of a `replayed` head."""
-    earlier = replayed.summary if replayed else None
-    return replace(model, summary=Summary.of(model.network, task, train, run.runtime, earlier))
+def _finished_model(checkpoint: Checkpoint, kind: Kind, objective: Objective) -> FittedModel:
+    model = FittedModel.load(checkpoint, kind)
+    return replace(model, task=objective.final_task(model.task, model.network.classifier, quiet=True))
 
 
 def _columns(given: Given, kept: TrainedHead | None, task: Task) -> Columns:

@@ -36,6 +36,12 @@ class TrainedHead(NamedTuple):
     pooling: str
     columns: Columns
     summary: Summary | None
+    record: dict[str, Any]  # of its training
+
+    @property
+    def epoch_tokens(self) -> int:
+        """How much it was trained on, or 0 if that is not known."""
+        return max((epoch.get("tokens", 0) for epoch in self.record.get("history", [])), default=0)
 
     @staticmethod
     def read(checkpoint: Checkpoint, kind: Kind) -> "TrainedHead":
@@ -52,8 +58,9 @@ class TrainedHead(NamedTuple):
             raise
         except (TypeError, ValueError) as error:
             raise MinibertError(f"the config.json of {checkpoint.name} is damaged: {first_line(error)}") from error
-        summary = Summary.read(checkpoint.summary(), len(head.outputs))
-        return TrainedHead(task, form, pooling, checkpoint.columns, summary)
+        summary = Summary.read(checkpoint.summary(), len(task.names))
+        record = migrations.training_record(checkpoint.minibert_section.get("training", {}))
+        return TrainedHead(task, form, pooling, checkpoint.columns, summary, record)
 
 
 @dataclass(frozen=True)
@@ -72,12 +79,11 @@ class FittedModel(Generic[AnyTask]):
 
     @staticmethod
     def load(checkpoint: Checkpoint, kind: Kind) -> "FittedModel":
-        task, form, pooling, columns, summary = TrainedHead.read(checkpoint, kind)
+        task, form, pooling, columns, summary, record = TrainedHead.read(checkpoint, kind)
         network, absent = checkpoint.load(lambda: task.build(checkpoint.config, pooling))
         if absent:
             raise MinibertError(f"{checkpoint.name} lacks the tensors of its {absent[0]}: the checkpoint is incomplete")
         task.after_loading(network.classifier)
-        record = migrations.training_record(checkpoint.minibert_section.get("training", {}))
         name, folder = checkpoint.public_name, checkpoint.source.folder
         return FittedModel(network, checkpoint.tokenizer, form, task, columns, record, name, folder, summary)
 
@@ -125,7 +131,7 @@ class FittedModel(Generic[AnyTask]):
         is_plain = task.is_per_token or (self.pooling, form.long, form.aux) == (config.pooling, "head", "none")
         head = task.head._replace(is_plain=is_plain)
         weights = task.weights_to_save(self.network.state_dict())
-        summary = self.summary._asdict() if self.summary else None
+        summary = self.summary.arrays() if self.summary else None
         return Contents(weights, config, self.tokenizer, ours, head, form.max_length, summary)
 
 

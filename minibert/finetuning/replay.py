@@ -1,194 +1,130 @@
-"""A safe update. Rows that lack some of a model's labels would make it forget them (catastrophic forgetting).
+"""A safe update, for rows that would make a model forget. The encoder stays as it is, and the head alone is trained.
 
-So with such rows the encoder stays as it is, and the head alone is trained: on the rows, and on vectors that are
-replayed from the model's `Summary`, for which it must go on answering as it did.
+It learns from the rows, and from vectors that are replayed from the model's `Summary`, for which it must go on
+answering as it did.
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..checkpoint import migrations
-from ..errors import MinibertError, argument, some, tell
-from ..model.heads import FineTunedModel
-from ..tasks.task import Objective, Task
-from ..tasks.tokenized import TokenizedSplit
+from ..tasks.options import FitOptions
+from ..tasks.task import Objective, Vectors
 from ..training.examples import Example
-from ..training.resuming import EarlierRun
 from ..training.run import Run
 from ..training.trainer import Recipe
-from .models import TrainedHead
-from .recipe import head_epoch_size
-from .splits import Splits
-from .summary import head_inputs, head_weights, sample
+from .forgetting import PLENTY, Risk, label_occurrences
+from .head import Head, sample
+from .models import FittedModel
+from .recipe import BATCH_SIZE, HEAD_EPOCHS, head_epoch_size
+from .summary import Summary
 
-# A label is thinly covered if it has under FEW rows; or under PLENTY, and less than a third of its earlier share.
-FEW, PLENTY = 10, 100
-MAX_THIN_SHARE = 0.05  # of the earlier rows, that may belong to thinly covered labels
+STEP, CLASSIFIER_STEP = 0.8, 4.0  # The learning rate times the width: with the pooler, and for the last layer alone.
 MAX_VECTORS = 50_000  # of the new rows, which bounds memory
-DRAWN_PER_EXAMPLE = 16  # of the rows' vectors, and as many of the replayed ones
-# What the new rows count in the loss, where the replayed vectors count 1. Words count less, since sentences that are
-# picked for a new tag have far more of it than others do.
-TEXTS_WEIGHT, WORDS_WEIGHT = 0.5, 0.1
+DRAWN_PER_EXAMPLE = 8  # of the rows' vectors, and as many of the replayed ones
 # New texts lie further from their label's mean than those that the model was trained on, and new words further still.
-TEXTS_SPREAD, WORDS_SPREAD = 1.4, 2.0
+TEXTS_SPREAD, WORDS_SPREAD = 1.2, 1.7
+WORDS_WEIGHT = 0.1  # Sentences that are picked for a new tag have far more of it than others do.
 
 
-def label_occurrences(split: TokenizedSplit, task: Task) -> np.ndarray:  # [labels]
-    """How many texts, or words, have each of the task's labels."""
-    found = np.array([label for target in split.truth().rows for label in target if label >= 0], dtype=np.int64)
-    return np.bincount(found, minlength=len(task.names))[: len(task.names)]
-
-
-def labels_at_risk(
-    task: Task, train: TokenizedSplit, kept: TrainedHead | None, earlier: EarlierRun, model: str
-) -> list[str]:
-    """The kept labels that training the whole model would harm. If replay cannot guard them, the rows are refused."""
-    if kept is None or migrations.has_older_rules(earlier.required_settings):
-        return []
-    at_risk = _uncovered_labels(task, train, kept)
-    if at_risk and not task.has_output_per_label:
-        raise _refusal(at_risk, "under AA and AWA only the whole model can learn")
-    if at_risk and kept.summary is None:
-        raise _refusal(at_risk, f"{model} was saved without a summary of its rows")
-    return at_risk
-
-
-def tell_update(
-    at_risk: list[str], dev: TokenizedSplit | None, task: Task, kept: TrainedHead | None, quiet: bool
-) -> None:
-    """Say if only the head is trained, and which of the kept labels the dev score does not cover."""
-    if at_risk:
-        tell(
-            f"update:  the rows have few or none of {some(at_risk)}, so only the head is trained, and it rehearses "
-            "its earlier answers; with rows of every label, the whole model would be",
-            quiet,
-        )
-    labels = task.kept_labels(kept.task) if kept else []
-    if not (dev and labels):
-        return
-    counts = label_occurrences(dev, task)
-    if unscored := [task.names[label] for label in labels if not counts[label]]:
-        tell(f"dev:     it has no rows of {some(unscored)}, so its score says nothing of them", quiet)
-
-
-def unknown_labels(task: Task, splits: Splits, labels: Any) -> list[int]:
-    """The labels of which the rows say neither yes nor no. `labels` are the rows', as the user gave them."""
-    counts = sum(label_occurrences(split, task) for split in (splits.train, splits.dev) if split)
-    return task.unknown_labels(np.equal(counts, 0), labels)
-
-
-def _uncovered_labels(task: Task, train: TokenizedSplit, kept: TrainedHead) -> list[str]:
-    labels = task.kept_labels(kept.task)
-    if not labels:
-        return []
-    all_counts = label_occurrences(train, task)
-    counts = all_counts[labels]
-    earlier = kept.summary.counts if kept.summary else np.ones(len(labels))
-    earlier_shares = earlier / earlier.sum()
-    has_shrunk = counts < earlier_shares * all_counts.sum() / 3
-    if kept.summary:
-        # To learn a new label the encoder must move far, and it takes more rows to hold the old ones in place.
-        enough = PLENTY if len(task.names) > len(labels) else FEW
-        is_thin = (counts < np.minimum(enough, earlier / 2)) | (has_shrunk & (counts < PLENTY))
-    else:  # The earlier shares are a guess, so only a plain case counts.
-        is_thin = has_shrunk & (counts < FEW)
-    is_uncovered = counts == 0
-    if earlier_shares[is_thin].sum() > MAX_THIN_SHARE:
-        is_uncovered |= is_thin
-    return [task.names[label] for label in np.array(labels)[is_uncovered]]
-
-
-def _refusal(uncovered: list[str], cause: str) -> MinibertError:
-    return MinibertError(
-        f"the rows have few or none of {some(uncovered)}, which the model would forget, since {cause}: add the earlier "
-        f"rows, or a sample with all their labels; or drop the earlier labels with {argument('warm_start', False)}"
-    )
-
-
-class HeadAlone(nn.Module):
-    """What the trainer is given in place of the network. It shares the network's head."""
-
-    def __init__(self, network: FineTunedModel) -> None:
-        super().__init__()
-        self.classifier = network.classifier
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        return self.classifier(vectors)
-
-
-class Vectors(NamedTuple):
-    """Inputs of the head, with what the loss needs."""
-
-    inputs: np.ndarray  # [vectors, hidden]
-    targets: np.ndarray
-    weights: np.ndarray
-
-    def pick(self, draws: np.ndarray) -> "Vectors":
-        """One vector for each random number from 0 to 1."""
-        places = (draws * len(self.inputs)).astype(int)
-        return Vectors(self.inputs[places], self.targets[places], self.weights[places])
+def replay_recipe(options: FitOptions, width: int) -> Recipe:
+    """`lr` is the pooler's rate."""
+    step = CLASSIFIER_STEP if options.input_format().long == "windows" else STEP
+    rate = float(f"{step / width:.2g}")
+    epochs, batch_size = options.epochs or HEAD_EPOCHS, options.batch_size or BATCH_SIZE
+    return Recipe(epochs, batch_size, options.lr or rate, options.head_lr or rate)
 
 
 @dataclass(frozen=True)
 class Replay:
     """The `Examples` of an update. An example is a random draw of the rows' vectors, and one of those replayed."""
 
+    head: Head
+    summary: Summary  # of the earlier rows
     objective: Objective
     rows: Vectors
-    replayed: Vectors
+    replayed: np.ndarray  # [draws, hidden]
+    old_answers: np.ndarray  # the kept head's, for those
+    noise: np.ndarray  # [draws, hidden] that is added to the rows' vectors
     size: int
     used_ids: None = None
 
     @staticmethod
-    def of(
-        network: FineTunedModel,
-        objective: Objective,
-        kept: TrainedHead,
-        at_risk: list[str],
-        labels: Any,
-        recipe: Recipe,
-        run: Run,
-    ) -> "Replay":
-        """`network` has the kept head, grown to the new task. `labels` are the rows', as the user gave them."""
-        if not (kept.summary and kept.summary.describes(network, run.runtime)):
-            raise _refusal(at_risk, "its encoder or its pooling has changed since its rows were summarised")
-        task, old = objective.task, objective.task.places_of(kept.task)
-        weight, bias = head_weights(network)
+    def of(model: FittedModel, objective: Objective, risk: Risk, recipe: Recipe, run: Run) -> "Replay":
+        """The `model` has the kept head, grown to the new task."""
+        head, summary = _head_and_summary(model, objective, risk, run)
+        task = objective.task
 
-        def old_answers(vectors: np.ndarray) -> np.ndarray:  # [vectors, outputs], with 0 for a new label
-            answers = np.zeros((len(vectors), len(bias)), np.float32)
-            answers[:, old] = task.answer(torch.from_numpy(vectors @ weight[old].T + bias[old])).numpy()
-            return answers
+        def old_answers(vectors: np.ndarray) -> np.ndarray:
+            kept_outputs = task.places_of(risk.kept.task)
+            outputs = torch.full((len(vectors), len(task.head.outputs)), -torch.inf)  # It never gave a new label.
+            outputs[:, kept_outputs] = head.outputs(vectors)[:, kept_outputs]
+            return objective.as_targets(outputs).numpy()
 
-        split = sample(task, objective.split, MAX_VECTORS, PLENTY)
-        inputs = head_inputs(network, task, split, run.runtime)
-        targets, weights = objective.targets_of(split)
-        is_absent = label_occurrences(split, task) == 0
-        weights = weights * task.is_known(targets, old_answers(inputs), is_absent, labels)
+        sampled = sample(objective, MAX_VECTORS, PLENTY)
+        rows = head.inputs(sampled, risk.unknown)
+        is_absent = label_occurrences(sampled.split, task) == 0
+        if task.is_per_token:
+            is_known = task.is_known(rows.targets, old_answers(rows.inputs), is_absent, risk.given_labels)
+            rows = rows._replace(weights=rows.weights * is_known)
 
-        drawn = kept.summary.draw(run.options.seed, WORDS_SPREAD if task.is_per_token else TEXTS_SPREAD)
-        replayed = Vectors(drawn, old_answers(drawn), np.ones((len(drawn), *weights.shape[1:])))
-        return Replay(
-            task.objective(split), Vectors(inputs, targets, weights), replayed, head_epoch_size(recipe, run.options)
-        )
+        means, residuals = summary.gaussians.draw(run.options.seed)
+        replayed = means + (WORDS_SPREAD if task.is_per_token else TEXTS_SPREAD) * residuals
+        # A few texts stand for many, once they vary as those of the old labels did. Words gain nothing by it.
+        noise = np.zeros_like(residuals[:1]) if task.is_per_token else residuals
+        plain = task.objective(sampled.split)  # Any class weights are in `rows` already.
+        size = head_epoch_size(recipe, run.options)
+        return Replay(head, summary, plain, rows, replayed, old_answers(replayed), noise, size)
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
         return np.arange(self.size)
 
     def example(self, key: int, rng: np.random.Generator) -> Example:
-        return Example([], rng.random((2, DRAWN_PER_EXAMPLE)))
+        choices = [[len(self.rows.inputs)], [len(self.noise)], [len(self.replayed)]]
+        return Example([], rng.integers(choices, size=(3, DRAWN_PER_EXAMPLE)))
 
-    def loss(self, model: nn.Module, examples: list[Example]) -> Tensor:
-        for_rows, for_replayed = np.hstack([example.target for example in examples])
-        rows, replayed = self.rows.pick(for_rows), self.replayed.pick(for_replayed)
-        inputs = torch.from_numpy(np.concatenate([rows.inputs, replayed.inputs]))
-        outputs = model(inputs.to(next(model.parameters()).device))
-        losses = self.objective.row_losses_from_host
-        of_rows = losses(outputs[: len(for_rows)], rows.targets, rows.weights)
-        of_replayed = losses(outputs[len(for_rows) :], replayed.targets, replayed.weights)
-        weight = WORDS_WEIGHT if self.objective.task.is_per_token else TEXTS_WEIGHT
-        return weight * of_rows.mean() + of_replayed.mean()
+    def loss(self, head: nn.Module, examples: list[Example]) -> Tensor:
+        rows, noise, replayed = np.hstack([example.target for example in examples])
+        inputs = torch.from_numpy(np.concatenate([self.rows.inputs[rows] + self.noise[noise], self.replayed[replayed]]))
+        for_rows, for_replayed = head(inputs.to(self.head.runtime.device)).chunk(2)
+
+        losses, weights = self.objective.row_losses_from_host, self.rows.weights[rows]
+        learning = losses(for_rows, self.rows.targets[rows], weights).mean()
+        remembering = losses(for_replayed, self.old_answers[replayed], np.ones_like(weights)).mean()
+        weight = WORDS_WEIGHT if self.objective.task.is_per_token else self.objective.update_weight
+        return weight * learning + remembering
+
+
+def summarised(model: FittedModel, objective: Objective, replay: Replay | None, run: Run) -> FittedModel:
+    """The trained model, with a summary of its rows for a later update. That of a replay is added to."""
+    task = objective.task
+    if not task.has_output_per_label:
+        return model
+    counts = label_occurrences(objective.split, task)
+    if replay:
+        counts += replay.summary.label_counts
+    if places := model.task.kept_labels(task):  # The labels are now in their final order.
+        counts = counts[np.argsort(places)]
+    head = replay.head if replay else Head(model.network, run.runtime, has_pooler=model.form.long != "windows")
+    summary = head.summarise(task.objective(objective.split), counts, replay.summary if replay else None)
+    return replace(model, summary=summary)
+
+
+def _head_and_summary(model: FittedModel, objective: Objective, risk: Risk, run: Run) -> tuple[Head, Summary]:
+    """The head to train, and the summary of its earlier inputs. That counts labels in the order of the new task's."""
+    task, split, stored = objective.task, objective.split, risk.kept.summary
+    has_pooler = model.form.long != "windows" and (stored is None or stored.has_pooler)
+    head = Head(model.network, run.runtime, has_pooler)
+    old_labels = task.kept_labels(risk.kept.task)
+    counts = np.zeros(len(task.names), dtype=np.int64)
+    counts[old_labels] = stored.label_counts[: len(old_labels)] if stored else 2 * PLENTY
+
+    summary = head.adopt(stored) if stored else None
+    is_old = np.array([set(task.labels_in(target)) <= set(old_labels) for target in split.truth().rows])
+    if summary is None and risk.has_sample and is_old.any():  # The rows of the old labels stand in for it.
+        summary = head.summarise(task.objective(split.only(is_old)), counts, earlier=None)
+    if summary is None:
+        raise risk.refusal("it has no summary of its rows that fits its encoder and its pooling")
+    return head, summary._replace(label_counts=counts)

@@ -129,7 +129,7 @@ class MemoryStart(Start):
     def trained_head(self, kind: Kind) -> TrainedHead:
         model = self.model
         assert isinstance(model, FittedModel)
-        return TrainedHead(model.task, model.form, model.pooling, model.columns, model.summary)
+        return TrainedHead(model.task, model.form, model.pooling, model.columns, model.summary, model.record)
 
     def trained_model(self, kind: Kind) -> FittedModel:
         assert isinstance(self.model, FittedModel)

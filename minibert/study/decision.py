@@ -37,7 +37,8 @@ def describe_decision(task: Classification, explanation: Explanation) -> dict[st
         answer = "The model predicts no label."
         notes.append(f"No score reaches its threshold. The words below are for “{names[leader]}”, which scores best.")
     if task.is_per_pair:
-        notes.append(f"It reads the text once with each label. This page shows the reading with “{names[leader]}”.")
+        reading = names[task.auxiliary_for(leader)]
+        notes.append(f"It reads the text once with each label. This page shows the reading with “{reading}”.")
         if thresholds is None:
             notes.append("The scores are the readings' probabilities of yes, scaled to sum to 1.")
     if len(listed) < len(names):

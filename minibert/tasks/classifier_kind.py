@@ -14,7 +14,7 @@ from ..data.rows import Split
 from ..text.inputs import InputFormat
 from .classification import TUNINGS, Classification, ClassifierOptions
 from .multi_label import MultiLabel
-from .per_pair import MultiLabelPerPair, SingleLabelPerPair
+from .per_pair import MultiLabelPerPair, PerPair, SingleLabelPerPair
 from .single_label import SingleLabel
 
 
@@ -44,8 +44,8 @@ def new_task(
     if options.multi_label and not is_left_open:
         assert not isinstance(options.threshold, str)
         task = task.with_threshold(options.threshold)
-    if kept and task.is_per_pair:
-        task = task.with_words(dict(zip(kept.names, kept.words, strict=True)))
+    if isinstance(kept, PerPair) and isinstance(task, PerPair):
+        task = replace(task, added=kept.added).with_words(dict(zip(kept.names, kept.words, strict=True)))
     return task.with_words(options.label_words), train
 
 
@@ -55,7 +55,10 @@ def saved_task(checkpoint: Checkpoint, head: Head, form: InputFormat) -> Classif
     if labels.matrix:
         labels = replace(labels, columns=checkpoint.columns.get("label"))
     task = replace(_task_for(labels, form), words=ours.get("label_words", labels.names))
-    if len(task.words) != len(labels.classes):
+    added = tuple(ours.get("added_labels", ()))
+    if isinstance(task, PerPair):
+        task = replace(task, added=added)
+    if len(task.words) != len(labels.classes) or not set(added) < set(labels.names):
         raise ValueError("its minibert settings do not fit the model")
     if labels.multi_label and "thresholds" in ours:
         task = task.with_threshold(dict(zip(labels.names, ours["thresholds"], strict=True)))

@@ -90,9 +90,6 @@ class MultiLabel(Classification):
         columns = len(column_names(labels) or self.names) if self.labels.matrix else 0  # The table's come first.
         return [label for label in np.flatnonzero(is_absent).tolist() if label >= columns]
 
-    def is_known(self, targets: np.ndarray, earlier: np.ndarray, is_absent: np.ndarray, labels: Any) -> np.ndarray:
-        return ~np.isin(np.arange(len(self.names)), self.unknown_labels(is_absent, labels))  # [labels]
-
 
 class BinaryCrossEntropy(LabelObjective):
     starts_at_prior = True

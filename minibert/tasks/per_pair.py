@@ -1,6 +1,8 @@
 """BERT4TC's AA and AWA: the network reads a text once with each label, and answers no or yes."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,39 +21,58 @@ from .classification import Classification, LabelObjective
 from .metrics import pair_scores
 from .multi_label import MultiLabel
 from .single_label import SingleLabel
-from .task import Scores, Task
+from .task import Scores, Task, Vectors
 from .tokenized import TokenizedSplit, Truth
 
 NO, YES = 0, 1
+UPDATE_NEGATIVES = 5  # wrong labels with which a text is read, for a summary or an update
 
 
+@dataclass(frozen=True)
 class PerPair(Classification):
-    """How the network is asked. The two classes after it add how its answers become labels."""
+    """How the network is asked. The two classes after it add how its answers become labels.
+
+    An update that lacks the earlier texts cannot teach the network to say no to them with a new label's words. So such
+    a label is `added`: it has an output of its own, which is taken from the reading with an old label's words.
+    """
 
     is_per_pair = True
-    has_output_per_label = False
+
+    added: tuple[str, ...] = ()
 
     @property
     def head(self) -> Head:
-        return Head(self.kind, ["no", "yes"])
+        return Head(self.kind, ["no", "yes", *self.added])
 
     def objective(self, split: TokenizedSplit) -> LabelObjective:
         return PairCrossEntropy(self, split)
 
     def run(
         self, network: FineTunedModel, runtime: Runtime, hints: Hints | None, inputs: Inputs, rows: list[int]
-    ) -> np.ndarray:  # [rows × labels, 2]
-        pairs = (inputs.sequences(row, label) for row in rows for label in range(len(self.words)))
+    ) -> np.ndarray:  # [rows × labels, outputs]
+        readings = [self.auxiliary_for(label) for label in range(len(self.words))]
+        pairs = (inputs.sequences(row, reading) for row in rows for reading in readings)
         return run_batched(network, runtime, hints, pairs, lambda fast, batch, windows: fast(batch, windows))
 
     def as_logits(self, outputs: np.ndarray) -> np.ndarray:  # [rows, labels]
-        return (outputs[:, YES] - outputs[:, NO]).reshape(-1, len(self.words))
+        logits = _answer_logits(torch.from_numpy(outputs)).numpy()
+        labels = range(len(self.words))
+        by_label = logits.reshape(-1, len(labels), logits.shape[1])  # [rows, labels, answers]
+        return by_label[:, labels, [self.answer_for(label) for label in labels]]
+
+    def answer_for(self, label: int) -> int:
+        """Which of a reading's answers is this label's: the first, unless it is added."""
+        if not self.added or self.names[label] not in self.added:
+            return 0
+        return 1 + self.added.index(self.names[label])
 
     def auxiliary_for(self, label: int) -> int:
-        return label
+        if self.answer_for(label) == 0:
+            return label
+        return self.names.index(min(set(self.names) - set(self.added)))  # It is the same in any order of the labels.
 
     def logit_of(self, outputs: Tensor, label: int) -> Tensor:
-        return outputs[:, YES] - outputs[:, NO]
+        return _answer_logits(outputs)[:, self.answer_for(label)]
 
     def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> Scores:
         logits = np.concatenate(list(blocks))
@@ -60,7 +81,10 @@ class PerPair(Classification):
         return per_text | pair_scores(is_true, logits > 0, truth.weights)
 
     def places_of(self, earlier: Task) -> list[int]:
-        return [NO, YES]
+        return list(range(len(earlier.head.outputs)))
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"added_labels": self.added} if self.added else super().settings()
 
 
 class SingleLabelPerPair(PerPair, SingleLabel):
@@ -75,6 +99,10 @@ class MultiLabelPerPair(PerPair, MultiLabel):
 
 class PairCrossEntropy(LabelObjective):
     """An example is one (text, label) pair, and its key is `row * labels + label`."""
+
+    update_weight = 0.2  # The rows also say no to every old label, so they do more harm than under one output for each.
+
+    task: PerPair
 
     @property
     def labels(self) -> int:
@@ -99,18 +127,50 @@ class PairCrossEntropy(LabelObjective):
 
     def example(self, key: int, rng: np.random.Generator) -> Example:
         row, label = divmod(key, self.labels)
-        return Example(self.split.inputs.sequences(row, label), self._pair_target(self.split, key))
+        return Example(
+            self.split.inputs.sequences(row, self.task.auxiliary_for(label)), self._pair_target(self.split, key)
+        )
 
     def prior_log_odds(self, counts: np.ndarray) -> Tensor:
         yes = counts.sum()
-        return torch.tensor([self.size - yes + 0.5, yes + 0.5]).log()
+        return F.pad(torch.tensor([self.size - yes + 0.5, yes + 0.5]).log(), (0, len(self.task.added)))
 
-    def target(self, encoded: tuple[tuple[int, ...], int]) -> tuple[int, float]:
+    def target(self, encoded: tuple[tuple[int, ...], int]) -> tuple[np.ndarray, np.ndarray]:  # each [answers]
+        """The added labels' outputs learn from every reading of a text."""
         true, label = encoded
-        return (YES, self.weight_of(label)) if label in true else (NO, 1.0)
+        answered = [label, *map(self.task.labels.index, self.task.added)]
+        targets = np.array([each in true for each in answered], dtype=np.float32)
+        weights = np.array([self.weight_of(each) if each in true else 1.0 for each in answered])
+        if self.task.answer_for(label):  # It was read with another label's words, so their yes or no is not its own.
+            weights[0] = 0
+        return targets, weights
 
-    def row_losses(self, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:  # outputs: [pairs, 2]
-        return F.cross_entropy(outputs, targets, reduction="none") * weights
+    def row_losses(self, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:  # outputs: [pairs, outputs]
+        # This is the cross-entropy of a softmax over no and yes.
+        return F.binary_cross_entropy_with_logits(_answer_logits(outputs), targets, weights, reduction="none").sum(1)
+
+    def for_update(self, earlier: Classification) -> "PairCrossEntropy":
+        old = set(self.task.kept_labels(earlier))
+        new = [name for label, name in enumerate(self.task.names) if label not in old]
+        return replace(self, task=replace(self.task, added=(*self.task.added, *new)))
+
+    def vectors(self, headless: FineTunedModel, runtime: Runtime, unknown: list[int]) -> Vectors:
+        """One for each pair. They are grouped by the text's first label, and by whether the answer is yes."""
+        rng = np.random.default_rng(0)
+        keys = replace(self, options=replace(self.options, negatives=UPDATE_NEGATIVES))._sampled_pairs(rng)
+        examples = [self.example(key, rng) for key in keys.tolist()]
+        pairs = (example.sequences for example in examples)
+        inputs = run_batched(headless, runtime, None, pairs, lambda fast, batch, windows: fast(batch, windows))
+        targets, weights = map(np.array, zip(*(example.target for example in examples), strict=True))
+
+        rows, labels = np.divmod(keys, self.labels)
+        weights[np.isin(labels, unknown), 0] = 0
+        weights[:, [answer for answer in map(self.task.answer_for, unknown) if answer]] = 0
+        first_labels = np.array([min(self.split.targets.rows[row], default=self.labels) for row in rows])
+        return Vectors(inputs, targets, weights, 2 * first_labels + targets[:, 0].astype(int))
+
+    def as_targets(self, outputs: Tensor) -> Tensor:
+        return _answer_logits(outputs).sigmoid()
 
     def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
         has_loss = self._has_known_labels(dev)
@@ -122,7 +182,7 @@ class PairCrossEntropy(LabelObjective):
             self.row_losses_from_host(torch.from_numpy(outputs[has_loss.repeat(self.labels)]), targets, weights).mean()
         )
 
-    def _pair_target(self, split: TokenizedSplit, key: int) -> tuple[int, float]:
+    def _pair_target(self, split: TokenizedSplit, key: int) -> tuple[np.ndarray, np.ndarray]:
         row, label = divmod(key, self.labels)
         answer, weight = self.target((split.targets.rows[row], label))
         return answer, weight * split.weights[row]
@@ -142,3 +202,9 @@ class PairCrossEntropy(LabelObjective):
             wrong = [label for label in drawn if label not in true][: self.options.negatives]
             keys += [row * self.labels + label for label in (*true, *wrong)]
         return np.array(keys)
+
+
+def _answer_logits(outputs: Tensor) -> Tensor:  # [pairs, answers]
+    """A reading's answers: the log-odds of yes, and then those of each added label."""
+    log_odds = outputs[:, YES] - outputs[:, NO]
+    return torch.cat([log_odds[:, None], outputs[:, YES + 1 :]], dim=1)

@@ -36,14 +36,18 @@ class Regression(Task):
     usual_metric = "r2"
     error_metrics = ("rmse", "mae")
     answer_name = "value"
+    has_output_per_label = True
 
     offset: float = 0.0
     scale: float = 1.0
     has_units: bool = True  # If not, training takes the targets' mean and standard deviation for the two.
+    trained_on: list[float] | None = None  # the targets' mean and standard deviation, if they are known
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.offset) and 0 < self.scale < math.inf):
             raise ValueError("its targets' offset and scale must be numbers, and the scale above 0")
+        if self.trained_on and not (len(self.trained_on) == 2 and self.trained_on[1] > 0):
+            raise ValueError("trained_on must be a mean, and a standard deviation above 0")
 
     @property
     def names(self) -> list[str]:
@@ -85,8 +89,19 @@ class Regression(Task):
         in_standard_units = (np.array(given) - self.offset) / self.scale
         return 0.1 < math.sqrt(np.mean(in_standard_units**2)) < 4
 
+    def neglected_range(self, earlier: Task, truth: Truth) -> list[str]:
+        """Rows from a narrow part of the range would teach the model that every text belongs there."""
+        if self != earlier or self == Regression():  # It has new units, or `transformers` saved it without any.
+            return []
+        mean, deviation = self.trained_on or (self.offset, self.scale / 2)  # `final_task` rounds the scale up.
+        values = (np.ravel(truth.rows) - mean) / deviation
+        if values.std() < 0.9 and abs(values.mean()) > 0.5:
+            return ["the low numbers" if values.mean() > 0 else "the high numbers"]
+        return ["the low numbers", "the high numbers"] if values.std() < 0.7 else []
+
     def settings(self) -> dict[str, Any]:
-        return {"targets": {"offset": self.offset, "scale": self.scale}}
+        settings = {"targets": {"offset": self.offset, "scale": self.scale}}
+        return settings | {"trained_on": self.trained_on} if self.trained_on else settings
 
     def weights_to_save(self, weights: Weights) -> Weights:
         """The head is saved in the targets' own units, so that `transformers` gives the same numbers."""
@@ -100,6 +115,8 @@ class Regression(Task):
 
 
 class SquaredError(Objective[Regression]):
+    update_weight = 0.05  # Rows from one end of the range pull every answer towards it.
+
     def for_training(self, options: RegressorOptions) -> "SquaredError":
         values, mean, deviation = self._statistics()
         if values.min() == values.max():
@@ -108,9 +125,16 @@ class SquaredError(Objective[Regression]):
             raise MinibertError(
                 f"the numbers differ by less than the limit of {SMALLEST:g}: multiply them by a constant"
             )
-        if self.task.has_units:
-            return self
-        return SquaredError(replace(self.task, offset=mean, scale=deviation, has_units=True), self.split)
+        task = replace(self.task, trained_on=[mean, deviation])
+        if not task.has_units:
+            task = replace(task, offset=mean, scale=deviation, has_units=True)
+        return SquaredError(task, self.split)
+
+    def for_update(self, earlier: Regression) -> "SquaredError":
+        return SquaredError(earlier, self.split)  # It goes on knowing all of its range.
+
+    def as_targets(self, outputs: Tensor) -> Tensor:
+        return outputs[:, 0]
 
     def describe(self) -> str:
         values, mean, deviation = self._statistics()
@@ -150,7 +174,8 @@ def saved_task(checkpoint: Checkpoint, head: Head, form: InputFormat) -> Regress
     if len(head.outputs) > 1:
         reason = f"it has {len(head.outputs)} outputs, where one is read"
         raise UnsuitableHead(checkpoint.config_json.refusal("problem_type", reason))
-    return Regression(**checkpoint.minibert_section.get("targets", {}))
+    ours = checkpoint.minibert_section
+    return Regression(**ours.get("targets", {}), trained_on=ours.get("trained_on"))
 
 
 def _warn_of_outlier(numbers: Sequence[float | None], split: str) -> None:

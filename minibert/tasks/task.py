@@ -9,7 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -40,13 +40,22 @@ class UnsuitableHead(MinibertError):
     """A checkpoint is sound, but its head is not one that this task can use."""
 
 
+class Vectors(NamedTuple):
+    """What a network without its head gives for some rows, with all that is needed to train the head on that."""
+
+    inputs: np.ndarray  # [vectors, hidden]
+    targets: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray  # [vectors] Those with the same number have like targets.
+
+
 @dataclass(frozen=True)
 class Task(ABC):
     kind: ClassVar[str]  # its name in `kinds.py`, and after `--task`
     error_metrics: ClassVar[tuple[str, ...]] = ()  # those of its metrics that are better when lower
     answer_name: ClassVar[str] = "scores"  # of an exported graph's output
     is_per_token: ClassVar[bool] = False  # whether the network has outputs for each token, and not for each text
-    has_output_per_label: ClassVar[bool] = False  # If so, an update can add labels by training the head alone.
+    has_output_per_label: ClassVar[bool] = False  # If so, its rows are summarised, so that its head can be updated.
 
     # Its outputs.
 
@@ -149,6 +158,10 @@ class Task(ABC):
         """Where each label of an earlier task is among this one's `names`. A task without labels has none."""
         return []
 
+    def neglected_range(self, earlier: "Task", truth: Truth) -> list[str]:
+        """For a task without labels: the parts of an earlier task's range that these rows leave out, in words."""
+        return []
+
     def unknown_labels(self, is_absent: np.ndarray, labels: Any) -> list[int]:
         """Those of the labels that are absent from an update's rows, and that the rows may yet have."""
         return []
@@ -190,6 +203,8 @@ class Task(ABC):
 @dataclass(frozen=True)
 class Objective(ABC, Generic[AnyTask]):
     """A task's loss on one split, whose rows it serves to the trainer as `Examples`. An example's key is its row."""
+
+    update_weight: ClassVar[float] = 0.5  # what the rows count in an update, where all that is rehearsed counts 1
 
     task: AnyTask
     split: TokenizedSplit
@@ -267,6 +282,24 @@ class Objective(ABC, Generic[AnyTask]):
         target_tensor = send(torch.from_numpy(np.array(targets)), outputs.device)
         weight_tensor = send(torch.from_numpy(np.array(weights, dtype=np.float32)), outputs.device)
         return self.row_losses(outputs.float(), target_tensor, weight_tensor)
+
+    # An update that trains the head alone.
+
+    def for_update(self, earlier: AnyTask) -> "Objective[AnyTask]":
+        """A copy whose task suits such an update of the `earlier` one's head."""
+        return self
+
+    def vectors(self, headless: FineTunedModel, runtime: Runtime, unknown: list[int]) -> Vectors:
+        """One for each text, or each word. The `unknown` labels get no weight."""
+        inputs = self.task.run(headless, runtime, None, self.split.inputs, self.split.indices.tolist())
+        targets, weights = self.targets_of(self.split)
+        weights[..., unknown] = 0
+        _, groups = np.unique(targets.round(), axis=0, return_inverse=True)
+        return Vectors(inputs, targets, weights, groups.ravel())
+
+    def as_targets(self, outputs: Tensor) -> Tensor:
+        """The soft targets with which the loss holds a head to these outputs."""
+        return self.task.answer(outputs)
 
     # Validation.
 
