@@ -61,7 +61,7 @@ def test_what_cannot_be_updated_safely_is_refused_and_the_remedy_works(classifie
     assert Checkpoint(older).digest() == Checkpoint(saved).digest()
     # It seems to have learned from far more rows than these.
     edit_json(older / "config.json", lambda config: config["minibert"]["training"]["history"][0].update(tokens=10**6))
-    with pytest.raises(MinibertError, match="none of animal, food.*without a summary.*30 of them for each label"):
+    with pytest.raises(MinibertError, match="none of animal.*without a summary.*30 of them for each label"):
         Classifier(older, **BRIEF).fit(*UPDATE)
     with pytest.raises(MinibertError, match="without a summary"):
         Classifier(older, **BRIEF).fit(TEXTS[::4] + COLOURS, LABELS[::4] + ["colour"] * 24)

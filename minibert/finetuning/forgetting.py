@@ -83,7 +83,7 @@ def label_occurrences(split: TokenizedSplit, task: Task) -> np.ndarray:  # [labe
 
 
 def _coverage(task: Task, train: TokenizedSplit, kept: TrainedHead, labels: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Which of the kept `labels` the rows neglect; and whether they have enough of nearly all to stand in for a summary."""
+    """Which of the kept `labels` the rows neglect; and whether they could stand in for a summary."""
     all_counts = label_occurrences(train, task)
     counts = all_counts[labels]
     # To learn a new label the encoder must move far, and it takes more rows to hold the old ones in place.

@@ -34,6 +34,10 @@ class FitOptions(RunOptions):
         """How texts are read, apart from the length and whether they are pairs, which the model and the data decide."""
         return InputFormat(long="windows")
 
+    def usual_length(self, limit: int) -> int:
+        """The tokens in a sequence if nobody chooses, for a model that has this limit."""
+        return limit
+
     def needing_dev(self) -> list[str]:
         """The options that are given, and that cannot be honoured without dev rows."""
         return [name for name in ("patience", "metric") if getattr(self, name)]
