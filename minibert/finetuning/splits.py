@@ -95,7 +95,7 @@ def input_format(rows: Rows, options: FitOptions, start: Start, kept: TrainedHea
     if start.config.segments == start.tokenizer.second_segment == 1 and (form.pairs or form.aux != "none"):
         raise MinibertError(f"{start.name} has one segment only, so it cannot read pairs")
 
-    length = options.max_length or start.max_length
+    length = options.max_length or options.usual_length(start.max_length)
     limit = start.config.max_positions
     if length > limit:
         message = f"{argument('max_length')} is {length}, but {start.name} reads at most {limit} tokens at a time"
