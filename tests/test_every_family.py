@@ -8,6 +8,7 @@ import pickle
 import re
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import transformers
@@ -167,7 +168,7 @@ def test_a_classifier_resumes_is_explained_and_is_updated(folder, options, tmp_p
 
 @pytest.mark.parametrize(
     ("family", "kind"),
-    [("distilbert", Classifier), (UNIGRAM_BERT, Regressor), ("modernbert", Tagger)],
+    [("modernbert", Classifier), ("distilbert", Regressor), ("roberta", Tagger)],
     indirect=["family"],
 )
 def test_every_estimator_is_exported(folder, kind, tmp_path):
@@ -189,6 +190,9 @@ def test_every_estimator_is_exported(folder, kind, tmp_path):
         model = fitted(kind, folder, TEXTS, [[label] for label in LABELS], aux="aq", multi_label=True)
         model.export(tmp_path, precision="int8")
         np.testing.assert_allclose(served(tmp_path, TEXTS), model.predict_proba(TEXTS), atol=0.05)
+        nodes = onnx.load(tmp_path / "model.onnx").graph.node
+        rounded = {node.name.split("/")[-2] for node in nodes if node.op_type == "MatMulInteger"}
+        assert "expand" in rounded and "contract" not in rounded  # The gate's output would lose too much.
 
 
 @pytest.mark.parametrize("family", ["xlm-roberta"], indirect=True)

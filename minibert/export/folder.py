@@ -20,6 +20,7 @@ from ..checkpoint.outputs import holds_model
 from ..errors import MinibertError, argument, check_choice, import_extra, some
 from ..finetuning.models import FittedModel
 from ..inference import Document, pack
+from ..model.modern import ModernConfig
 from ..runtime import evaluating
 from ..text.inputs import CONTEXT_WINDOWS, InputFormat, Inputs
 from ..text.sequences import Tokens
@@ -68,7 +69,7 @@ def export(model: FittedModel, out: Path, precision: str, overwrite: bool) -> di
         # The graph is always checked in fp32 first, so that rounding cannot hide a wrong one.
         difference = _check_graph(graph_path, "fp32", trials, model.task.answer_scale)
         if precision == "int8":
-            _quantize(graph_path)
+            _quantize(graph_path, is_gated=isinstance(model.network.config, ModernConfig))
             difference = _check_graph(graph_path, "int8", trials, model.task.answer_scale)
         size = graph_path.stat().st_size
     return {"out": str(out), "precision": precision, "bytes": size, "difference": difference}
@@ -170,13 +171,21 @@ def _padded(rows: list[np.ndarray]) -> np.ndarray:  # [rows, longest]
     return pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True).numpy()
 
 
-def _quantize(path: Path) -> None:
+def _quantize(path: Path, is_gated: bool) -> None:
     """Round the weights to int8 in place, with the embeddings, which are most of a small model."""
     quantization = import_extra("onnxruntime.quantization", "onnx")
+    in_fp32 = []
+    if is_gated:
+        # ONNX Runtime rounds a layer's whole input on one scale. A gate makes a few numbers so large that the rest
+        # would round to 0, so the layer after it is not rounded.
+        names = [node.name for node in import_extra("onnx", "onnx").load(path).graph.node]
+        in_fp32 = [name for name in names if "/contract/" in name]
     handler = logging.NullHandler()  # It logs through the root logger, which would otherwise gain a handler for good.
     logging.root.addHandler(handler)
     try:
         # A reduced range is seven bits, since eight overflow on AVX2.
-        quantization.quantize_dynamic(path, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True)
+        quantization.quantize_dynamic(
+            path, path, ["MatMul", "Gather"], per_channel=True, reduce_range=True, nodes_to_exclude=in_fp32
+        )
     finally:
         logging.root.removeHandler(handler)
