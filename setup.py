@@ -35,7 +35,7 @@ setup(
         "safetensors>=0.5",
         "huggingface_hub>=1,<3",
         "filelock>=3.30",  # the first whose locks a forked child lets go of
-        "tokenizers>=0.22,<1",  # 1.0 has another interface, and none of the offsets that `encode_with_spans` needs
+        "tokenizers>=0.22,<1",  # 1.0 has another interface, and none of the offsets that `locate` needs
         "tqdm>=4.66",
     ],
     extras_require={

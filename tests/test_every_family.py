@@ -178,9 +178,11 @@ def test_every_estimator_is_exported(folder, kind, tmp_path):
         model.export(tmp_path)
         # Each of these words is one piece, after a space.
         words = ["letter", "about", "cat", "again"]
-        np.testing.assert_allclose(
-            served(tmp_path, [" " + " ".join(words)])[0, 1:-1], model.predict_proba([words])[0], atol=1e-4
-        )
+        [expected] = model.predict_proba([words])
+        np.testing.assert_allclose(served(tmp_path, [" ".join(words)])[0, 1:-1], expected, atol=1e-4)
+        model.save(tmp_path / "saved")
+        theirs = transformers.AutoTokenizer.from_pretrained(tmp_path / "saved")
+        assert theirs(words, is_split_into_words=True).input_ids == model.trace(words).ids
     elif kind is Regressor:
         pairs = [(text, "cat </s> [SEP]") for text in TEXTS]
         model = fitted(kind, folder, pairs, np.arange(len(pairs)))

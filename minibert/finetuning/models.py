@@ -21,7 +21,7 @@ from ..runtime import Runtime
 from ..tasks.kinds import Kind, saved_head
 from ..tasks.task import AnyTask, Task, UnsuitableHead
 from ..text.inputs import InputFormat, Inputs
-from ..text.wordpiece import Tokenizer
+from ..text.tokenizer import Tokenizer
 from .summary import Summary
 
 LOGITS_PER_BLOCK = 2**21  # With thousands of labels it is this, and not the number of texts, that bounds memory.

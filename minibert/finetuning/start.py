@@ -22,7 +22,7 @@ from ..fast.known import under_study
 from ..model.config import Config
 from ..model.heads import Model, initialize
 from ..tasks.kinds import Kind
-from ..text.wordpiece import Tokenizer
+from ..text.tokenizer import Tokenizer
 from .copying import copy_network
 from .models import FittedModel, PretrainedModel, TrainedHead
 

@@ -17,7 +17,7 @@ from ..model.encoder import Encoder
 from ..model.heads import Model
 from ..runtime import Runtime
 from ..text.coverage import warn_if_unreadable
-from ..text.wordpiece import Tokenizer
+from ..text.tokenizer import Tokenizer
 from ..text.words import Worded, read_text, read_words
 from .taps import by_sequence, check_reachable, reachable, tapped
 from .values import kind_of

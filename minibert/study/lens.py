@@ -9,7 +9,7 @@ from torch import Tensor
 from ..model.heads import PretrainingModel
 from ..model.modern import ModernEncoder
 from ..runtime import evaluating
-from ..text.wordpiece import Tokenizer
+from ..text.tokenizer import Tokenizer
 from .trace import Trace
 
 

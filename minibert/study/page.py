@@ -15,7 +15,7 @@ from torch import Tensor
 from ..data.pages import Page
 from ..errors import MinibertError, argument, warn
 from ..text.masking import IS_NEXT
-from ..text.wordpiece import Tokenizer
+from ..text.tokenizer import Tokenizer
 from .lens import Guess
 from .reading import Reading
 from .trace import Trace

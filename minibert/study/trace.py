@@ -15,7 +15,7 @@ from ..model.batch import Batch
 from ..model.heads import Model, PretrainingModel
 from ..runtime import evaluating
 from ..text.sequences import Tokens
-from ..text.wordpiece import Tokenizer
+from ..text.tokenizer import Tokenizer
 from .taps import by_sequence, reachable, tapped
 from .values import unknown_value
 

@@ -18,7 +18,7 @@ from ..data.rows import Split
 from ..errors import MinibertError, argument, check_choice, check_positive, in_command, some, tell, warn
 from ..text.auxiliary import AUX_FORMS, QUESTION, TEMPLATE
 from ..text.inputs import InputFormat, Inputs
-from ..text.wordpiece import Tokenizer
+from ..text.tokenizer import Tokenizer
 from ..training.options import choice, count, option, switch
 from .metrics import METRICS, PAIR_METRICS, best_thresholds, label_counts
 from .options import METRIC_HELP, WholeTextOptions

@@ -26,7 +26,7 @@ from ..model.config import Config
 from ..model.heads import ClassifierModel, FineTunedModel
 from ..runtime import Runtime
 from ..text.inputs import InputFormat, Inputs
-from ..text.wordpiece import Tokenizer
+from ..text.tokenizer import Tokenizer
 from ..training.examples import Example
 from ..training.state import Weights
 from .tokenized import Targets, TokenizedSplit, Truth

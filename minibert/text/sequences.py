@@ -10,7 +10,6 @@ from .tokenizer import Tokenizer
 
 LONG_MODES = ("head", "tail", "head-tail", "windows")
 HEAD_SHARE = 128 / 510  # of the room under "head-tail": 128 + 382 tokens, at BERT's full length
-FIRST_START = 1  # the position at which a sequence's first text starts
 NO_WORD = -1
 Ids = Sequence[int] | np.ndarray
 

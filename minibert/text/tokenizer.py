@@ -107,11 +107,6 @@ class Tokenizer(ABC):
             return self._locate_whole(valid(text))
         return Located.joined(self._stretches(valid(text)))
 
-    def encode_with_spans(self, text: str) -> tuple[np.ndarray, np.ndarray]:
-        """A text's ids [pieces]; and for each, where its whole word starts and ends in the text [pieces, 2]."""
-        located = self.locate(text)
-        return located.ids, located.spans
-
     def _parts_and_masks(self, text: str) -> Iterator[Located]:
         """The text before the first mask, that mask, the text up to the next one, and so on."""
         start = 0
