@@ -14,6 +14,7 @@ from ..runtime import Runtime
 from ..tasks.kinds import Kind
 from ..tasks.options import FitOptions
 from ..tasks.task import Objective
+from .linear_probe import start_as_probe, suits_probe
 from .models import TrainedHead
 from .recipe import skips_pooler
 from .start import Start
@@ -30,6 +31,10 @@ def network_to_train(
         if isinstance(network, ClassifierModel):
             network.pooling = options.head_pooling
         about_head = describe_kept_head(kept.task, task)
+    elif bias is None and suits_probe(start, objective, options):
+        network = _with_new_head(start, objective, options).to(runtime.device)
+        start_as_probe(network, objective, runtime)
+        about_head = "its head starts as a regression on the model's vectors"
     else:
         network = _with_new_head(start, objective, options)
         if bias is not None:
