@@ -10,7 +10,7 @@ import numpy as np
 from ..data.arrays import as_texts
 from ..data.rows import Split
 from ..errors import MinibertError, argument, one_voice, silent, some, tell
-from ..finetuning.splits import Given, stratified_dev
+from ..finetuning.splits import Given, dev_share, stratified_dev
 from ..runtime import Runtime
 from ..tasks.classification import Classification
 from ..tasks.distillation import Teacher
@@ -117,7 +117,7 @@ def _with_dev(task: Classification, rows: Split, options: DistillOptions) -> tup
     firsts: dict[Text, int] = {}
     copies = np.array([firsts.setdefault(text, row) for row, text in enumerate(rows.texts)], dtype=int)
     encoded, _ = task.labels.encode(rows.labels)
-    is_dev = stratified_dev(encoded, copies, options.dev_share, options.seed)
+    is_dev = stratified_dev(encoded, copies, dev_share(options, task, len(encoded)), options.seed)
 
     def picked(is_picked: np.ndarray) -> Split:
         places = np.flatnonzero(is_picked).tolist()

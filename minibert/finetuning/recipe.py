@@ -42,13 +42,13 @@ def options_to_choose(options: FitOptions, earlier: EarlierRun) -> list[str]:
     if earlier.required_settings:
         return earlier.required_settings.get("chosen", [])
     given = options.values()
-    return [name for name in RECIPE if name in given and given[name] is None]
+    return [name for name in (*RECIPE, "dev_share") if name in given and given[name] is None]
 
 
 def with_resumed_options(options: Options, earlier: EarlierRun) -> Options:
     """A resumed run keeps the values that were chosen when it began, whichever rule chose them."""
     given, begun = options.values(), earlier.required_settings
-    chosen = [*RECIPE, "warm_start", *begun.get("chosen", [])]
+    chosen = [*RECIPE, "warm_start", "dev_share", *begun.get("chosen", [])]
     names = [name for name in chosen if name in given and given[name] is None]
     return options.with_values({name: begun.get(name) for name in names})
 

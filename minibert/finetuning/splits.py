@@ -9,7 +9,7 @@ from ..checkpoint import migrations
 from ..data.arrays import as_weights
 from ..data.labels import Encoded
 from ..data.rows import Split
-from ..errors import MinibertError, argument, warn
+from ..errors import MinibertError, argument, tell, warn
 from ..tasks.options import FitOptions
 from ..tasks.task import Task
 from ..tasks.tokenized import TokenizedSplit, percent
@@ -18,6 +18,10 @@ from ..text.inputs import InputFormat
 from ..training.resuming import EarlierRun
 from .models import Columns, TrainedHead
 from .start import Start
+
+DEV_SHARE = 0.1
+# With under 20 rows for a label, dev would have one or two of them. They say little, and training misses them.
+ENOUGH_ROWS_PER_LABEL, ENOUGH_ROWS = 20, 1000
 
 
 class Given(NamedTuple):
@@ -126,7 +130,8 @@ def with_dev(splits: Splits, task: Task, options: FitOptions, earlier: EarlierRu
     whole = splits.train
     labels = [task.labels_in(target) for target in whole.truth().rows]
     copies = migrations.copies_as_begun(earlier.required_settings, first_copies(whole.text_hashes()))
-    is_dev = stratified_dev(labels, copies, options.dev_share, options.seed)
+    share = dev_share(options, task, task.worth_in_rows(whole.truth()))
+    is_dev = stratified_dev(labels, copies, share, options.seed)
     if is_dev.any():
         return Splits(whole.only(~is_dev), whole.only(is_dev), splits.test, whole.indices[is_dev])
 
@@ -135,6 +140,18 @@ def with_dev(splits: Splits, task: Task, options: FitOptions, earlier: EarlierRu
         remedy = f"give {argument('dev')}, or a larger {argument('dev_share')}"
         raise MinibertError(f"{argument(needing[0], getattr(options, needing[0]))} needs dev rows: {remedy}")
     return splits
+
+
+def dev_share(options: FitOptions, task: Task, rows: int) -> float:
+    """The share that is given; or else a tenth, unless every row is needed for training."""
+    if options.dev_share is not None:
+        return options.dev_share
+    has_rows_to_spare = rows >= min(ENOUGH_ROWS_PER_LABEL * len(task.names), ENOUGH_ROWS)
+    if has_rows_to_spare or options.warm_start or options.needing_dev():
+        return DEV_SHARE
+    remedy = f"for a score, give {argument('test')} or {argument('dev_share', DEV_SHARE)}"
+    tell(f"dev:     none, since the rows are too few to spare any; {remedy}", options.quiet)
+    return 0.0
 
 
 def first_copies(hashes: np.ndarray) -> np.ndarray:
