@@ -102,6 +102,8 @@ def _format_version(contents: Contents) -> int:
     """The oldest format that describes these contents, so that as many releases as possible open the folder."""
     if "inner_tags" in contents.minibert_section:  # A reader of format 2 would take each part of a word for an entity.
         return 3
+    if "added_labels" in contents.minibert_section:  # It would take their outputs for damage.
+        return 3
     head = contents.head
     has_newer_head = head is not None and (head.kind != "classify" or head.is_hidden)
     has_own_length = _default_length(contents) < contents.config.max_positions

@@ -88,12 +88,13 @@ def _coverage(task: Task, train: TokenizedSplit, kept: TrainedHead, labels: np.n
     counts = all_counts[labels]
     # To learn a new label the encoder must move far, and it takes more rows to hold the old ones in place.
     has_new_labels = len(task.names) > len(labels)
+    old_tokens = train.inputs.lengths()[train.indices].sum() * counts.sum() / max(1, all_counts.sum())
     if kept.summary:
         earlier = kept.summary.label_counts
         enough = np.minimum(PLENTY if has_new_labels else FEW, earlier / 2)
-    elif 0 < kept.epoch_tokens / 2 < train.inputs.lengths()[train.indices].sum():
-        earlier, enough = counts + 1, 0  # The rows are about as many as it learned from, so its rare labels are too.
-    else:
+    elif 0 < 0.8 * kept.epoch_tokens < old_tokens:  # These seem to be the earlier rows, so a rare label was rare then.
+        earlier, enough = counts + 1, 0
+    else:  # Nothing says how common each label was.
         earlier, enough = np.ones(len(labels)), PLENTY if has_new_labels else 0
 
     shares = earlier / earlier.sum()

@@ -56,7 +56,7 @@ def test_fit_gives_the_cpus_results(model, watch, job):
 @pytest.mark.parametrize("card", HALVES)
 def test_auto_is_fp16_on_an_old_device_and_bf16_with_flash_on_a_new_one(model, watch, card, monkeypatch):
     # Only training is watched here. The summary is made as predictions are, with the pooler in fp32.
-    monkeypatch.setattr("minibert.finetuning.summary.Summary.of", lambda *_: None)
+    monkeypatch.setattr("minibert.finetuning.head.Head.summarise", lambda *_: None)
     gpu.capability, _, dtype = HALVES[card]
     ours, plain = (
         small(model, device=device, precision=precision).fit(TEXTS, LABELS, on_step=watch)
