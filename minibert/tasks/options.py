@@ -28,8 +28,8 @@ class FitOptions(RunOptions):
     max_length: int | None = count(None, "Tokens in a sequence; by default the model's own limit, usually 512")
     head_lr: float | None = positive(None, "The output layer's rate; by default higher, the more so with many labels")
     metric: str | None = option(None, METRIC_HELP)  # Each task declares it again, with its own choices.
-    dev_share: float = option(
-        0.1, "The share cut off as dev if none is given; 0 keeps the last epoch", float, check_share
+    dev_share: float | None = option(
+        None, "The share cut off as dev if none is given; by default 0.1, or 0 with very few rows", float, check_share
     )
     patience: int | None = count(None, "Stop after this many epochs with no better dev score")
     dropout: float | None = option(None, "In place of all the model's own rates", float, check_share)
