@@ -26,6 +26,7 @@ SAMPLED_CHARACTERS = 20_000  # in all
 EXCERPT_LENGTH = 1_000  # characters of one text, at most
 SCRAP_LENGTH = 3  # A word is cut into scraps if its pieces have no more letters than this, on average.
 FEW_WORDS = 3  # So many odd words may be typos or jargon, and tell nothing of a text's language.
+ACRONYM_LENGTH = 4
 LARGE_VOCABULARY = 20_000  # A smaller one cuts the words of its own language into scraps too.
 NOT_PROSE = re.compile(r"[0-9@#/_\\]")  # in links, handles, hashtags, numbers and code
 # These are common in English of any kind, and are words of few other languages.
@@ -33,6 +34,7 @@ ENGLISH = frozenset(
     "the and of with from this that it its you your my they she his be have not but what when who how about would "  # noqa: SIM905
     "were been there which said vs cant dont please plz thx lol lmao omg idk tbh gonna".split()
 )
+VOWEL = re.compile("[aeiouy]", re.IGNORECASE)  # An English word without one is an abbreviation, such as "mln".
 MIN_ENGLISH_SHARE = 0.05  # of the words of an English text that are among those
 
 
@@ -128,7 +130,8 @@ def _excerpts(texts: Texts) -> Iterator[str]:
 
 
 def _is_english(text: str) -> bool:
-    words = text.lower().split()
+    """Numbers and lone punctuation marks are of no language, and so are not counted."""
+    words = [word.strip(string.punctuation) for word in text.lower().split() if any(map(str.isalpha, word))]
     return sum(map(ENGLISH.__contains__, words)) >= MIN_ENGLISH_SHARE * len(words)
 
 
@@ -136,7 +139,7 @@ def _is_unfamiliar(tokenizer: Tokenizer, word: str) -> bool:
     bare = word.strip(string.punctuation)
     if tokenizer.has_word(bare) or tokenizer.has_word(bare.lower()):
         return False
-    return bool(bare) and not NOT_PROSE.search(word)
+    return bool(VOWEL.search(bare)) and not NOT_PROSE.search(word)
 
 
 def _lost_share(tokenizer: Tokenizer, sample: Sample) -> float:
@@ -146,10 +149,14 @@ def _lost_share(tokenizer: Tokenizer, sample: Sample) -> float:
     counts = Counter(text[start:end] for start, end in word_spans(tokenizer, text))
     counts_scraps = _is_for_english(tokenizer)
     lost = Counter({word: count for word, count in counts.items() if _is_lost(tokenizer, word, counts_scraps)})
-    odd_words = [word for word in lost if not word.istitle()]  # The others may be names.
+    odd_words = [word for word in lost if not _may_be_a_name(word)]
     if len(odd_words) <= FEW_WORDS and not any(map(_has_foreign_letter, lost)):
         return 0.0
     return sample.share(lost.elements())
+
+
+def _may_be_a_name(word: str) -> bool:
+    return word.istitle() or (word.isupper() and len(word) <= ACRONYM_LENGTH)
 
 
 def _is_lost(tokenizer: Tokenizer, word: str, counts_scraps: bool) -> bool:

@@ -26,6 +26,8 @@ ENGLISH = [
     "Pt has dyspnea, hx of afib and copd, on warfarin and metoprolol, afebrile",
     "The restaurant is called 北京烤鸭, and it was the best meal of our whole trip.",
     "WHOLESALE PRICES SLUMP AMID WORRIES OVER TARIFFS",
+    "ACME LTD <ACML> LIFTS PAYOUT Qtly divs 12 cts vs 11 cts , net 4 mln dlrs , shr 9 pct",
+    "NHTSA , OSHA , FDIC , CFTC , NLRB sign accord",
     "",
 ]
 
