@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -133,6 +133,14 @@ class Labels:
                 raise MinibertError(f"the label matrix has no column for {some(lacking)} of the kept head: {remedy}")
         count = len(columns) if columns else width
         return Labels(list(range(count)), multi_label=True, matrix=True, columns=columns)
+
+    def renamed(self, names: list[str]) -> "Labels":
+        """The labels under the names that a user has given them in a saved model, if those are other names."""
+        if len(names) != len(self.classes) or names in (self.names, list(map(str, self.classes))):
+            return self
+        if len(set(map(label_key, names))) < len(names):
+            raise ValueError("two of its labels have one name")
+        return replace(self, columns=names) if self.matrix else replace(self, classes=list(names))
 
     @property
     def known_as(self) -> Sequence[Label]:

@@ -54,6 +54,8 @@ def saved_task(checkpoint: Checkpoint, head: Head, form: InputFormat) -> Classif
     labels = Labels(**ours.get("labels", {"classes": head.outputs, "multi_label": head.multi_label}))
     if labels.matrix:
         labels = replace(labels, columns=checkpoint.columns.get("label"))
+    if not form.per_label:
+        labels = labels.renamed(head.outputs)
     task = replace(_task_for(labels, form), words=ours.get("label_words", labels.names))
     added = tuple(ours.get("added_labels", ()))
     if isinstance(task, PerPair):
