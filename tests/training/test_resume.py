@@ -60,6 +60,35 @@ def test_a_resumed_run_ends_with_the_same_weights(unbroken, tmp_path, moment):
     assert files == ["config.json", *summary, "model.safetensors", "tokenizer_config.json", "vocab.txt"]
 
 
+TINY = "--model bert-tiny --epochs 2"
+WRITING = "minibert.data.new_files._locked"  # Its file is open, and has not yet been moved into place.
+KILLS = {
+    f"train ROWS {TINY} --out model": (STEP, 1),
+    f"post-train ROWS {TINY} --out model": (STEP, 1),
+    "distill SAVED ROWS --epochs 2 --copies 0 --out model": (STEP, 1),
+    "pretrain ROWS --epochs 2 --out model": (STEP, 1),
+    "predict SAVED ROWS --out answers.csv": (WRITING, 1),
+    "evaluate SAVED ROWS --report report.html": (WRITING, 1),
+    "embed ROWS --model SAVED --out vectors.npy": (WRITING, 1),
+    "inspect dog --model SAVED --out page.html": (WRITING, 1),
+    "probe ROWS --model SAVED --out probe.svg": (WRITING, 1),
+    "export SAVED --out graph": ("minibert.export.folder.write_graph", 1),
+}
+
+
+@pytest.mark.parametrize("command", KILLS)
+def test_after_a_kill_the_same_command_runs_and_leaves_only_its_result(command, cli, saved, tmp_path):
+    rows = [("text", "label"), *zip(*(column[::4] for column in examples()), strict=True)]
+    (out := tmp_path / "out").mkdir()
+    *words, name = command.split()
+    files = {"ROWS": write_csv(tmp_path / "rows.csv", rows), "SAVED": saved}
+    arguments = [*(files.get(word, word) for word in words), out / name, "--quiet"]
+    assert run(arguments, *KILLS[command], SIGKILL) == -SIGKILL
+    result = cli(*arguments)
+    assert result.status == 0, result.err
+    assert list(out.iterdir()) == [out / name] and not list(out.rglob(".*"))
+
+
 def stop(folder, at=14, **options):
     def on_step(step, tokens):
         if step == at:
