@@ -18,8 +18,8 @@ from minibert.cli.baseline import baseline, train_svm
 from minibert.cli.uncertainty import sampled_number_intervals
 from minibert.data.labels import Labels, labels_of
 from minibert.data.rows import Split
-from minibert.evaluation.intervals import label_intervals, number_intervals
 from minibert.finetuning.calibration import best_temperature
+from minibert.tasks.intervals import label_intervals, number_intervals
 from minibert.tasks.metrics import multi_label_scores, single_label_scores
 from minibert.tasks.multi_label import MultiLabel
 from minibert.tasks.regression import regression_scores
@@ -177,3 +177,29 @@ def test_a_column_that_a_late_row_of_json_brings_is_kept(saved, cli, tmp_path):
     assert (first["tags"], second["tags"], second["input_row"]) == ("", '{"a": [1]}', "9")
     last = json.loads((tmp_path / "a.jsonl").read_text().splitlines()[1])
     assert (last["row"], last["label"], last["text"], last["tags"]) == (2, "food", "rice", {"a": [1]})
+
+
+@pytest.mark.parametrize(
+    ("flags", "labels"),
+    [((), LABELS), (("--class-weights", "food=3"), LABELS), (("--task", "regress"), list(map(len, TEXTS)))],
+)
+def test_each_epochs_score_has_its_interval_and_so_has_the_json_of_evaluate(flags, labels, cli, tmp_path):
+    data = write_csv(tmp_path / "rows.csv", [("text", "label"), *zip(TEXTS[::4], labels[::4], strict=True)])
+    said = cli("train", data, "--dev", data, "--out", tmp_path / "m", "--model", "bert-tiny", "--epochs", 1, *flags).err
+    metric, *shown = re.search(r"epoch 1: .*dev (\w+) (\S+) \(95% interval (\S+) to (\S+)\)", said).groups()
+    score, low, high = map(float, shown)
+    assert low <= score <= high and low < high
+    if not metric.startswith("weighted"):  # Only training weighs the labels.
+        scores = json.loads(cli("evaluate", tmp_path / "m", data, "--json").out)
+        assert scores["intervals"][metric] == pytest.approx([low, high], abs=1e-3)
+
+
+def test_the_mlm_loss_has_its_interval_and_is_not_printed_for_a_few_sentences(cli, table, tmp_path, monkeypatch):
+    command = ("pretrain", table, "--out", tmp_path / "m", "--epochs", 1, "--hidden-size", 16, "--overwrite")
+    out = cli(*command).out
+    assert "5 held-out sentences are too few" in out and not re.search(r"\d\.\d{4}", out)
+    monkeypatch.setattr("minibert.tasks.masked_lm.HELD_OUT_SHARE", 0.5)
+    assert cli(*command).out.count("95% interval") == 2
+    result = json.loads(cli(*command, "--resume", "--json").out)
+    low, high = result["intervals"]["mlm_loss_after"]
+    assert low < result["mlm_loss_after"] < high < low + 1

@@ -5,6 +5,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -21,11 +22,13 @@ from ..errors import MinibertError, argument, check_share, tell, warn
 from ..finetuning.models import PretrainedModel
 from ..model.config import Config
 from ..model.heads import PretrainingModel, initialize
+from ..tasks.intervals import MIN_CASES, bootstrap_intervals
 from ..tasks.masked_lm import Corpus, MaskedExamples, MaskedLMOptions
 from ..text.coverage import can_read, lost_share, warn_if_unreadable
 from ..text.learning import learn_tokenizer
 from ..text.passages import cut_passages
-from ..text.wordpiece import MAX_WORD_LENGTH, Tokenizer
+from ..text.tokenizer import Tokenizer
+from ..text.wordpiece import MAX_WORD_LENGTH
 from ..training.options import count, option, positive, show_options
 from ..training.resuming import begin_run, find_earlier_run
 from ..training.run import Run, open_run
@@ -89,7 +92,8 @@ def post_train(
             raise MinibertError(f"{start.name} is a {family.title}, which has no NSP (next sentence) head: {remedy}")
         length, limit = checked.max_length, start.config.max_positions
         if length > limit:
-            raise MinibertError(f"{argument('max_length')} is {length}, but {start.name} reads {limit} at most")
+            cause = f"{argument('max_length')} is {length}, but {start.name} reads {limit} at most"
+            raise MinibertError(f"{cause}: use {argument('max_length', limit)}")
 
         earlier = find_earlier_run(run, start)
         documents = migrations.corpus_as_begun(earlier.required_settings, given, as_texts(exclude))
@@ -182,7 +186,7 @@ def _train(
     network = model.network.to(run.runtime.device)
     for part in examples.idle_parts:
         network.get_submodule(part).requires_grad_(False)
-    before = held_out.mean_loss(network, run.runtime)
+    before = held_out.mlm_losses(network, run.runtime)
 
     recipe = Recipe(options.epochs, options.batch_size, options.lr)
     snapshots = Snapshots(snapshot_every, model) if snapshot_every else None
@@ -192,15 +196,28 @@ def _train(
                 epoch = trainer.train_epoch()
                 trainer.end_epoch(epoch, model)
 
-        after = held_out.mean_loss(network, run.runtime)
-        if after > 1.5 * before:
-            remedy = f"lower {argument('lr')}"
-            warn(f"the held-out MLM loss rose from {before:.2f} to {after:.2f}, so the model got worse: {remedy}")
+        after = held_out.mlm_losses(network, run.runtime)
+        _warn_if_worse(before, after, model.config.vocab_size)
+        losses = {"mlm_loss_before": before, "mlm_loss_after": after}
         report = report | {"examples": examples.size, "held_out": held_out.size}
-        report |= {"mlm_loss_before": before, "mlm_loss_after": after}
+        report |= _means(losses)
         record = {"run": run.settings, "history": trainer.progress.history, "report": report, "finished": True}
+        if held_out.size >= MIN_CASES:
+            record["intervals"] = bootstrap_intervals(held_out.size, partial(_means, losses))
         run.save_model(replace(model, settings={"training": record}))
     return report
+
+
+def _means(losses: dict[str, np.ndarray], draws: np.ndarray | None = None) -> Report:
+    return {name: float(np.average(each, weights=draws)) for name, each in losses.items()}
+
+
+def _warn_if_worse(before: np.ndarray, after: np.ndarray, vocab_size: int) -> None:  # each [examples]
+    """On a few sentences a loss may rise by luck, but hardly above that of a blind guess."""
+    is_believable = len(after) >= MIN_CASES or after.mean() > np.log(vocab_size)
+    if is_believable and after.mean() > 1.5 * before.mean():
+        rise = f"the held-out MLM loss rose from {before.mean():.2f} to {after.mean():.2f}"
+        warn(f"{rise}, so the model got worse: lower {argument('lr')}")
 
 
 def _single_texts(texts: Any) -> list[str]:

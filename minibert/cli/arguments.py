@@ -54,10 +54,11 @@ def build_parser() -> Parser:
             add_group(subparser)
         return subparser.add_argument
 
-    summary = "fine-tune a classifier, a regressor, a tagger or a question answerer"
+    nouns = ", ".join(kind.noun for kind in CLI_KINDS.values())
+    summary = "fine-tune a model on labelled texts"
     options = partial(_training, [kind.options for kind in KINDS.values()])
     add = command("train", training.train, summary, _data, options, _files, _machine)
-    add("--task", choices=CLI_KINDS, help="a label (default) or a number per text, a tag per word, or an answer")
+    add("--task", choices=CLI_KINDS, help=f"what to train: {nouns} (default: what DATA suits, or else the first)")
     _held_out(add)
 
     add = command("evaluate", predicting.evaluate, "score a trained model", _folder, _data, _decision, _files, _machine)

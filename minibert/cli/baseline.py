@@ -11,9 +11,8 @@ from ..api.estimator import Estimator
 from ..data.labels import Labels
 from ..data.rows import Split, select
 from ..evaluation.baseline import LinearSVM, Texts, TfIdf, as_one_string, label_score
-from ..evaluation.intervals import Interval, share_interval
+from ..tasks.intervals import Interval, sampled_number_intervals, share_interval
 from ..tasks.regression import regression_scores
-from .uncertainty import sampled_number_intervals
 
 # These limits keep the baseline to seconds. It trains on fewer rows where they are passed, but never on part of a text.
 MAX_ROWS = 50_000

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..errors import is_speaking, printable
-from ..evaluation.intervals import MIN_CASES, Interval, independent_cases, per_label_intervals
 from ..evaluation.report.numbers import TITLES as REGRESSION_TITLES
+from ..tasks.intervals import MIN_CASES, Interval, independent_cases, per_label_intervals
 from ..text.by_hand import Tokenization
 from .streams import until_unread
 
@@ -141,7 +141,11 @@ def training(result: Result, metric: str) -> str:
 
 
 def post_training(result: Result) -> str:
-    losses = f"held-out MLM loss {result['mlm_loss_before']:.4f} before, and {result['mlm_loss_after']:.4f} after"
+    if result["held_out"] < MIN_CASES:
+        losses = _too_few(result["held_out"], "held-out sentence")
+    else:
+        before, after = (_with_interval(result, f"mlm_loss_{when}") for when in ("before", "after"))
+        losses = f"held-out MLM loss {before} before, and {after} after"
     return f"{losses}\nthe model is in {result['out']}"
 
 

@@ -18,10 +18,10 @@ from ..api.regressor import Regressor
 from ..api.tagger import Tagger
 from ..checkpoint.reading import Checkpoint
 from ..data.datasets import Dataset
-from ..data.predictions import Prediction
+from ..data.predictions import Layout, Prediction, row_per_text, row_per_word
 from ..data.rows import Row, Split
 from ..errors import MinibertError
-from ..evaluation.intervals import Interval
+from ..tasks.intervals import Interval
 from ..tasks.kinds import KINDS, saved_head
 from ..tasks.task import Scores
 from . import answers, baseline, uncertainty
@@ -42,6 +42,7 @@ class CliKind:
     records: Callable[..., Iterator[Prediction]] = answers.value_records
     # From one of those with its "text": what `predict` prints after the row's id.
     cells: Callable[[Prediction], list[str]] = answers.value_cells
+    layout: Layout = row_per_text  # of the table that `predict` writes
     # From (estimator, the rows that it was scored on, its scores): the 95% interval of each score that has one.
     intervals: Callable[..., dict[str, Interval]] = uncertainty.of_labels
     train_baseline: baseline.Trainer | None = None
@@ -114,6 +115,7 @@ CLI_KINDS = {
             read_texts=Reader.to_tag,
             records=answers.tag_records,
             cells=answers.tag_cells,
+            layout=row_per_word,
             suits=Reader.looks_tagged,
         ),
         CliKind(

@@ -39,8 +39,7 @@ def evaluate(args: Namespace) -> None:
         scores = report.scores
     else:
         scores = model.evaluate(*rows, **decision)
-    # The JSON is just what the estimator's `evaluate` gives, so only the tables for a person gain the intervals.
-    display.show(args, scores, lambda _: display.evaluation(kind.with_intervals(scores, model, rows)))
+    display.show(args, kind.with_intervals(scores, model, rows), display.evaluation)
 
 
 def model_and_data(args: Namespace, checkpoint: Checkpoint) -> tuple[Estimator, Split]:
@@ -72,7 +71,7 @@ def predict(args: Namespace) -> None:
     records = kind.records(model, (row.text for row in rows_ahead), **decision)
     predictions = _with_rows(records, rows)
     if args.out:
-        _write(predictions, args.out)
+        _write(predictions, args.out, kind)
         tell(f"wrote {args.out}", args.quiet)
         return
     with until_unread():
@@ -114,10 +113,10 @@ def _with_rows(records: Iterable[Prediction], rows: Iterable[Row]) -> Iterator[P
         yield {**identity, **record, "text": row.text, "cells": row.cells}
 
 
-def _write(predictions: Iterable[Prediction], name: str) -> None:
+def _write(predictions: Iterable[Prediction], name: str, kind: CliKind) -> None:
     with new_file(Path(name)) as file:
         if separator := SEPARATORS.get(_suffix(name)):
-            write_table(file, predictions, separator)
+            write_table(file, predictions, separator, kind.layout)
         else:
             write_jsonl(file, predictions)
 

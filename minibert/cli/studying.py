@@ -12,14 +12,14 @@ from ..data.pages import check_page
 from ..data.rows import Split
 from ..data.tables import SeveralLabels
 from ..errors import MinibertError
-from ..evaluation.intervals import share_interval
 from ..study.pictures import check_picture
+from ..tasks.intervals import share_interval
 from ..text.by_hand import step_by_step
 from ..text.coverage import warn_if_unreadable
 from . import display
 from .kinds import CLI_KINDS, kind_of_model, machine_options
 from .predicting import model_and_data
-from .sources import Reader, is_dataset
+from .sources import Reader, check_exists, is_dataset
 
 
 def tokenize(args: Namespace) -> None:
@@ -96,6 +96,7 @@ def _rows_to_probe(reader: Reader, name: str, split: str) -> Split:
     """A probe learns a tag for each word, or one label for each text."""
     if reader.args.tags or reader.looks_tagged(name):
         return CLI_KINDS["tag"].labelled(reader, name, split)
+    check_exists(name, reader.args)
     advice = "or, for a word and its tag on each line, give --tags"
     try:
         return CLI_KINDS["classify"].labelled(reader, name, split)

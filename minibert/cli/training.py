@@ -9,13 +9,14 @@ from typing import Any
 
 from ..api import distillation, pretraining
 from ..api.estimator import Estimator
+from ..checkpoint.outputs import holds_model
 from ..checkpoint.reading import Checkpoint
 from ..data.datasets import DATASETS, Dataset
 from ..data.rows import Split, select
 from ..errors import MinibertError, flag, is_speaking, one_voice
 from ..finetuning.models import TrainedHead
 from ..tasks.kinds import KINDS, saved_head
-from ..training.run import check_run_folder
+from ..training.run import check_run_folder, check_spared
 from . import display
 from .baseline import baseline
 from .default_model import model_for
@@ -27,7 +28,7 @@ Options = dict[str, Any]  # the values of flags, by the name of their option
 
 @one_voice()
 def train(args: Namespace) -> None:
-    check_run_folder(args.out, args.resume, args.overwrite)
+    _check_out(args)
     check_exists(args.data, args)
     start = _warm_start(args)
     kind = kind_to_train(args, start)
@@ -67,7 +68,7 @@ def train(args: Namespace) -> None:
 
 @one_voice()
 def distill(args: Namespace) -> None:
-    check_run_folder(args.out, args.resume, args.overwrite)
+    _check_out(args)
     teacher = Checkpoint(args.teacher)
     saved_head(teacher, wanted=KINDS["classify"])  # Any other model is refused before the data is read.
     kind = kind_of_model(teacher)
@@ -99,7 +100,7 @@ def pretrain(args: Namespace) -> None:
 
 @one_voice()
 def _train_on_corpus(function: Callable[..., display.Result], args: Namespace, has_start: bool) -> None:
-    check_run_folder(args.out, args.resume, args.overwrite)
+    _check_out(args)
     reader = Reader(args)
     texts: Iterable[Any] = (row.text for row in reader.rows(args.data, "train", "dev"))
     excluded_names = [args.exclude] if args.exclude else []
@@ -111,7 +112,18 @@ def _train_on_corpus(function: Callable[..., display.Result], args: Namespace, h
         texts = list(texts)
         options |= model_for(texts, args)
     result = function(texts, **options, on_step=reader.tell_columns)
-    display.show(args, result | {"out": args.out}, display.post_training)
+    if is_speaking():
+        intervals = _saved_model(args.out).minibert_section["training"].get("intervals", {})
+        display.show(args, result | {"intervals": intervals, "out": args.out}, display.post_training)
+
+
+def _check_out(args: Namespace) -> None:
+    """The starting model's folder is refused first, since --overwrite is no remedy there."""
+    for name, what in (("model", "the folder of --model"), ("teacher", "the teacher's folder")):
+        folder = Path(getattr(args, name, "")).expanduser()
+        if name in args and holds_model(folder):
+            check_spared(args.out, folder, what)
+    check_run_folder(args.out, args.resume, args.overwrite)
 
 
 def _estimator_options(args: Namespace, kind: CliKind) -> Options:
@@ -175,8 +187,11 @@ def _dev_and_test(
 
 def _usual_metric(kind: CliKind, out: str) -> str:
     """The metric that the trained model's `score` gives. Its folder says which task it has."""
-    checkpoint = Checkpoint(Path(out).expanduser().absolute())
-    return TrainedHead.read(checkpoint, KINDS[kind.name]).task.usual_metric
+    return TrainedHead.read(_saved_model(out), KINDS[kind.name]).task.usual_metric
+
+
+def _saved_model(out: str) -> Checkpoint:
+    return Checkpoint(Path(out).expanduser().absolute())
 
 
 def _training_result(

@@ -4,17 +4,18 @@ import csv
 import json
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TextIO
 
 FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 PLAIN_NUMBER = re.compile(r"[+-]?[.,]?\d+([.,]\d+)*([eE][+-]?\d+)?%?")
-ANSWER_KEYS = ("label", "labels", "value", "answered", "answer", "start", "end", "score")
+NOT_THE_ANSWER = ("row", "id", "scores", "text", "cells")
 RESERVED_NAMES = ("id", "entities")  # These are ours even in a row that lacks them.
 
 # A row's number as "row", perhaps its "id", the model's answer under the task's own keys, its "text" and its "cells".
 Prediction = dict[str, Any]
 Record = dict[str, object]  # one row of the output
+Layout = Callable[[Prediction], list[Record]]  # the rows of a table that one prediction takes
 
 
 def write_jsonl(file: TextIO, predictions: Iterable[Prediction]) -> None:
@@ -24,13 +25,12 @@ def write_jsonl(file: TextIO, predictions: Iterable[Prediction]) -> None:
         print(json.dumps(record, default=str), file=file)
 
 
-def write_table(file: TextIO, predictions: Iterable[Prediction], separator: str) -> None:
+def write_table(file: TextIO, predictions: Iterable[Prediction], separator: str, layout: Layout) -> None:
     """The rows wait on disk until the header is known, since a late row of JSON input may bring a new column."""
     header: dict[str, None] = {}  # an ordered set
     with tempfile.TemporaryFile("w+", encoding="utf-8") as waiting:
         for prediction in predictions:
-            answers = _word_answers(prediction) if "tags" in prediction else [_text_answer(prediction)]
-            for place, answer in enumerate(answers):
+            for place, answer in enumerate(layout(prediction)):
                 ours = {"row": prediction["row"], "id": prediction.get("id"), **answer}
                 # On every word's row, the input's cells would make the output grow with the square of a text's length.
                 record = _with_input_cells(ours, prediction) if place == 0 else ours
@@ -46,9 +46,9 @@ def write_table(file: TextIO, predictions: Iterable[Prediction], separator: str)
             writer.writerow([_as_cell(record.get(name)) for name in header])
 
 
-def _text_answer(prediction: Prediction) -> Record:
+def row_per_text(prediction: Prediction) -> list[Record]:
     """The cells for a text that has one answer: that answer, any score for each label, and the text."""
-    answer: Record = {key: prediction[key] for key in ANSWER_KEYS if key in prediction}
+    answer: Record = {key: value for key, value in prediction.items() if key not in NOT_THE_ANSWER}
     if "labels" in answer:
         answer["labels"] = ", ".join(map(str, prediction["labels"] or ()))
     for name, score in prediction.get("scores", {}).items():
@@ -57,10 +57,10 @@ def _text_answer(prediction: Prediction) -> Record:
         answer["text"] = prediction["text"]
     else:
         answer["text"], answer["pair"] = prediction["text"]
-    return answer
+    return [answer]
 
 
-def _word_answers(prediction: Prediction) -> list[Record]:
+def row_per_word(prediction: Prediction) -> list[Record]:
     """A tagger's cells, with a row for each word. A text with no words still has one row."""
     if not prediction["words"]:
         return [{"word": None, "tag": None, "score": None}]

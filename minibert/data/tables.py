@@ -126,7 +126,8 @@ def _read(source: Source) -> Iterator[Row]:
         file_format = OTHER_SUFFIXES.get(source.format_or_suffix, source.format_or_suffix)
 
     if file_format in conll.SUFFIXES:
-        raise FlagError(f"{source.name} holds a tag for each word, and so is for a tagger: use --task tag")
+        remedy = "use --task tag" if source.columns.labelled else "here, give a file with a text on each line"
+        raise FlagError(f"{source.name} holds a tag for each word, and so is for a tagger: {remedy}")
     if file_format in FILE_READERS:
         return FILE_READERS[file_format](source)
     lines = read_lines(source.path, source.encoding)

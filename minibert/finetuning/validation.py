@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..tasks.kinds import KINDS
 from ..tasks.options import FitOptions
 from ..tasks.task import Objective, Scores, Task
 from ..tasks.tokenized import TokenizedSplit
@@ -62,5 +63,8 @@ class Validation:
         truth = objective.dev_truth(self.dev)
         task = objective.tuned_task(logits, truth)
         scores = task.evaluate([logits], truth)
-        dev_score = DevScore(scores[self.early_stopping.metric], objective.dev_loss(self.dev, outputs))
+        metric = self.early_stopping.metric
+        is_shown = not (self.early_stopping.keeps_last or self.run.options.quiet)
+        interval = KINDS[task.kind].intervals(task, logits, truth, scores).get(metric) if is_shown else None
+        dev_score = DevScore(scores[metric], objective.dev_loss(self.dev, outputs), interval)
         return Validated(task, scores, dev_score)

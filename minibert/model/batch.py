@@ -35,8 +35,8 @@ class Batch(NamedTuple):
         return Batch(
             ids=torch.from_numpy(np.concatenate([ids for ids, _ in sequences])).long(),
             segments=torch.from_numpy(np.concatenate([segments for _, segments in sequences])).long(),
-            positions=torch.from_numpy(np.arange(len(owners)) - offsets[owners]),
-            owners=torch.from_numpy(owners),
+            positions=torch.from_numpy(np.arange(len(owners)) - offsets[owners]).long(),
+            owners=torch.from_numpy(owners).long(),
             offsets=torch.from_numpy(offsets).int(),
             lengths=lengths,
             longest=max(lengths),

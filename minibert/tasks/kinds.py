@@ -10,6 +10,7 @@ from ..data.rows import Split
 from ..errors import in_command
 from . import answering, classifier_kind, regression, tagging
 from .classification import ClassifierOptions
+from .intervals import Interval, from_counts, from_errors
 from .options import FitOptions
 from .task import Objective, Task, UnsuitableHead
 from .tokenized import TokenizedSplit
@@ -29,6 +30,8 @@ class Kind(NamedTuple):
     # With (options, labels): refuses labels that are plainly meant for another kind. Only a new head is checked.
     check_labels: Callable[[Any, Any], None] | None = None
     objective: Callable[..., Objective] = training_objective
+    # From (task, logits, truth, the scores that they give): the 95% interval of each score that has one.
+    intervals: Callable[..., dict[str, Interval]] = from_counts
 
     @property
     def noun(self) -> str:
@@ -44,7 +47,9 @@ KINDS = {
         classifier_kind.saved_task,
         classifier_kind.check_labels,
     ),
-    "regress": Kind("Regressor", regression.RegressorOptions, regression.new_task, regression.saved_task),
+    "regress": Kind(
+        "Regressor", regression.RegressorOptions, regression.new_task, regression.saved_task, intervals=from_errors
+    ),
     "tag": Kind("Tagger", tagging.TaggerOptions, tagging.new_task, tagging.saved_task),
     "answer": Kind("QuestionAnswerer", answering.AnswererOptions, answering.new_task, answering.saved_task),
 }

@@ -22,7 +22,7 @@ from ..text.masking import IS_NEXT, mask_tokens, pick_second
 from ..text.passages import split_sentences
 from ..text.sequences import join_cut
 from ..text.store import TokenStore
-from ..text.wordpiece import Tokenizer
+from ..text.tokenizer import Tokenizer
 from ..training.examples import Example
 from ..training.options import RunOptions, choice, count
 
@@ -152,6 +152,12 @@ class MaskedExamples:
         return Example([masked], MaskedTarget(positions, tokens.ids[positions], nsp_label))
 
     def loss(self, model: nn.Module, examples: list[Example]) -> Tensor:
+        token_losses, nsp_loss = self._losses(model, examples)
+        mlm_loss = token_losses.sum() / len(examples)
+        return mlm_loss + nsp_loss if self.has_nsp else mlm_loss
+
+    def _losses(self, model: nn.Module, examples: list[Example]) -> tuple[Tensor, Tensor]:
+        """Each masked token's part of its example's MLM loss, and the mean NSP loss."""
         device = next(model.parameters()).device
         batch = Batch.pack([example.sequences[0] for example in examples])
         targets: list[MaskedTarget] = [example.target for example in examples]
@@ -161,23 +167,23 @@ class MaskedExamples:
 
         starts = batch.first_rows.tolist()
         masked_rows = joined(start + target.positions for start, target in zip(starts, targets, strict=True))
-        right_ids = joined(target.ids for target in targets)
+        right_ids = joined(target.ids for target in targets).long()
         # Algorithm 2 averages over examples, so each one's masked tokens share a weight of 1.
         weights = joined(np.full(len(target.ids), 1 / len(target.ids), np.float32) for target in targets)
-        nsp_labels = joined(np.array([target.nsp_label]) for target in targets)
+        nsp_labels = joined(np.array([target.nsp_label]) for target in targets).long()
 
         mlm_logits, nsp_logits = model(batch.to(device), masked_rows)  # [masked, vocab] and [examples, 2]
-        loss = (F.cross_entropy(mlm_logits.float(), right_ids, reduction="none") * weights).sum() / len(examples)
-        if self.has_nsp:
-            loss = loss + F.cross_entropy(nsp_logits.float(), nsp_labels)
-        return loss
+        token_losses = F.cross_entropy(mlm_logits.float(), right_ids, reduction="none") * weights  # [masked]
+        return token_losses, F.cross_entropy(nsp_logits.float(), nsp_labels)
 
-    def mean_loss(self, network: PretrainingModel, runtime: Runtime) -> float:
-        """The loss over all examples. Every call draws the same masks, so that two results can be compared."""
+    def mlm_losses(self, network: PretrainingModel, runtime: Runtime) -> np.ndarray:  # [examples]
+        """Every call draws the same masks, so that two results can be compared."""
         rng = np.random.default_rng(0)
-        total = 0.0
+        losses = []
         with predicting(network, runtime) as fast:
             for keys in np.array_split(self.keys, math.ceil(self.size / SCORED_AT_ONCE)):
                 examples = sorted((self.example(key, rng) for key in keys), key=lambda example: example.length)
-                total += float(self.loss(fast, examples)) * len(examples)
-        return total / self.size
+                token_losses, _ = self._losses(fast, examples)
+                counts = [len(example.target.ids) for example in examples]
+                losses += [float(part.sum()) for part in token_losses.cpu().split(counts)]
+        return np.array(losses)

@@ -169,7 +169,8 @@ def _settle_pairs(form: InputFormat, texts: Sequence[Text]) -> InputFormat:
             raise MinibertError("some rows are single texts and others are pairs: give one kind at a time")
         return replace(form, pairs=has_pairs)
     if has_pairs and not form.pairs:
-        raise MinibertError("this model reads a single text in every row, and not a pair")
+        remedy = "give no second one, or name the one with --text-column" if in_command.get() else "give strings"
+        raise MinibertError(f"this model reads a single text in every row, and not a pair: {remedy}")
     if has_singles and form.pairs:
         remedy = "name the second with --pair-column, or --pair" if in_command.get() else "give (first, second)"
         raise MinibertError(f"this model reads a pair of texts in every row: {remedy}")

@@ -118,12 +118,14 @@ class Meter:
         progress.loss_sum, progress.tokens, progress.seconds = 0.0, 0, 0.0
         return epoch
 
-    def report(self, epoch: Epoch, metric: str | None) -> None:
+    def report(self, epoch: Epoch, metric: str | None, interval: tuple[float, float] | None) -> None:
         line = f"epoch {epoch['epoch']}: loss {epoch['loss']:.4f}"
         if epoch["tokens"]:  # A head that is trained alone reads none.
             line += f", {epoch['tokens'] / epoch['seconds']:,.0f} tokens/s"
         if metric and epoch["dev_score"] is not None:
             line += f", dev {metric} {epoch['dev_score']:.4f}"
+            if interval:
+                line += f" (95% interval {interval[0]:.4f} to {interval[1]:.4f})"
         self._say(line)
 
     def close(self) -> None:

@@ -36,6 +36,7 @@ class Recipe(NamedTuple):
 class DevScore(NamedTuple):
     score: float
     loss: float
+    interval: tuple[float, float] | None = None  # of the score, for the line that shows it
 
 
 class Snapshots(NamedTuple):
@@ -136,14 +137,15 @@ class Trainer:
         if dev:
             if not math.isfinite(dev.score):
                 raise progress.divergence()
-            epoch["dev_score"], epoch["dev_loss"] = dev
+            epoch["dev_score"], epoch["dev_loss"] = dev.score, dev.loss
         is_first = not progress.history
         is_best = is_first or self.early_stopping.is_better(epoch, progress.history[progress.best_epoch - 1])
         progress.history.append(epoch)
         if self.is_done() and progress.bad_steps == progress.step:
             raise MinibertError(f"every update overflowed, so nothing was learned: use {argument('precision', 'fp32')}")
         # Dev rows that are too few to choose an epoch would only mislead with a score after each.
-        self.meter.report(epoch, None if self.early_stopping.keeps_last else self.early_stopping.metric)
+        metric = None if self.early_stopping.keeps_last else self.early_stopping.metric
+        self.meter.report(epoch, metric, dev.interval if dev else None)
         if is_best:
             progress.best_epoch = epoch["epoch"]
             self.state.best = {}  # The network itself holds the best weights now.

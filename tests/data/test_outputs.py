@@ -7,7 +7,7 @@ import pytest
 
 from minibert import MinibertError
 from minibert.data.new_files import check_new_file, new_binary_file, new_file
-from minibert.data.predictions import write_table
+from minibert.data.predictions import row_per_text, row_per_word, write_table
 
 
 def write(path, text="new"):
@@ -72,7 +72,9 @@ def test_the_longest_name(tmp_path):
 
 def test_no_label_makes_a_formula_of_a_header_cell():
     labels, file = ["=1+1", "a,=2", "b\n@c"], io.StringIO()
-    write_table(file, [{"row": 1, "label": "=1+1", "scores": dict.fromkeys(labels, 0.5), "text": "tea"}], ",")
+    write_table(
+        file, [{"row": 1, "label": "=1+1", "scores": dict.fromkeys(labels, 0.5), "text": "tea"}], ",", row_per_text
+    )
     header, row = csv.reader(io.StringIO(file.getvalue()))
     assert header[3:6] == [f"score_{label}" for label in labels] and row[2] == "'=1+1"
 
@@ -89,6 +91,6 @@ def test_a_taggers_table_has_the_inputs_cells_once():
     words, file = ["word"] * 500, io.StringIO()
     text = " ".join(words)
     answer = {"words": words, "tags": ["O"] * 500, "scores": [1.0] * 500}
-    write_table(file, [{"row": 1, **answer, "text": text, "cells": {"body": text, "tokens": words}}], ",")
+    write_table(file, [{"row": 1, **answer, "text": text, "cells": {"body": text, "tokens": words}}], ",", row_per_word)
     rows = list(csv.DictReader(io.StringIO(file.getvalue())))
     assert [row["body"] for row in rows] == [text, *[""] * 499] and len(file.getvalue()) < 10 * len(text)

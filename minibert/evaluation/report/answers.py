@@ -4,7 +4,7 @@ import numpy as np
 
 from ...data.pages import shorten
 from ...tasks.answering import Judged
-from ..intervals import share_interval
+from ...tasks.intervals import share_interval
 from .mistakes import MAX_MISTAKES
 from .page import MAX_QUOTED_CHARACTERS, Html, Section, section, table, tag
 

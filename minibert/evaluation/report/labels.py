@@ -6,9 +6,9 @@ import numpy as np
 
 from ...data.labels import Encoded
 from ...tasks.entities import Found
+from ...tasks.intervals import bootstrap_intervals, wilson_interval
 from ...tasks.metrics import Counts
 from ...tasks.task import Scores
-from ..intervals import bootstrap_intervals, wilson_interval
 from .cases import Cases
 from .mistakes import confusion_matrix, confusions_per_label, most_confident_mistakes
 from .page import Html, Section, section, table, tag

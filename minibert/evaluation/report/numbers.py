@@ -3,10 +3,10 @@
 import numpy as np
 
 from ...data.rows import Text
+from ...tasks.intervals import number_intervals
 from ...tasks.regression import Regression
 from ...tasks.task import Scores
 from ...tasks.tokenized import Truth
-from ..intervals import number_intervals
 from .mistakes import MAX_MISTAKES
 from .page import Section, quotation, section, table, tag
 

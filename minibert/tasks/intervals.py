@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ..tasks.regression import regression_scores
-from ..tasks.task import Scores
+from .regression import Regression, regression_scores
+from .task import Scores, Task
+from .tokenized import Truth
 
 Z = 1.959964  # 95% of a normal distribution lies within this many standard deviations of its mean
 RESAMPLES = 500
+MAX_RESAMPLED_ROWS = 2000
 MIN_CASES = 8  # With fewer, even a perfect score has an interval that spans over a third of the scale.
 WORDS_PER_CASE = 20  # A sentence's words are right or wrong together, but a long document is more than one case.
 
@@ -61,6 +63,19 @@ def number_intervals(predicted: np.ndarray, true: np.ndarray) -> dict[str, Inter
     return bootstrap_intervals(len(true), measure)
 
 
+def sampled_number_intervals(
+    predict: Callable[[np.ndarray], np.ndarray], true: np.ndarray, scores: Scores
+) -> dict[str, Interval]:
+    """Of very many rows only a sample is resampled. An interval narrows with the square root of the number of rows."""
+    sample = np.sort(np.random.default_rng(0).permutation(len(true))[:MAX_RESAMPLED_ROWS])
+    intervals = number_intervals(predict(sample), true[sample])
+    if len(sample) == len(true):
+        return intervals
+    narrowing = math.sqrt(len(sample) / len(true))
+    margins = {name: (high - low) / 2 * narrowing for name, (low, high) in intervals.items() if name in scores}
+    return {name: (scores[name] - margin, scores[name] + margin) for name, margin in margins.items()}
+
+
 def independent_cases(scores: Scores) -> float:
     """How many independent cases these scores rest on: the texts, or the sentences of a tagger's long ones."""
     return max(scores["rows"], scores.get("words", 0) / WORDS_PER_CASE)
@@ -80,6 +95,7 @@ def label_intervals(scores: Scores) -> dict[str, Interval]:
         # A mean over the labels varies as a share of this many cases does, since rare labels count as much as any.
         macro_cases = len(supports) ** 2 / sum(1 / support for support in supports) if supports else 0
         cases |= dict.fromkeys(("macro_f1", "macro_precision", "macro_recall"), macro_cases)
+        cases |= dict.fromkeys(("weighted_accuracy", "weighted_micro_f1"), macro_cases)  # Weights favour rare labels.
         cases["micro_f1"] = sum(supports)
     if "per_entity" in scores:
         support = sum(each["support"] for each in scores["per_entity"].values())
@@ -88,6 +104,14 @@ def label_intervals(scores: Scores) -> dict[str, Interval]:
         cases["string_entity_f1"] = cases["entity_f1"]
     given = [name for name in cases if scores.get(name) is not None]
     return {name: share_interval(scores[name], min(cases[name], most)) for name in given}
+
+
+def from_counts(_task: Task, _logits: np.ndarray, _truth: Truth, scores: Scores) -> dict[str, Interval]:
+    return label_intervals(scores)
+
+
+def from_errors(task: Regression, logits: np.ndarray, truth: Truth, scores: Scores) -> dict[str, Interval]:
+    return sampled_number_intervals(lambda rows: task.values(logits[rows]), np.ravel(truth.rows), scores)
 
 
 def per_label_intervals(label: Scores, most: float) -> dict[str, Interval]:
