@@ -280,6 +280,8 @@ class Objective(ABC, Generic[AnyTask]):
     ) -> Tensor:
         """`row_losses`, for targets that are still on the host."""
         target_tensor = send(torch.from_numpy(np.array(targets)), outputs.device)
+        if not target_tensor.is_floating_point():  # On Windows NumPy 1 gives int32, which PyTorch's losses refuse.
+            target_tensor = target_tensor.long()
         weight_tensor = send(torch.from_numpy(np.array(weights, dtype=np.float32)), outputs.device)
         return self.row_losses(outputs.float(), target_tensor, weight_tensor)
 
