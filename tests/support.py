@@ -65,6 +65,18 @@ def tagged_examples():
     return sentences, tags
 
 
+def questions():
+    """Pairs of (question, context), and each one's span. Every third has no answer."""
+    pairs, spans = [], []
+    for number in range(16):
+        animal, city = THINGS["animal"][number % 8], THINGS["city"][(number + number // 8) % 8]
+        context = f"Her {animal} lives in {city} now." if number % 2 == 0 else f"In {city} she saw a {animal}."
+        for kind, answer in (("animal", animal), ("city", city), ("food", None)):
+            pairs.append((f"Which {kind}?", context))
+            spans.append(answer and (context.index(answer), context.index(answer) + len(answer)))
+    return pairs, spans
+
+
 def tiny(**options):
     return Classifier(**FAST | options)
 

@@ -18,20 +18,7 @@ from minibert.tasks.answering import Answering, answer_places
 from minibert.text.inputs import InputFormat
 from minibert.text.question_inputs import QuestionInputs
 from tests.families import FAMILIES
-from tests.support import FAST, THINGS, flat_weights, write_csv
-
-
-def questions():
-    """Pairs of (question, context), and each one's span. Every third has no answer."""
-    pairs, spans = [], []
-    for number in range(16):
-        animal, city = THINGS["animal"][number % 8], THINGS["city"][(number + number // 8) % 8]
-        context = f"Her {animal} lives in {city} now." if number % 2 == 0 else f"In {city} she saw a {animal}."
-        for kind, answer in (("animal", animal), ("city", city), ("food", None)):
-            pairs.append((f"Which {kind}?", context))
-            spans.append(answer and (context.index(answer), context.index(answer) + len(answer)))
-    return pairs, spans
-
+from tests.support import FAST, THINGS, flat_weights, questions, write_csv
 
 PAIRS, SPANS = questions()
 TOKENIZER = Checkpoint("bert-tiny").tokenizer
@@ -120,6 +107,7 @@ def test_it_learns_to_answer_and_to_abstain_in_any_window(answerer):
     assert spans_of(answerer.predict(PAIRS)) == SPANS
     assert spans_of(answerer.predict(LATE_PAIRS[::10])) == LATE_SPANS[::10]
     assert answerer.predict([("Which city?", " ")])[0][:3] == ("", 0, 0) and answerer.predict([]) == []
+    assert np.concatenate([answerer.predict(PAIRS[:1])] * 2)[1].text == "dog"  # as cross_val_predict joins them
     if has_onednn():
         assert spans_of(answerer.set_params(precision="int8").predict(PAIRS)) == SPANS
         answerer.set_params(precision="fp32")
@@ -200,6 +188,8 @@ def test_a_model_of_someone_elses_abstains_only_if_it_was_trained_to():
     model = QuestionAnswerer.load("distilbert/distilbert-base-cased-distilled-squad", precision="fp32")
     pair = ("Who wrote the notes?", "In 1843, Ada Lovelace wrote notes on the engine.")
     assert model.predict([pair])[0][:3] == ("Ada Lovelace", 9, 21)
+    with pytest.raises(MinibertError, match="one window, of 384 tokens"):
+        model.trace("Who?", "Ada " * 400)
     model.network.classifier.register_forward_hook(lambda _, __, logits: logits.index_fill(0, torch.tensor(0), 99))
     assert model.predict([pair])[0].text == "Ada Lovelace"
 
@@ -227,7 +217,7 @@ def test_the_commands(cli, answerer, folder, tmp_path):
     rows = [(*pair, answer) for pair, answer in zip(PAIRS, answers, strict=True)]
     data = write_csv(tmp_path / "rows.csv", [("question", "context", "answer"), *rows[:12]])
     trained = cli("train", data, "--model", folder, "--epochs", 1, "--test", data, "--out", tmp_path / "model")
-    assert "its head is kept" in trained.err and "exact match  1.0000" in trained.out
+    assert "its head is kept" in trained.err and "exact match  1.0000  (95% interval 0.7575 to" in trained.out
 
     assert json.loads(cli("evaluate", folder, data, "--json").out) == {"rows": 12, "exact_match": 1, "f1": 1}
     assert cli("predict", folder, data, "--out", tmp_path / "out.csv").status == 0

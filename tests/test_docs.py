@@ -72,6 +72,14 @@ def test_numbers_and_tags(capsys):
     assert names["regressor"].dev_scores_["spearman"] > 0.5 and "London LOC 22 28" in capsys.readouterr().out
 
 
+def test_questions(capsys):
+    names = {}
+    exec(blocks("questions.md", "python"), names)
+    found, none = capsys.readouterr().out.splitlines()[:2]
+    assert found.startswith("'Ada Lovelace' 9 21 ") and none.startswith("'' 0 0 ")
+    assert names["answerer"].score(names["pairs"], names["spans"]) == 1
+
+
 def test_the_tour_with_bert_base():
     torch.manual_seed(0)
     names = {}

@@ -31,6 +31,13 @@ UNANSWERABLE = [
 SURE = 0.5
 
 
+class Answers(list[Answer]):
+    """NumPy takes each as one item, and not as four strings. scikit-learn joins its folds' answers that way."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.fromiter(self, object, len(self))
+
+
 class QuestionAnswerer(Estimator[Answering], kind="answer"):
     """Fine-tunes BERT to find a question's answer in a context of any length. `score` is SQuAD's F1, from 0 to 1.
 
@@ -58,7 +65,7 @@ class QuestionAnswerer(Estimator[Answering], kind="answer"):
 
         `text` is `context[start:end]`. A model that was trained on questions with no answer may leave it empty.
         """
-        return list(self.stream(as_texts(texts)))
+        return Answers(self.stream(as_texts(texts)))
 
     def stream(self, texts: Iterable[Any]) -> Iterator[Answer]:
         """The answer to each (question, context), in order. It reads a few thousand ahead."""

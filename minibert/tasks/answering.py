@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
@@ -215,11 +216,13 @@ def best_span(window: Window, logits: np.ndarray, max_tokens: int) -> tuple[int,
     places = window.places()  # [pieces]
     if len(places) == 0:
         return None
-    totals = logits[places, 0][:, None] + logits[places, 1][None, :]  # [pieces, pieces] by start and by end
-    lengths = places[None, :] - places[:, None] + 1
-    totals[(lengths < 1) | (lengths > max_tokens)] = -np.inf
-    first, last = np.unravel_index(totals.argmax(), totals.shape)
-    return int(places[first]), int(places[last])
+    max_tokens = min(max_tokens, len(logits))
+    allowed = np.full((len(logits) + max_tokens - 1, 2), -np.inf, np.float32)  # with room for the last start's ends
+    allowed[places] = logits[places]
+    ends = sliding_window_view(allowed[:, 1], max_tokens)  # [length, max_tokens] the ends that each start may have
+    totals = allowed[: len(logits), :1] + ends
+    first, further = divmod(int(totals.argmax()), max_tokens)
+    return first, first + further
 
 
 class SpanCrossEntropy(Objective[Answering]):
@@ -238,7 +241,7 @@ class SpanCrossEntropy(Objective[Answering]):
         task = replace(self.task, max_answer_tokens=max(self.task.max_answer_tokens, longest))
         if () in self.split.truth().rows:
             task = replace(task, may_abstain=True)
-        return replace(self, task=task)
+        return SpanCrossEntropy(task, self.split)
 
     def describe(self) -> str:
         targets = self.split.truth().rows

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from minibert import Bert, Classifier, MinibertError, MinibertWarning
+from minibert import Bert, Classifier, MinibertError, MinibertWarning, QuestionAnswerer
 from minibert.study.page import render
 from minibert.study.reading import Reading
 from minibert.study.trace import Trace
 from minibert.text.inputs import InputFormat, Inputs
-from tests.support import examples, tiny
+from tests.support import FAST, examples, tiny
 
 MARKUP = "</script><b>loud</b> & {{data}} <!--"
 CAT = "the cat sat on the [MASK] ."
@@ -225,3 +225,14 @@ def test_of_several_windows_the_page_shows_the_one_that_adds_most(show):
     assert f"“{model.predict([text])[0]}”" in tab.inner_text("#answer") and tab.inner_text("dd") == text
     assert re.search("reads 3 windows.* window 3,", tab.inner_text("#notes")) and not tab.locator("del").count()
     assert tab.inner_text(".shown").split() == tab.locator("#tokens button").all_text_contents()[1:-1]
+
+
+def test_a_question_answerers_page_shows_the_window_of_its_answer(show):
+    pair = ("Who left?", "It rained all day. " * 6 + "Then <b>Ada</b> left.")
+    start = pair[1].index("<b>")
+    model = QuestionAnswerer(**FAST | {"epochs": 12}, max_length=24).fit([pair], [(start, start + 6)])
+    tab = show(model.inspect(*pair).html)
+    assert tab.inner_text("#answer").startswith("The model answers “<b>Ada”") and "window 3," in tab.inner_text(
+        "#notes"
+    )
+    assert "ada" in tab.locator("#tokens button").all_text_contents()

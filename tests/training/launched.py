@@ -14,10 +14,10 @@ from unittest import mock
 
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 
-from minibert import Regressor, Tagger
+from minibert import QuestionAnswerer, Regressor, Tagger
 from minibert.cli.main import main
 from minibert.training.processes import Processes
-from tests.support import FAST, examples, tagged_examples, tiny
+from tests.support import FAST, examples, questions, tagged_examples, tiny
 
 TEXTS, LABELS = examples()
 NINE = TEXTS[::11], LABELS[::11]
@@ -29,10 +29,11 @@ def fit_nine_rows(out=None):
     return model, [model.evaluate(NINE[0][:rows], NINE[1][:rows]) for rows in (5, 1)]
 
 
-def fit_numbers_and_tags(folder):
+def fit_other_kinds(folder):
     options = FAST | {"epochs": 1, "dropout": 0.0}
     Regressor(**options).fit(TEXTS, list(map(len, TEXTS)), out=folder / "numbers")
     Tagger(**options, max_length=8).fit(*tagged_examples(), out=folder / "tags")
+    QuestionAnswerer(**options, max_length=12, dev_share=0.2).fit(*questions(), out=folder / "answers")
 
 
 def fit_and_watch_the_sums(out, rank):
@@ -76,7 +77,7 @@ if __name__ == "__main__":
 
     model, found["nine"] = fit_nine_rows(folder / "nine")  # This model lives until Python exits, as a user's would.
     found["threads"] = gloo_threads()
-    fit_numbers_and_tags(folder)
+    fit_other_kinds(folder)
     found |= fit_and_watch_the_sums(folder / "watched", rank)
     fit_until_a_signal(folder / "stopped", rank)
     flags = ["--model", "bert-tiny", "--device", "cpu", "--epochs", "3", "--json"]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from minibert import Classifier, MinibertError, MinibertWarning, Regressor, Tagger
+from minibert import Classifier, MinibertError, MinibertWarning, QuestionAnswerer, Regressor, Tagger
 from minibert.tasks.task import Objective
 from minibert.training.optimizer import warm_up_and_decay
 from minibert.training.state import StateFile
@@ -109,9 +109,9 @@ def test_two_processes_give_the_result_of_one(two):
 
 
 @pytest.mark.filterwarnings("ignore::minibert.MinibertWarning")  # One epoch teaches little.
-def test_two_processes_give_a_regressor_and_a_tagger_the_weights_that_one_does(two, tmp_path):
-    launched.fit_numbers_and_tags(tmp_path)
-    for kind, task in ((Regressor, "numbers"), (Tagger, "tags")):
+def test_two_processes_give_the_other_estimators_the_weights_that_one_does(two, tmp_path):
+    launched.fit_other_kinds(tmp_path)
+    for kind, task in ((Regressor, "numbers"), (Tagger, "tags"), (QuestionAnswerer, "answers")):
         alone, together = (kind.load(folder / task) for folder in (tmp_path, two.folder))
         torch.testing.assert_close(flat_weights(together), flat_weights(alone), atol=1e-4, rtol=0)
         assert together.dev_scores_ == pytest.approx(alone.dev_scores_, abs=1e-3)
