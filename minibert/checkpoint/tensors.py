@@ -1,6 +1,7 @@
 """A network's weights, both ways: filled from a checkpoint's tensors, and turned into the tensors to store."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,8 @@ from .config import SIZES, Head, architectures_of, config_to_json
 from .families import family_of, unused_positions
 from .hub import WEIGHT_FILES, Source
 from .settings import Settings
+
+MAPPINGS = 4  # of one file of weights, each for a run of layers
 
 
 class StoredTensors:
@@ -156,10 +159,17 @@ def _read_file(source: Source, path: Path) -> dict[str, Tensor]:
     with suppress(Exception):
         opened = os.fstat(file.fileno())
         if os.path.samestat(opened, path.stat()):
-            mapped = load_file(path)
+            mapped = _map_in_parts(path)
             if os.path.samestat(opened, path.stat()):
                 return mapped
     return load(file.read())
+
+
+def _map_in_parts(path: Path) -> dict[str, Tensor]:
+    """A mapping stays in memory until its last tensor is let go. With one, a model would be there twice as it loads."""
+    mappings = [load_file(path) for _ in range(MAPPINGS)]
+    by_layer = sorted(mappings[0], key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
+    return {name: mappings[MAPPINGS * place // len(by_layer)][name] for place, name in enumerate(by_layer)}
 
 
 def tensors_to_store(weights: Mapping[str, Tensor], config: Config, head: Head | None) -> dict[str, Tensor]:

@@ -18,7 +18,7 @@ class UsedRows(nn.Module):
     def __init__(self, table: Tensor, used_ids: np.ndarray) -> None:
         super().__init__()
         self.table = table.detach()  # [vocab, hidden], as it was before training
-        self.used_ids = torch.from_numpy(used_ids)
+        self.used_ids = torch.from_numpy(used_ids).long()
         self.slots = torch.full((len(table),), len(used_ids))  # [vocab] each id's row of `weight`
         self.slots[self.used_ids] = torch.arange(len(used_ids))
         ones = table.new_ones(1, table.shape[1])
