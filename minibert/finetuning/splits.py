@@ -103,8 +103,9 @@ def input_format(rows: Rows, options: FitOptions, start: Start, kept: TrainedHea
     limit = start.config.max_positions
     if length > limit:
         message = f"{argument('max_length')} is {length}, but {start.name} reads at most {limit} tokens at a time"
+        message += f": use {argument('max_length', limit)}"
         if form.long != "windows":
-            message += f": for longer texts use {argument('long', 'windows')}"
+            message += f" with {argument('long', 'windows')}, which reads longer texts whole"
         raise MinibertError(message)
     return replace(form, max_length=length)
 

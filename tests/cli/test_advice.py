@@ -31,6 +31,7 @@ ADVICE = [
     (f"{TRAIN} rows.csv --out old", "--overwrite"),
     (f"{TRAIN} named.csv --text-column note", "--label-column=kind"),
     (f"{TRAIN} named.csv --text-column note --label-column kind --task regress", "--label-column=size"),
+    (f"{TRAIN} rows.csv --max-length 600", "--max-length 512"),
     (f"{TRAIN} rows.dat", "--format=csv"),
     (f"{TRAIN} windows.csv", "--encoding=cp1252"),
     (f"{TRAIN} open.csv", "--quote none"),
