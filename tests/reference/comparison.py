@@ -105,9 +105,11 @@ def compare(name, gradients=False):
 
         plain = _traced_values(ours, batch, reference) | _outputs(ours, batch, poolings)
         yield first_difference(plain, reference, f"{name}, {title}, plain path")
+        del plain  # A long text's values take gigabytes.
         with predicting(ours, FP32) as fast:
             outputs = _outputs(fast, batch, poolings)
         yield first_difference(outputs, reference, f"{name}, {title}, fast path")
+        del outputs, reference
 
     if gradients and heads:
         sequences = [tokenizer(text, **options) for text in TRAINED]
