@@ -38,8 +38,7 @@ def is_tagged(source: Source, known_tags: Collection[str] = ()) -> bool:
         return False
     if is_json(source) or _has_lists(source):
         return _has_tagged_record(source)
-    top = _first_word_rows(source)
-    if word_rows.has_sentence_ids(top) or word_rows.has_entity_tags(top):
+    if word_rows.are_tagged_words(_first_word_rows(source)):
         return True
     if _is_table(source) or source.format or source.columns.text:
         return False

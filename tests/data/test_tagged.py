@@ -152,11 +152,13 @@ def test_a_table_shows_where_its_sentences_end(read):
         ("lexicon.csv", "id,word,label\n1,good,pos\n2,bad,neg\n"),
         ("senses.csv", "sentence,word,label\nthe bank was shut,bank,hard\nthe bank was shut,shut,easy\n"),
         ("reviews.csv", "doc_id,text,label\n1,very good,pos\n1,very bad,neg\n"),
+        ("chinese.csv", "doc_id,text,label\n1,很好,pos\n1,太贵了,neg\n"),
+        ("twice.csv", "id,word,label\n1,good,pos\n1,good,pos\n2,bad,neg\n3,ill,neg\n"),
         ("topics.jsonl", '{"text": "a", "labels": []}\n{"text": "b", "labels": ["x", "y", "z"]}'),
     ],
 )
 def test_a_classifiers_file_is_not_taken_for_a_taggers(name, content, tmp_path):
-    (tmp_path / name).write_text(content)
+    (tmp_path / name).write_text(content, encoding="utf-8")
     assert not is_tagged(Source(str(tmp_path / name)))
 
 

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...errors import MinibertError
+from ..columns import WORD_NAMES, name_key
 from ..files import peek
 from ..labels import is_blank
 from ..rows import Row, Source
@@ -16,13 +17,18 @@ MAX_ID_WORDS = 2  # as in "Sentence: 12". A longer cell is the sentence itself, 
 def has_sentence_ids(rows: Sequence[Row]) -> bool:
     """Whether the rows are single words, with an id that stands on all the rows of a sentence or on its first alone."""
     ids = [_id(row) for row in rows]
-    goes_on = any(later in (earlier, "") for earlier, later in itertools.pairwise(ids))
+    goes_on = sum(later in (earlier, "") for earlier, later in itertools.pairwise(ids))
     are_short = all(len(each.split()) <= MAX_ID_WORDS for each in ids)
-    return goes_on and bool(ids[0]) and are_short and _are_words(rows)
+    return 3 * goes_on > len(rows) and bool(ids[0]) and are_short and _are_words(rows)
 
 
-def has_entity_tags(rows: Sequence[Row]) -> bool:
-    return are_entity_tags([str(row.label) for row in rows if not is_blank(row.label)]) and _are_words(rows)
+def are_tagged_words(rows: Sequence[Row]) -> bool:
+    """Ids alone do not tell. A classifier's texts may share them too, and in Chinese they have no spaces."""
+    if not rows or not rows[0].columns:
+        return False
+    if are_entity_tags([str(row.label) for row in rows if not is_blank(row.label)]):
+        return _are_words(rows)
+    return name_key(rows[0].columns["text"][0]) in WORD_NAMES["text"][0] and has_sentence_ids(rows)
 
 
 def read_sentences(source: Source, rows: Iterator[Row]) -> Iterator[Row]:
