@@ -20,6 +20,7 @@ from ..tasks.tagging import Tagging
 from ..tasks.task import Scores
 from ..tasks.tokenized import Truth
 from ..text.coverage import checked_chunks
+from ..text.parts import typed_words
 from ..text.sequences import Tokens
 from ..text.store import CHUNK_CHARACTERS
 from ..text.word_inputs import Parts, WordInputs
@@ -119,7 +120,12 @@ class Tagger(Estimator[Tagging], kind="tag"):
         """An interactive page of every head's attention, for a string or a list of words. It shows the first window."""
         if pair is not None:
             raise MinibertError("a tagger reads one text, and not a pair")
-        return super().inspect(text if isinstance(text, str) else " ".join(as_words(text, 0)), layers=layers)
+        if not isinstance(text, str):
+            return super().inspect(" ".join(as_words(text, 0)), layers=layers)
+        # The page must show what the tagger reads. To BPE, "Paris ," is other tokens than "Paris,".
+        spaced = " ".join(text[start:end] for start, end in typed_words(text))
+        encode = self._model.tokenizer.encode
+        return super().inspect(text if encode(text) == encode(spaced) else spaced, layers=layers)
 
     def _fit(self, kind: Kind, given: Given, *arguments: Any) -> "Tagger":
         """The rows get their tags' names at once, since those say whether a trained head is worth keeping."""

@@ -28,8 +28,8 @@ from ..model.config import Config
 from ..model.heads import FineTunedModel, TaggerModel
 from ..runtime import Runtime
 from ..text.inputs import InputFormat, Inputs
+from ..text.tokenizer import Tokenizer
 from ..text.word_inputs import Parts, WordInputs
-from ..text.wordpiece import Tokenizer
 from ..training.examples import Example
 from ..training.options import choice, option
 from .entities import (
