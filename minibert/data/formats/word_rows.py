@@ -19,7 +19,7 @@ def has_sentence_ids(rows: Sequence[Row]) -> bool:
     ids = [_id(row) for row in rows]
     goes_on = sum(later in (earlier, "") for earlier, later in itertools.pairwise(ids))
     are_short = all(len(each.split()) <= MAX_ID_WORDS for each in ids)
-    return 3 * goes_on >= len(rows) and bool(ids[0]) and are_short and _are_words(rows)
+    return 3 * goes_on >= len(rows) > 0 and bool(ids[0]) and are_short and _are_words(rows)
 
 
 def are_tagged_words(rows: Sequence[Row]) -> bool:
