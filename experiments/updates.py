@@ -18,6 +18,7 @@ import numpy as np
 from minibert import Classifier, Regressor, Tagger
 
 from .defaults.problems import bert_task, first_words, headlines
+from .papers.bert import Estimator
 from .papers.scales import TINY, Options
 from .report.markdown import Rows, table
 from .runner import records
@@ -28,7 +29,12 @@ from .runner.samples import Split, whole_split
 from .runner.speaking import exit_status, say
 
 HIGH = 3.5  # On STS-B's scale of 0 to 5, about a third of the pairs score more.
-ESTIMATORS = {"single": Classifier, "multi": Classifier, "tags": Tagger, "numbers": Regressor}
+ESTIMATORS: dict[str, type[Estimator]] = {
+    "single": Classifier,
+    "multi": Classifier,
+    "tags": Tagger,
+    "numbers": Regressor,
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ class Scenario:
     rows: int  # for each label of the update
     kind: str = "single"  # a key of ESTIMATORS
     options: Options = field(default_factory=dict)  # of the first model
-    sample: int = 0  # If given, the folder loses its summary, and so many earlier rows of each label are added.
+    is_older: bool = False  # If so, the folder loses its summary, and the update gains the earlier rows, as is advised.
     first: str = ""  # the scenario whose first model it shares
 
     def labels_of(self, target: str | float | list[str]) -> set[str]:
@@ -62,14 +68,14 @@ class Scenario:
         return rows.pick(row for row, target in enumerate(rows.labels) if not self.labels_of(target) & self.new)
 
     def training_rows(self, first_rows: int, first_seed: int, seed: int) -> tuple[Split, Split]:
-        """The first model's rows and the update's, which have none in common but any `sample`."""
+        """The first model's rows and the update's, which have none in common unless it `is_older`."""
         whole = self.read("train")
         shuffled = np.random.default_rng(first_seed).permutation(len(whole.texts)).tolist()
         first = [row for row in shuffled if not self.labels_of(whole.labels[row]) & self.new][:first_rows]
         others = sorted(set(shuffled) - set(first))
         update = self._of_each(whole, others, self.new | self.again, self.rows, seed)
-        old = set().union(*(self.labels_of(whole.labels[row]) for row in first))
-        update += self._of_each(whole, first, old, self.sample, seed)
+        if self.is_older:
+            update += first
         return whole.pick(first), self.with_only(self.new | self.again, whole.pick(update))
 
     def _of_each(self, whole: Split, rows: list[int], labels: set[str], count: int, seed: int) -> list[int]:
@@ -89,7 +95,7 @@ TOPICS = {"earn", "acq", "crude", "trade"}
 MULTI_LABEL = {"multi_label": True}
 SCENARIOS = {
     "trec": TREC,
-    "trec-older": replace(TREC, title="TREC, with no summary", sample=30, first="trec"),
+    "trec-older": replace(TREC, title="TREC, with no summary", is_older=True, first="trec"),
     "trec-new": replace(TREC, title="TREC, the new label alone", new={"NUM"}, again=set(), rows=20),
     "trec-aa": replace(TREC, title="TREC under AA", options={"aux": "aa"}),
     "agnews": Scenario("AG News", partial(whole_split, "agnews"), {"Sports"}, {"World"}, 40),
@@ -109,7 +115,7 @@ def measure(name: str, args: argparse.Namespace, first_seed: int, seed: int) -> 
     folder = args.out / f"{scenario.first or name}-{Path(args.model).name}-{args.rows}-{args.epochs}-{first_seed}"
     first = estimator(args.model, epochs=args.epochs, seed=first_seed, **scenario.options)
     first.fit(*first_rows, out=folder, resume=True)
-    if scenario.sample:
+    if scenario.is_older:
         without_summary = shutil.ignore_patterns("head_inputs.npz")
         folder = shutil.copytree(folder, f"{folder}-older", ignore=without_summary, dirs_exist_ok=True)
     updated = estimator(folder, warm_start=True, seed=seed).fit(*update_rows)

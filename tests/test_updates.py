@@ -56,29 +56,27 @@ def test_a_stopped_update_resumes(saved, tmp_path):
     assert torch.equal(flat_weights(model.fit(*UPDATE, out=tmp_path, resume=True)), whole)
 
 
-def test_what_cannot_be_updated_safely_is_refused_and_the_remedy_works(classifier, saved, tmp_path):
+def test_what_cannot_be_updated_safely_is_refused(classifier, saved, tmp_path):
     older = shutil.copytree(saved, tmp_path / "older")
     (older / SUMMARY_FILE).write_bytes(b"cut short")
     assert Checkpoint(older).digest() == Checkpoint(saved).digest()
     # It seems to have learned from far more rows than these.
     edit_json(older / "config.json", lambda config: config["minibert"]["training"]["history"][0].update(tokens=10**6))
-    with pytest.raises(MinibertError, match="none of animal.*without a summary.*30 of them for each label"):
+    with pytest.raises(MinibertError, match="none of animal.*without a summary.*add all the earlier rows"):
         Classifier(older, **BRIEF).fit(*UPDATE)
     with pytest.raises(MinibertError, match="without a summary"):
-        Classifier(older, **BRIEF).fit(TEXTS[::4] + COLOURS, LABELS[::4] + ["colour"] * 24)
-    model = Classifier(older, **BRIEF).fit(TEXTS + COLOURS, LABELS + ["colour"] * 24)
-    assert same_encoder(model, classifier) and model.score(TEXTS + COLOURS, LABELS + ["colour"] * 24) > 0.9
+        Classifier(older, **BRIEF).fit(TEXTS + COLOURS, LABELS + ["colour"] * 24)
 
     edited = copy.deepcopy(classifier).set_params(warm_start=True, epochs=1)
     edited.network.encoder.embeddings.norm.weight.detach().neg_()
-    with pytest.raises(MinibertError, match="none of animal, food.*fits its encoder"):
+    with pytest.raises(MinibertError, match="none of animal, food.*has changed"):
         edited.fit(*UPDATE)
 
 
-def test_an_older_folder_trains_whole_on_as_many_rows_as_it_had(classifier, saved, tmp_path):
+def test_the_remedy_for_an_older_folder_works(classifier, saved, tmp_path):
     older = shutil.copytree(saved, tmp_path / "older", ignore=shutil.ignore_patterns(SUMMARY_FILE))
     model = Classifier(older, **BRIEF).fit(TEXTS + COLOURS, LABELS + ["colour"] * 24)
-    assert not same_encoder(model, classifier)
+    assert not same_encoder(model, classifier) and model.score(TEXTS, LABELS) > 0.96
 
 
 def test_a_label_is_added_under_auxiliary_sentences(tmp_path):

@@ -14,7 +14,6 @@ from .splits import Splits
 
 FEW, PLENTY = 10, 100  # rows of a label
 MAX_THIN_SHARE = 0.05  # of the earlier rows, that may belong to thinly covered labels
-SAMPLE, MIN_SAMPLE = 30, 25  # rows of each label that stand in for a summary; and the least, once dev has its share
 
 
 class Risk(NamedTuple):
@@ -22,17 +21,14 @@ class Risk(NamedTuple):
 
     kept: TrainedHead
     neglected: list[str]  # the labels, or the ends of a range of numbers, of which the rows have few or none
-    has_sample: bool  # whether they have enough of each to stand in for a summary
     unknown: list[int]  # the labels of which they say neither yes nor no
     given_labels: Any  # the rows', as the user gave them
 
     def refusal(self, cause: str) -> MinibertError:
-        rows = "the earlier rows"
-        if self.kept.task.kept_labels(self.kept.task):
-            rows += f", or {SAMPLE} of them for each label"
+        # A small sample of the earlier rows is not advised: 30 for each label still cost nine points on TREC.
         return MinibertError(
             f"the rows have few or none of {some(self.neglected)}, which the model would forget, since {cause}: "
-            f"add {rows}; or drop its head with {argument('warm_start', False)}"
+            f"add all the earlier rows; or drop its head with {argument('warm_start', False)}"
         )
 
 
@@ -44,16 +40,16 @@ def risk_of_forgetting(
         return None
     labels = np.array(task.kept_labels(kept.task), dtype=int)
     if len(labels):
-        is_neglected, has_sample = _coverage(task, splits.train, kept, labels)
+        is_neglected = _is_neglected(task, splits.train, kept, labels)
         neglected = [task.names[label] for label in labels[is_neglected]]
     else:
-        neglected, has_sample = task.neglected_range(kept.task, splits.train.truth()), False
+        neglected = task.neglected_range(kept.task, splits.train.truth())
     if not neglected:
         return None
 
     counts = sum(label_occurrences(split, task) for split in (splits.train, splits.dev) if split)
-    risk = Risk(kept, neglected, has_sample, task.unknown_labels(np.equal(counts, 0), given_labels), given_labels)
-    if not (kept.summary or has_sample):
+    risk = Risk(kept, neglected, task.unknown_labels(np.equal(counts, 0), given_labels), given_labels)
+    if kept.summary is None:
         raise risk.refusal("it was saved without a summary of its rows")
     return risk
 
@@ -82,26 +78,26 @@ def label_occurrences(split: TokenizedSplit, task: Task) -> np.ndarray:  # [labe
     return counts
 
 
-def _coverage(task: Task, train: TokenizedSplit, kept: TrainedHead, labels: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Which of the kept `labels` the rows neglect; and whether they could stand in for a summary."""
+def _is_neglected(task: Task, train: TokenizedSplit, kept: TrainedHead, labels: np.ndarray) -> np.ndarray:  # [labels]
+    """Which of the kept `labels` have too few rows."""
     all_counts = label_occurrences(train, task)
     counts = all_counts[labels]
-    # To learn a new label the encoder must move far, and it takes more rows to hold the old ones in place.
-    has_new_labels = len(task.names) > len(labels)
-    old_tokens = train.inputs.lengths()[train.indices].sum() * counts.sum() / max(1, all_counts.sum())
-    if kept.summary:
-        earlier = kept.summary.label_counts
-        enough = np.minimum(PLENTY if has_new_labels else FEW, earlier / 2)
-    elif 0 < 0.8 * kept.epoch_tokens < old_tokens:  # These seem to be the earlier rows, so a rare label was rare then.
-        earlier, enough = counts + 1, 0
-    else:  # Nothing says how common each label was.
-        earlier, enough = np.ones(len(labels)), PLENTY if has_new_labels else 0
-
+    earlier = kept.summary.label_counts if kept.summary else np.ones(len(labels))
+    is_absent = (counts == 0) & (earlier > 0)
     shares = earlier / earlier.sum()
     has_shrunk = counts < shares * all_counts.sum() / 3
-    is_thin = (counts < enough) | (has_shrunk & (counts < PLENTY))
-    is_absent = (counts == 0) & (earlier > 0)
-    has_sample = not is_absent.any() and shares[is_thin & (counts < MIN_SAMPLE)].sum() <= MAX_THIN_SHARE
-    if shares[is_thin].sum() > MAX_THIN_SHARE:
-        return is_absent | is_thin, has_sample
-    return is_absent, has_sample
+    # To learn a new label the encoder must move far, and it takes more rows to hold the old ones in place.
+    enough = PLENTY if len(task.names) > len(labels) else FEW
+
+    if kept.summary:
+        is_thin = (counts < np.minimum(enough, earlier / 2)) | (has_shrunk & (counts < PLENTY))
+    elif 0 < 0.8 * kept.epoch_tokens < _epoch_tokens(task, train) * counts.sum() / max(1, all_counts.sum()):
+        return is_absent  # These seem to be the earlier rows, so a label that is rare now was rare then.
+    else:  # The earlier shares are a guess, so without a new label only a plain case counts.
+        is_thin = (counts < enough) & (has_shrunk | (enough == PLENTY))
+    return is_absent | is_thin if shares[is_thin].sum() > MAX_THIN_SHARE else is_absent
+
+
+def _epoch_tokens(task: Task, train: TokenizedSplit) -> int:
+    examples, rng = task.objective(train), np.random.default_rng(0)
+    return sum(examples.example(key, rng).length for key in examples.epoch(rng).tolist())

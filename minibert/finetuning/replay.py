@@ -114,17 +114,13 @@ def summarised(model: FittedModel, objective: Objective, replay: Replay | None, 
 
 def _head_and_summary(model: FittedModel, objective: Objective, risk: Risk, run: Run) -> tuple[Head, Summary]:
     """The head to train, and the summary of its earlier inputs. That counts labels in the order of the new task's."""
-    task, split, stored = objective.task, objective.split, risk.kept.summary
-    has_pooler = model.form.long != "windows" and (stored is None or stored.has_pooler)
-    head = Head(model.network, run.runtime, has_pooler)
-    old_labels = task.kept_labels(risk.kept.task)
-    counts = np.zeros(len(task.names), dtype=np.int64)
-    counts[old_labels] = stored.label_counts[: len(old_labels)] if stored else 2 * PLENTY
-
-    summary = head.adopt(stored) if stored else None
-    is_old = np.array([set(task.labels_in(target)) <= set(old_labels) for target in split.truth().rows])
-    if summary is None and risk.has_sample and is_old.any():  # The rows of the old labels stand in for it.
-        summary = head.summarise(task.objective(split.only(is_old)), counts, earlier=None)
+    task, stored = objective.task, risk.kept.summary
+    assert stored is not None
+    head = Head(model.network, run.runtime, has_pooler=stored.has_pooler and model.form.long != "windows")
+    summary = head.adopt(stored)
     if summary is None:
-        raise risk.refusal("it has no summary of its rows that fits its encoder and its pooling")
+        raise risk.refusal("its encoder or its pooling has changed since its rows were summarised")
+    counts = np.zeros(len(task.names), dtype=np.int64)
+    if old_labels := task.kept_labels(risk.kept.task):
+        counts[old_labels] = stored.label_counts
     return head, summary._replace(label_counts=counts)

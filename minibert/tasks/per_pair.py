@@ -93,14 +93,14 @@ class SingleLabelPerPair(PerPair, SingleLabel):
         return F.logsigmoid(logits).softmax(dim=1)
 
 
-class MultiLabelPerPair(PerPair, MultiLabel):
+class MultiLabelPerPair(PerPair, MultiLabel):  # type: ignore[misc]
     """Each pair's probability of yes is held to its label's threshold."""
 
 
 class PairCrossEntropy(LabelObjective):
     """An example is one (text, label) pair, and its key is `row * labels + label`."""
 
-    update_weight = 0.2  # The rows also say no to every old label, so they do more harm than under one output for each.
+    update_weight = 0.15  # Few pairs say yes, so the old labels are more easily upset.
 
     task: PerPair
 
@@ -165,6 +165,8 @@ class PairCrossEntropy(LabelObjective):
 
         rows, labels = np.divmod(keys, self.labels)
         weights[np.isin(labels, unknown), 0] = 0
+        if targets[:, 1:].any():  # Rows that are picked for a new label would tilt the old ones' answers.
+            weights[:, 0] = 0
         weights[:, [answer for answer in map(self.task.answer_for, unknown) if answer]] = 0
         first_labels = np.array([min(self.split.targets.rows[row], default=self.labels) for row in rows])
         return Vectors(inputs, targets, weights, 2 * first_labels + targets[:, 0].astype(int))
