@@ -14,6 +14,7 @@ import numpy as np
 from minibert import QuestionAnswerer
 
 from .papers.scales import TINY
+from .report.markdown import Rows, table
 from .runner import records
 from .runner.arguments import parse_with_output
 from .runner.machine import provenance
@@ -75,13 +76,29 @@ def training(args: argparse.Namespace) -> Record:
     return about | trained.test_scores_ | {"f1_before": untrained.score(*questions(test))}
 
 
+def rows(done: list[Record]) -> Rows:
+    lines = [["Model", "Scored on", "Exact match", "F1", "F1 before training"]]
+    if not records.matching(done, {"check": "published"}):
+        lines.append([PUBLISHED_MODEL, "Not yet measured", "", "", ""])
+    for record in done:
+        if record["check"] == "published":
+            about = [record["model"], f"All {record['rows']:,} questions"]
+            before = ""
+        else:
+            about = [
+                f"{record['model']}, trained on {record['train_rows']:,} dev questions",
+                f"{record['rows']:,} others",
+            ]
+            before = f"{100 * record['f1_before']:.1f}"
+        lines.append([*about, *(f"{100 * record[name]:.1f}" for name in METRICS), before])
+    return lines
+
+
 def study(args: argparse.Namespace) -> None:
     where = provenance(args.device)
     result = published(args) if args.check == "published" else training(args)
     records.append(args.records, {"check": args.check, **result, "precision": "fp32", **where})
-    print(
-        f"exact match {100 * result['exact_match']:.2f}, F1 {100 * result['f1']:.2f}, on {result['rows']:,} questions"
-    )
+    print(table(rows(records.read(args.records))))
 
 
 def main(argv: list[str] | None = None) -> int:

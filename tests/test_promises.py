@@ -6,7 +6,7 @@ import json
 import re
 
 import minibert
-from minibert import Classifier, Regressor, Tagger
+from minibert import Classifier, QuestionAnswerer, Regressor, Tagger
 from minibert.api.classifier import Prediction
 from minibert.api.tagger import Entity, Tagged
 from minibert.cli.arguments import build_parser
@@ -19,6 +19,7 @@ from minibert.study.lens import Guess
 from minibert.study.patching import Patching
 from minibert.study.probes import Probe
 from minibert.study.trace import Trace
+from minibert.tasks.answering import Answer
 from minibert.training.loop import Step
 from tests.support import ROOT
 
@@ -31,7 +32,8 @@ def interface():
     functions = {each.__qualname__: each for each in (minibert.post_train, minibert.load_dataset, minibert.train_steps)}
     functions |= {"pretrain": minibert.pretrain, "distill": minibert.distill}
     functions |= {"Classifier": Classifier, "Regressor": Regressor, "Tagger": Tagger, "Page.save": Page.save}
-    for kind in (minibert.Bert, Classifier, Regressor, Tagger):
+    functions |= {"QuestionAnswerer": QuestionAnswerer}
+    for kind in (minibert.Bert, Classifier, Regressor, Tagger, QuestionAnswerer):
         functions |= {f"{kind.__name__}.{name}": getattr(kind, name) for name in dir(kind) if name[0] != "_"}
     for name, function in functions.items():
         if isinstance(function, property):
@@ -44,6 +46,7 @@ def interface():
                 for place, each in enumerate(inspect.signature(function).parameters.values())
             ]
     for kind in (
+        Answer,
         Dataset,
         Split,
         Explanation,

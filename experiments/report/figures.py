@@ -9,6 +9,7 @@ from minibert import Classifier, Regressor, Tagger
 
 from .. import distillation
 from .. import entities as entities_study
+from .. import squad as squad_study
 from ..benchmark import int8, scale, tradeoff, tricks
 from ..benchmark import report as benchmark
 from ..defaults import study as defaults_study
@@ -229,6 +230,10 @@ def pretraining() -> str:
 
 def entities() -> str:
     return table(entities_study.rows(runs("entities")))
+
+
+def squad() -> str:
+    return table(squad_study.rows(runs("squad")))
 
 
 def large_memory() -> str:

@@ -111,10 +111,16 @@ def test_two_processes_give_the_result_of_one(two):
 @pytest.mark.filterwarnings("ignore::minibert.MinibertWarning")  # One epoch teaches little.
 def test_two_processes_give_the_other_estimators_the_weights_that_one_does(two, tmp_path):
     launched.fit_other_kinds(tmp_path)
-    for kind, task in ((Regressor, "numbers"), (Tagger, "tags"), (QuestionAnswerer, "answers")):
+    for kind, task in ((Regressor, "numbers"), (Tagger, "tags")):
         alone, together = (kind.load(folder / task) for folder in (tmp_path, two.folder))
         torch.testing.assert_close(flat_weights(together), flat_weights(alone), atol=1e-4, rtol=0)
         assert together.dev_scores_ == pytest.approx(alone.dev_scores_, abs=1e-3)
+
+    # A bias that all tokens share changes no probability, so Adam moves it by rounding alone.
+    alone, together = (QuestionAnswerer.load(folder / "answers") for folder in (tmp_path, two.folder))
+    logits = [each.trace("Which city?", "in rome").class_logits.log_softmax(dim=0) for each in (alone, together)]
+    torch.testing.assert_close(*logits, atol=1e-3, rtol=0)
+    assert together.dev_scores_ == pytest.approx(alone.dev_scores_, abs=1e-3)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names from /proc")
