@@ -12,6 +12,7 @@ from .. import entities as entities_study
 from .. import squad as squad_study
 from ..benchmark import int8, scale, tradeoff, tricks
 from ..benchmark import report as benchmark
+from ..benchmark.family import report as family_benchmark
 from ..defaults import study as defaults_study
 from ..gpu import report as gpu
 from ..papers import TABLES
@@ -234,6 +235,19 @@ def entities() -> str:
 
 def squad() -> str:
     return table(squad_study.rows(runs("squad")))
+
+
+def family_speed() -> str:
+    short, long = measured("family-short"), measured("family-long")
+    return f"{family_benchmark.short_texts(short)}\n\n{family_benchmark.long_text(long)}"
+
+
+def family_memory() -> str:
+    return family_benchmark.memory(measured("family-memory"))
+
+
+def family_parity() -> str:
+    return family_benchmark.parity(measured("family-parity"))
 
 
 def large_memory() -> str:
