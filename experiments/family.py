@@ -60,8 +60,8 @@ def rows(done: list[Record]) -> Rows:
 
 
 def study(args: argparse.Namespace) -> None:
-    rates = [float(rate) for rate in args.rates] or [None]
-    for dataset, model, lr in itertools.product(args.datasets, args.models, rates):
+    rates: list[float | None] = [float(rate) for rate in args.rates]
+    for dataset, model, lr in itertools.product(args.datasets, args.models, rates or [None]):
         about = {"dataset": dataset, "model": model, "rows": args.rows or TRAIN_ROWS[dataset]}
         about |= {"epochs": args.epochs, "lr": lr}
         if not records.matching(records.read(args.records), about):

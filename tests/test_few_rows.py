@@ -1,11 +1,9 @@
 """A fit on a few rows of each label."""
 
-import numpy as np
 import pytest
-import torch
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 
-from minibert import Bert, Classifier, Regressor
+from minibert import Bert, Classifier
 from tests.support import examples
 
 TEXTS, LABELS = examples()
@@ -19,33 +17,20 @@ def sentence_model():
     return Bert.load(MINI_LM, device="cpu", precision="fp32")
 
 
-def scaled_head_inputs(estimator, texts, bert):
-    with torch.no_grad():
-        states = estimator.network.eval().encoder(batch := bert.batch(texts)).split(batch.lengths)
-    vectors = np.tanh(np.stack([each.mean(dim=0).numpy() for each in states]))
-    return vectors / np.sqrt((vectors**2).sum(axis=1).mean())
+@pytest.mark.parametrize(("pooling", "is_zero"), [(None, True), ("cls", False)])
+def test_a_head_on_a_sentence_models_own_vectors_starts_from_zero(pooling, is_zero, sentence_model):
+    classifier = Classifier(sentence_model, pooling=pooling, **UNTRAINED).fit(TEXTS[6:10], LABELS[6:10])
+    assert (classifier.network.classifier.weight.abs().max() < 1e-20) == is_zero
 
 
-def test_a_sentence_models_head_starts_as_scikit_learns_logistic_regression(sentence_model):
-    texts, labels, weights = TEXTS[2:20], LABELS[2:20], np.tile([0.5, 1.5], 9)
-    classifier = Classifier(sentence_model, **UNTRAINED).fit(texts, labels, sample_weight=weights)
-    vectors = scaled_head_inputs(classifier, texts, sentence_model)
-    expected = LogisticRegression(C=10, tol=1e-8).fit(vectors, labels, weights).predict_proba(vectors)
-    np.testing.assert_allclose(classifier.predict_proba(texts), expected, atol=2e-3)
-
-
-def test_a_sentence_models_regressor_starts_as_a_ridge_regression(sentence_model):
-    texts = TEXTS[:18]
-    numbers = [float(len(text)) for text in texts]
-    regressor = Regressor(sentence_model, **UNTRAINED).fit(texts, numbers)
-    vectors = scaled_head_inputs(regressor, texts, sentence_model)
-    expected = Ridge(alpha=0.05).fit(vectors, numbers).predict(vectors)
-    np.testing.assert_allclose(regressor.predict(texts), expected, atol=2e-3)
-
-
-def test_the_papers_pooling_keeps_its_random_head(sentence_model):
-    classifier = Classifier(sentence_model, pooling="cls", **UNTRAINED).fit(TEXTS[6:10], LABELS[6:10])
-    assert classifier.network.classifier.weight.abs().max() <= 0.04
+def test_two_rows_of_each_label_do_as_well_as_a_regression_on_frozen_vectors(sentence_model):
+    rows = [0, 1, 8, 9, 16, 17]
+    texts, labels = [TEXTS[row] for row in rows], [LABELS[row] for row in rows]
+    others = [row for row in range(24) if row not in rows]
+    new_texts, truth = [TEXTS[row] for row in others], [LABELS[row] for row in others]
+    frozen = LogisticRegression(C=100).fit(sentence_model.embed(texts), labels)
+    classifier = Classifier(sentence_model, **ON_CPU).fit(texts, labels)
+    assert classifier.score(new_texts, truth) >= frozen.score(sentence_model.embed(new_texts), truth) > 0.8
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from ..runtime import Runtime
 from ..tasks.kinds import Kind
 from ..tasks.options import FitOptions
 from ..tasks.task import Objective
-from .linear_probe import start_as_probe, suits_probe
 from .models import TrainedHead
 from .recipe import skips_pooler
 from .start import Start
@@ -31,15 +30,16 @@ def network_to_train(
         if isinstance(network, ClassifierModel):
             network.pooling = options.head_pooling
         about_head = describe_kept_head(kept.task, task)
-    elif bias is None and suits_probe(start, objective, options):
-        network = _with_new_head(start, objective, options).to(runtime.device)
-        start_as_probe(network, objective, runtime)
-        about_head = "its head starts as a regression on the model's vectors"
     else:
         network = _with_new_head(start, objective, options)
         if bias is not None:
             network.classifier.bias.detach().copy_(bias)
         about_head = "its head starts from random values"
+        if options.head_pooling == start.vector_pooling and not task.is_per_token:
+            # Its vectors tell many labels apart already. Under random weights, the first updates would bend them to
+            # suit noise, and a few rows could not bend them back.
+            nn.init.zeros_(network.classifier.weight)
+            about_head = "its head starts from zero"
     _set_dropout(network, options.dropout)
     tell(f"model:   {start.name} on {runtime.device} in {runtime.precision}; {about_head}", options.quiet)
     return network.to(runtime.device)

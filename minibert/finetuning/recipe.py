@@ -32,7 +32,6 @@ WINDOWS_BATCH_SIZE, WINDOWS_MAX_UPDATES = 8, 400
 WARM_START_LR_SHARE = 0.2  # A trained model goes on at a lower rate, so that it forgets little.
 # A head that is trained alone costs so little that its epoch is a fixed number of updates, however few the rows.
 HEAD_EPOCHS, HEAD_EPOCH_UPDATES = 5, 100
-HEAD_STEP = 8.0  # Nothing below it can be harmed, so it takes longer steps than a new head does.
 MIN_DEV_ROWS = 100  # Fewer tell the epochs apart mostly by luck, and may pick one that has learned nothing yet.
 MAX_TRUNCATED_SHARE = 0.05  # If more of the training texts would lose their ends, they are read in windows.
 
@@ -70,12 +69,8 @@ def skips_pooler(options: FitOptions, start: Start) -> bool:
     return pooling == start.vector_pooling or (_has_windows(options) and pooling in ("mean", "max"))
 
 
-def choose_recipe(
-    options: FitOptions, width: int, objective: Objective, kept: Task | None, head_alone: bool = False
-) -> Recipe:
+def choose_recipe(options: FitOptions, width: int, objective: Objective, kept: Task | None) -> Recipe:
     """`width` is the model's hidden size, and `kept` is the task of the head that it goes on from."""
-    if head_alone:
-        return _head_recipe(options, width)
     narrowness = BASE_WIDTH / width
     epochs, batch_size = _epochs_and_batch_size(options, objective, BASE_UPDATES * narrowness)
 
@@ -103,12 +98,6 @@ def _epochs_and_batch_size(options: FitOptions, objective: Objective, updates: f
     enough_epochs = math.ceil(updates / _updates_per_epoch(objective.size, batch_size, options))
     epochs = options.epochs or min(max(enough_epochs, MIN_EPOCHS), MAX_EPOCHS)
     return epochs, batch_size
-
-
-def _head_recipe(options: FitOptions, width: int) -> Recipe:
-    """The recipe for an update that trains the head alone."""
-    lr = options.head_lr or _rounded(HEAD_STEP / width)
-    return Recipe(options.epochs or HEAD_EPOCHS, options.batch_size or BATCH_SIZE, options.lr or lr, lr)
 
 
 def head_epoch_size(recipe: Recipe, options: RunOptions) -> int:
