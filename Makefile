@@ -18,7 +18,7 @@ TIMING = $(call option,TASKS,tasks) $(call option,ROUNDS,rounds) $(call option,M
 .PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
 	reproduce-docbert-heads reproduce-docbert-defaults reproduce-docbert-lr reproduce-bert benchmark-docbert \
 	benchmark benchmark-tricks profile benchmark-scale benchmark-int8 benchmark-large benchmark-family \
-	study-defaults study-distill gpu-check findings results pages
+	study-defaults study-few-rows study-family study-distill gpu-check findings results pages
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z$$].*## / { sub(/\$$\(TABLES\)/, "reproduce-table2 … 11", $$1); printf "  %-28s %s\n", $$1, $$2 }' Makefile
@@ -106,6 +106,15 @@ gpu-check: ## check each CUDA path, and time it beside transformers, within eigh
 study-defaults: $(VENV)/.has-all ## training with no flags, beside TF-IDF and the papers' recipe
 	$(BIN)/python -m experiments.defaults $(call option,PROBLEMS,problems) $(call option,MODELS,models) \
 		$(call option,ROWS,rows) $(call option,SEEDS,seeds) $(call option,RECIPES,recipes) $(call option,DEVICE,device) \
+		$(call option,RECORDS,records)
+
+study-few-rows: $(VENV)/.has-test ## the defaults from 8 to 100 rows a label, beside a regression on frozen vectors
+	$(BIN)/python -m experiments.defaults.few_rows $(call option,DATASETS,datasets) $(call option,MODEL,model) \
+		$(call option,ROWS,per-label) $(call option,SEEDS,seeds) $(call option,DEVICE,device) $(call option,RECORDS,records)
+
+study-family: $(VENV)/.has-all ## BERT and its descendants, fine-tuned on TREC and SST-5
+	$(BIN)/python -m experiments.family $(call option,DATASETS,datasets) $(call option,MODELS,models) \
+		$(call option,ROWS,rows) $(call option,EPOCHS,epochs) $(call option,RATES,rates) $(call option,DEVICE,device) \
 		$(call option,RECORDS,records)
 
 study-distill: $(VENV)/.has-all ## on TREC and Reuters: a teacher, its student, and the student trained alone

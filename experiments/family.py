@@ -59,6 +59,18 @@ def rows(done: list[Record]) -> Rows:
     return lines
 
 
+def accuracy_columns(done: list[Record]) -> dict[str, dict[str, str]]:
+    """For each dataset and recipe, each model's test accuracy at its default rate."""
+    columns: dict[str, dict[str, str]] = {}
+    for record in done:
+        if "test" in record:
+            epochs = record["settings"]["epochs"]
+            recipe = f"{record['train_rows']:,} rows, {epochs} epoch{'' if epochs == 1 else 's'}"
+            column = columns.setdefault(f"{DATASETS[record['dataset']]}: {recipe}", {})
+            column[record["model"]] = f"{100 * record['test']:.1f}"
+    return columns
+
+
 def study(args: argparse.Namespace) -> None:
     rates: list[float | None] = [float(rate) for rate in args.rates]
     for dataset, model, lr in itertools.product(args.datasets, args.models, rates or [None]):

@@ -9,10 +9,12 @@ from minibert import Classifier, Regressor, Tagger
 
 from .. import distillation
 from .. import entities as entities_study
+from .. import family as family_study
 from .. import squad as squad_study
 from ..benchmark import int8, scale, tradeoff, tricks
 from ..benchmark import report as benchmark
 from ..benchmark.family import report as family_benchmark
+from ..defaults import few_rows as few_rows_study
 from ..defaults import study as defaults_study
 from ..gpu import report as gpu
 from ..papers import TABLES
@@ -151,6 +153,10 @@ def no_flags() -> str:
     return table(defaults_study.rows(runs("defaults")))
 
 
+def few_rows() -> str:
+    return table(few_rows_study.rows(runs("few-rows")))
+
+
 def distilling() -> str:
     return table(distillation.rows(runs("distillation")))
 
@@ -239,7 +245,8 @@ def squad() -> str:
 
 def family_speed() -> str:
     short, long = measured("family-short"), measured("family-long")
-    return f"{family_benchmark.short_texts(short)}\n\n{family_benchmark.long_text(long)}"
+    accuracies = family_study.accuracy_columns(runs("family"))
+    return f"{family_benchmark.short_texts(short, accuracies)}\n\n{family_benchmark.long_text(long)}"
 
 
 def family_memory() -> str:

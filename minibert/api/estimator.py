@@ -1,4 +1,4 @@
-"""The base class of `Classifier`, `Regressor` and `Tagger`: a fitted model, with scikit-learn's conventions.
+"""The base class of `Classifier` and the other estimators: a fitted model, with scikit-learn's conventions.
 
 `fit` hands its work to `finetuning/fit.py`. scikit-learn itself is imported only when it calls us.
 """
@@ -94,7 +94,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
 
         Parameters
         ----------
-        labels : for each text, its label or labels, its number, or its words' tags.
+        labels : for each text, its label or labels, its number, its words' tags, its spans, or its answer's span.
         sample_weight : how much each row counts, in the loss and in a dev share. A row of weight 0 is left out.
         dev : (texts, labels) on which the epoch is chosen; by default `dev_share` of the rows. If that share is
             under 100 rows, the last epoch is kept, unless `metric` or `patience` is given.
@@ -148,7 +148,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         return self._evaluate(self._model, texts, labels, sample_weight)
 
     def score(self, texts: Any, labels: Any, *, sample_weight: Any = None) -> float:
-        """Accuracy; or micro F1 if multi-label, R² for numbers, and entity F1 for tags that mark entities."""
+        """Accuracy; or micro F1 if multi-label, R² for numbers, entity F1 for entities, and F1 for answers."""
         task = self._model.task
         score = self.evaluate(texts, labels, sample_weight=sample_weight)[task.usual_metric]
         return -score if task.usual_metric in task.error_metrics else score  # A search takes the highest for the best.

@@ -1,5 +1,6 @@
 """The family's records, as Markdown."""
 
+from collections.abc import Mapping
 from statistics import geometric_mean
 
 from ...report.markdown import table
@@ -13,12 +14,16 @@ def texts_a_second(record: Record, model: str, library: str = "minibert") -> flo
     return record["texts"] / geometric_mean(record["models"][model][library])
 
 
-def short_texts(record: Record) -> str:
-    rows = [["Model", "Encoder's parameters", "Texts a second", "In transformers", "Times as fast (95% interval)"]]
+def short_texts(record: Record, more_columns: Mapping[str, Mapping[str, str]] | None = None) -> str:
+    """`more_columns` has, by title, each model's cell."""
+    more = more_columns or {}
+    titles = ["Model", "Encoder's parameters", "Texts a second", "In transformers", "Times as fast (95% interval)"]
+    rows = [[*titles, *more]]
     for model, result in record["models"].items():
         speeds = [f"{texts_a_second(record, model, library):.1f}" for library in ("minibert", "transformers")]
         lead = ratio(result["minibert"], result["transformers"])
-        rows.append([f"`{model}`", f"{result['parameters'] / 1e6:.0f} M", *speeds, str(lead)])
+        others = [column.get(model, "not run") for column in more.values()]
+        rows.append([f"`{model}`", f"{result['parameters'] / 1e6:.0f} M", *speeds, str(lead), *others])
     return f"Predicting {record['texts']} of SST-5's sentences {_about(record)}:\n\n{table(rows, aligned=False)}"
 
 
