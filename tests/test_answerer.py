@@ -180,6 +180,7 @@ def test_logits_and_loss_are_those_of_transformers_both_ways(family, family_fold
     torch.testing.assert_close(QuestionAnswerer.load(start).trace(*pair).class_logits, logits, atol=1e-4, rtol=1e-4)
     model = QuestionAnswerer(**FAST | {"model": start, "epochs": 2}, dropout=0.0).fit([pair], [span], out=tmp_path)
     assert model.updates_[0]["loss"] == pytest.approx(loss, abs=1e-4)
+    assert json.loads((tmp_path / "config.json").read_text())["minibert"]["answers"]["may_abstain"] is False
     torch.testing.assert_close(model.trace(*pair).class_logits, theirs(tmp_path)[0], atol=1e-4, rtol=1e-4)
 
 

@@ -246,3 +246,18 @@ def test_every_command(folder, cli, tmp_path):
         assert status == 0 and not re.search("[Ġ▁]", out), (arguments, err)
     status, _, err = cli("next-sentence", "a cat", "a dog", *start)
     assert status != 0 and "is a RoBERTa, which has no NSP" in err
+
+
+def test_a_tagger_from_elsewhere_is_saved_with_the_spaces_that_it_reads(family_folder, tmp_path):
+    tagger = Tagger.load(family_folder("roberta", "ForTokenClassification"))
+    tagger.save(tmp_path)
+    words = ["letter", "about", "cat"]
+    theirs = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    assert theirs(words, is_split_into_words=True).input_ids == tagger.trace(words).ids
+
+
+def test_a_bare_modernbert_passes_its_vectors_on_to_a_new_head(family_folder):
+    still = QUICK | {"model": family_folder("modernbert", "Model"), "lr": 1e-30}
+    classifier = Classifier(**still, long="windows", pooling="mean").fit(TEXTS, LABELS)
+    weight = classifier.network.pooler.dense.weight
+    torch.testing.assert_close(weight, torch.eye(len(weight)))

@@ -178,3 +178,9 @@ def test_numbered_tags_take_their_names(cli, tmp_path):
     # A model that was trained on the names goes on from the numbers.
     by_name.save(tmp_path / "named")
     assert Tagger(**BRIEF | {"model": tmp_path / "named"}, tag_names=names).fit(WORDS, numbers).history_
+
+
+def test_several_sentences_are_not_taken_for_one_list_of_words():
+    tagger = Tagger("bert-tiny", epochs=1, quiet=True).fit([["Ada", "left"]] * 2, [["B-PER", "O"]] * 2)
+    with pytest.raises(MinibertError, match="look like several"):
+        tagger.entities(["Ada moved to Rome.", "Bob moved to Paris."])

@@ -1,6 +1,7 @@
 """`Tagger`: fine-tune BERT to give each word a tag, such as its part of speech or its place in a named entity."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,6 +92,8 @@ class Tagger(Estimator[Tagging], kind="tag"):
         task = self._model.task
         if not task.has_entities:
             raise MinibertError(f"this model's tags ({some(task.names)}) mark no entities: use predict or stream")
+        if isinstance(text, list) and len(text) > 1 and all(len(str(word).split()) > 2 for word in text if word):
+            raise MinibertError("entities takes one text, and these look like several: use predict or stream")
         [tagged] = self.stream([text])
         return tagged.entities or []
 
@@ -136,7 +139,8 @@ class Tagger(Estimator[Tagging], kind="tag"):
         return super()._fit(kind, given, *arguments)
 
     def _adopt(self, model: FittedModel[Tagging]) -> None:
-        super()._adopt(model)
+        # What is saved or exported must split words as the tagger does, even if another program trained it.
+        super()._adopt(replace(model, tokenizer=model.tokenizer.for_word_lists))
         tags = model.task.tags
         self.classes_ = np.array(tags, dtype=object if isinstance(tags[0], str) else None)
 

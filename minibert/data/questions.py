@@ -3,6 +3,7 @@
 In a file, the question is the row's text, the context its pair, and the answer its label.
 """
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,7 +14,7 @@ from typing import Any
 
 from ..errors import MinibertError, in_command, silent, some
 from .arrays import as_list, as_texts, each_text
-from .columns import Columns, name_key, quoted
+from .columns import Columns, name_key, quoted, yes_or_no
 from .files import FlagError, peek, placed
 from .labels import is_blank
 from .rows import Json, Row, Source, Split
@@ -24,6 +25,8 @@ USUAL_NAMES = {
     "pair": ("context", "passage", "paragraph", "document", "text"),
     "label": ("answers", "answer", "answer text"),
 }
+MIN_SOUND_SHARE = 0.8  # of a file's first rows, if a column that the user names is to be taken for answers
+OBJECT_AS_TEXT = re.compile(r"""\s*\[?\{\s*['"](text|answer_start)['"]:""")
 START_NAMES = ("answer start", "start")
 
 
@@ -80,11 +83,14 @@ def has_questions(source: Source) -> bool:
     if not is_asked or "label" in Columns().roles(names):
         return False
 
+    if any("answer_start" in str(row.cells).lower() for row in rows):  # Any fault is then for the reader to name.
+        return True
     sound = []
     for row in rows:
         with suppress(MinibertError):
             sound.append(_with_answers(source, row))
-    if source.columns.label and len(sound) < len(rows):  # A classifier's labels, such as "no", may be found by chance.
+    # A classifier's labels, such as "no", may be found in some contexts by chance.
+    if source.columns.label and len(sound) < MIN_SOUND_SHARE * len(rows):
         return False
     return any(row.label for row in sound)
 
@@ -136,7 +142,7 @@ def _with_answers(source: Source, row: Row) -> Row:
     cells = {name_key(name): cell for name, cell in (row.cells or {}).items()}
     name = _column(source, "label", row)
     starts = next((cells[key] for key in START_NAMES if key in cells), None)
-    answers = [] if cells.get("is impossible") is True else _answers(cells[name_key(name)], starts)
+    answers = [] if yes_or_no(cells.get("is impossible")) else _answers(cells[name_key(name)], starts)
     spans = [_find(text, start, row.text[1]) for text, start in answers if text.strip()]
     return row._replace(label=spans, columns=(row.columns or {}) | {"label": [name]})
 
@@ -159,6 +165,11 @@ def _column(source: Source, role: str, row: Row) -> str:
 
 def _answers(cell: Json, start: Json) -> list[tuple[str, Json]]:
     """Each answer's text, and any offset. SQuAD has a list of objects, and the hub an object of lists."""
+    if isinstance(cell, str) and OBJECT_AS_TEXT.match(cell):  # pandas writes an object into a table's cell so.
+        try:
+            cell = ast.literal_eval(cell.strip())
+        except (ValueError, SyntaxError, TypeError):
+            raise MinibertError("the answer is a printed Python object: save the rows as JSON Lines") from None
     if isinstance(cell, dict):
         if "text" not in cell:
             raise MinibertError('an answer must be its text, or an object such as {"text": "Ada", "answer_start": 0}')

@@ -13,6 +13,8 @@ from .models import TrainedHead
 from .splits import Splits
 
 FEW, PLENTY = 10, 100  # rows of a label
+HALVED, SHRUNK = 1 / 2, 1 / 3  # A label is thin with this much of its earlier rows, or of its earlier share.
+NEARLY_ALL = 0.8  # of the earlier tokens
 MAX_THIN_SHARE = 0.05  # of the earlier rows, that may belong to thinly covered labels
 
 
@@ -85,13 +87,14 @@ def _is_neglected(task: Task, train: TokenizedSplit, kept: TrainedHead, labels: 
     earlier = kept.summary.label_counts if kept.summary else np.ones(len(labels))
     is_absent = (counts == 0) & (earlier > 0)
     shares = earlier / earlier.sum()
-    has_shrunk = counts < shares * all_counts.sum() / 3
+    has_shrunk = counts < SHRUNK * shares * all_counts.sum()
     # To learn a new label the encoder must move far, and it takes more rows to hold the old ones in place.
     enough = PLENTY if len(task.names) > len(labels) else FEW
+    old_share = counts.sum() / max(1, all_counts.sum())
 
     if kept.summary:
-        is_thin = (counts < np.minimum(enough, earlier / 2)) | (has_shrunk & (counts < PLENTY))
-    elif 0 < 0.8 * kept.epoch_tokens < _epoch_tokens(task, train) * counts.sum() / max(1, all_counts.sum()):
+        is_thin = (counts < np.minimum(enough, earlier * HALVED)) | (has_shrunk & (counts < PLENTY))
+    elif 0 < NEARLY_ALL * kept.epoch_tokens < _epoch_tokens(task, train) * old_share:
         return is_absent  # These seem to be the earlier rows, so a label that is rare now was rare then.
     else:  # The earlier shares are a guess, so without a new label only a plain case counts.
         is_thin = (counts < enough) & (has_shrunk | (enough == PLENTY))

@@ -10,6 +10,7 @@ from ..checkpoint.families import family_of
 from ..errors import MinibertError, argument, tell, warn
 from ..model.attention import Attention
 from ..model.heads import ClassifierModel, FineTunedModel, Pooler
+from ..model.modern import ModernHead
 from ..runtime import Runtime
 from ..tasks.kinds import Kind
 from ..tasks.options import FitOptions
@@ -74,6 +75,8 @@ def _with_new_head(start: Start, objective: Objective, options: FitOptions) -> F
     if skips_pooler(options, start) and _is_ours_to_train(pooler):
         nn.init.eye_(network.get_parameter("pooler.dense.weight"))
         nn.init.zeros_(network.get_parameter("pooler.dense.bias"))
+    elif skips_pooler(options, start) and absent and type(pooler) is ModernHead:  # A trained one suits any token.
+        nn.init.eye_(pooler.dense.weight)
     elif absent and family_of(start.config).has_nsp:  # In the other families, the pooler is part of a new head.
         warn(f"{start.name} has no {absent[0]}, which starts from random values")
     return network

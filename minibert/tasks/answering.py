@@ -5,7 +5,7 @@ answer is taught to point both at its first token, [CLS]. That is also how a mod
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -175,7 +175,8 @@ class Answering(Task):
             remedy = (
                 f"try more rows, more {argument('epochs')}, or a {argument('model')} that answers questions already"
             )
-            warn(f"the model finds hardly any of the answers (F1 is {scores['f1']:.3f}): {remedy}")
+            finding = "does little better than never answering" if unanswerable else "finds hardly any of the answers"
+            warn(f"the model {finding} (F1 is {scores['f1']:.3f}): {remedy}")
 
     def resembles(self, labels: Any) -> bool:
         """A start and an end mean the same in any data."""
@@ -238,9 +239,8 @@ class SpanCrossEntropy(Objective[Answering]):
         if not any(self.split.truth().rows):
             raise MinibertError("none of the training questions has an answer, so there is nothing to learn")
         longest = max(last - first + 1 for _, _, (first, last) in self._examples)
-        task = replace(self.task, max_answer_tokens=max(self.task.max_answer_tokens, longest))
-        if () in self.split.truth().rows:
-            task = replace(task, may_abstain=True)
+        may_abstain = bool(self.task.may_abstain) or () in self.split.truth().rows
+        task = Answering(may_abstain, max(self.task.max_answer_tokens, longest))
         return SpanCrossEntropy(task, self.split)
 
     def describe(self) -> str:

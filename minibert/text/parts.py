@@ -2,14 +2,13 @@
 
 import itertools
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from .tokenizer import Tokenizer
-from .words import split_text
+from .words import after_accents, split_text
 
 # People type these against a word, and tagged corpora have them as words of their own.
 OPENING_MARKS = "([{\"'“‘„«¿¡"
@@ -39,14 +38,7 @@ def word_parts(tokenizer: Tokenizer, word: str) -> WordParts:
     first_pieces = np.searchsorted(split.words, range(len(split.spans))).tolist()
     places = (split.spans.astype(int) - (len(in_sentence) - len(word))).tolist()  # less any space put before it
     parts = zip(first_pieces, places, strict=True)
-    return [Part(piece, start, _after_accents(word, end)) for piece, (start, end) in parts if start < end]
-
-
-def _after_accents(text: str, end: int) -> int:
-    """An uncased model drops accents, so a word's last ones lie beyond its last piece."""
-    while end < len(text) and unicodedata.category(text[end]) == "Mn":
-        end += 1
-    return end
+    return [Part(piece, start, after_accents(word, end)) for piece, (start, end) in parts if start < end]
 
 
 def typed_words(text: str) -> Iterator[Place]:

@@ -4,7 +4,6 @@
 [CLS] Who left ? [SEP] , and Grace stayed on [SEP]
 """
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from ..errors import MinibertError, argument
 from .inputs import CONTEXT_WINDOWS, InputFormat, Inputs, Segments
 from .sequences import Tokens, join, window_starts
 from .tokenizer import Tokenizer
+from .words import after_accents
 
 MIN_ROOM = 4  # for the context. Shorter windows would not overlap.
 
@@ -87,7 +87,5 @@ def _piece_offsets(tokenizer: Tokenizer, text: str) -> np.ndarray:  # [pieces, 2
     """Where each piece starts and ends, with any last accent that an uncased model drops."""
     offsets = tokenizer.locate(text).offsets.astype(np.int32)
     if not text.isascii():
-        for offset in offsets:
-            while offset[1] < len(text) and unicodedata.category(text[offset[1]]) == "Mn":
-                offset[1] += 1
+        offsets[:, 1] = [after_accents(text, end) for end in offsets[:, 1].tolist()]
     return offsets

@@ -48,12 +48,14 @@ def split_text(tokenizer: Tokenizer, text: str, *, masks: bool = False) -> Split
 def word_spans(tokenizer: Tokenizer, text: str) -> list[tuple[int, int]]:
     """Where each word starts and ends, with any last accent that an uncased model drops."""
     starts, ends = split_text(tokenizer, text).spans.T.tolist()
-    spans = []
-    for start, end in zip(starts, ends, strict=True):
-        while end < len(text) and unicodedata.category(text[end]) == "Mn":
-            end += 1
-        spans.append((start, end))
-    return spans
+    return [(start, after_accents(text, end)) for start, end in zip(starts, ends, strict=True)]
+
+
+def after_accents(text: str, end: int) -> int:
+    """An uncased model drops accents, so a word's last ones lie beyond its last piece."""
+    while end < len(text) and unicodedata.category(text[end]) == "Mn":
+        end += 1
+    return end
 
 
 def read_text(tokenizer: Tokenizer, text: Text, max_length: int, *, masks: bool) -> Worded:

@@ -40,6 +40,7 @@ def gradient_checkpointing(network: nn.Module, runtime: Runtime, *, enabled: boo
                     wrap_forward(layer, _recomputed)
             if reads_long_texts and not enabled:
                 # The top layers are the ones to keep their values, since the backward pass frees those first.
+                # The nth from the top keeps them if it and all those above it fit together.
                 layers = list(part.get_submodule("encoder.layers").children())
                 for count, layer in enumerate(reversed(layers), start=1):
                     wrap_forward(layer, _recomputed_beyond, KEPT_BYTES / count)

@@ -40,6 +40,8 @@ WRITERS = {
     "squad.json.gz": lambda path: path.write_bytes(gzip.compress(json.dumps(squad()).encode())),
     "hub.jsonl": lambda path: HUB.to_json(path, orient="records", lines=True),
     "hub.parquet": HUB.to_parquet,
+    "hub.csv": HUB.to_csv,
+    "marked.csv": FLAT.fillna({"answer": "left"}).assign(is_impossible=[False, False, True]).to_csv,
     "flat.json": lambda path: FLAT.to_json(path, orient="records"),
     "flat.csv": FLAT.to_csv,
     "flat.xlsx": FLAT.to_excel,
@@ -61,6 +63,13 @@ def test_named_columns_and_answers_without_offsets(tmp_path):
     (path := tmp_path / "rows.jsonl").write_text(json.dumps(row))
     [row] = read_questions(Source(str(path), Columns(("q",), ("c",), ("a",))))
     assert row.label == [(9, 12), (1, 4)] and row.columns == {"text": ["q"], "pair": ["c"], "label": ["a"]}
+
+
+@pytest.mark.parametrize("columns", [Columns(), Columns(label=("answer",))])
+def test_a_file_with_faults_is_still_taken_for_questions(columns, tmp_path):
+    FLAT.assign(answer_start=[27, 17, None]).to_csv(tmp_path / "from one.csv")
+    pd.concat([frame(answer=["Ada", "1843", "left"])] * 3 + [frame(answer="Bob")[:1]]).to_csv(tmp_path / "typo.csv")
+    assert all(has_questions(Source(str(path), columns)) for path in tmp_path.iterdir())
 
 
 def test_a_classifiers_table_is_not_taken_for_questions(tmp_path):
@@ -85,9 +94,10 @@ def test_a_classifiers_table_is_not_taken_for_questions(tmp_path):
         ("a.csv", "question,x,answer\nWho?,Ada,Ada", "line 2: no context column among .* --pair-column"),
         ("a.csv", "question,context,x\nWho?,Ada,Ada\nWho?,Ada,Ada", "line 2: no answer column .* --label-column$"),
         ("a.jsonl", '{"question": "Who?", "context": "Ada", "answer": {"x": 1}}', "line 1: an answer must be"),
+        ("a.csv", "question,context,answers\nWho?,Ada,{'text': array(['Ada'])}", "line 2: .* as JSON Lines"),
         ("a.txt", "Who?", "line 1: a row needs a question and a context"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_fault_is_reported_with_its_place(name, content, cause, tmp_path):
     (tmp_path / name).write_text(content)
