@@ -52,7 +52,7 @@ def run(about: Record, device: str) -> Record:
 def rows(done: list[Record]) -> Rows:
     lines = [["Model", "Dataset", "Rows", "Epochs", "Rate", "Dev", "Test"]]
     for record in done:
-        about = [MODELS.get(record["model"], record["model"]), DATASETS[record["dataset"]]]
+        about = [MODELS.get(record["model"]) or record["model"], DATASETS[record["dataset"]]]
         recipe = [f"{record['train_rows']:,}", str(record["settings"]["epochs"]), f"{record['settings']['lr']:g}"]
         scores = [f"{100 * record[split]:.1f}" if split in record else "" for split in ("dev", "test")]
         lines.append([*about, *recipe, *scores])

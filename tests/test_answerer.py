@@ -220,7 +220,9 @@ def test_the_commands(cli, answerer, folder, tmp_path):
     trained = cli("train", data, "--model", folder, "--epochs", 1, "--test", data, "--out", tmp_path / "model")
     assert "its head is kept" in trained.err and "exact match  1.0000  (95% interval 0.7575 to" in trained.out
 
-    assert json.loads(cli("evaluate", folder, data, "--json").out) == {"rows": 12, "exact_match": 1, "f1": 1}
+    scores = json.loads(cli("evaluate", folder, data, "--json").out)
+    assert scores.pop("intervals").keys() == {"exact_match", "f1"}
+    assert scores == {"rows": 12, "exact_match": 1, "f1": 1}
     assert cli("predict", folder, data, "--out", tmp_path / "out.csv").status == 0
     header, first = (tmp_path / "out.csv").read_text().splitlines()[:2]
     assert header.startswith("row,id,answer,start,end,score,") and header.endswith(",input_answer")

@@ -90,7 +90,7 @@ def test_with_two_classes_a_texts_yes_and_no_share_an_update(classes, negatives,
     updates, loss = [], Objective.loss
 
     def watched(self, model, batch):
-        updates.append({(tuple(each.sequences[0].ids[:3]), each.target[0]) for each in batch})
+        updates.append({(tuple(each.sequences[0].ids[:3]), int(each.target[0][0])) for each in batch})
         return loss(self, model, batch)
 
     monkeypatch.setattr(Objective, "loss", watched)

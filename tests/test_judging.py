@@ -117,7 +117,7 @@ def test_a_sample_of_many_numbers_gives_their_intervals(monkeypatch):
     rng = np.random.default_rng(0)
     true = rng.normal(size=1200)
     predicted = true + rng.normal(size=1200) / 2
-    monkeypatch.setattr("minibert.cli.uncertainty.MAX_RESAMPLED_ROWS", 300)
+    monkeypatch.setattr("minibert.tasks.intervals.MAX_RESAMPLED_ROWS", 300)
     scores = regression_scores(predicted, true, np.ones(1200))
     sampled = sampled_number_intervals(lambda rows: predicted[rows], true, scores)
     for name, interval in number_intervals(predicted, true).items():

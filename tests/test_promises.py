@@ -168,4 +168,4 @@ def test_only_text_spells_special_tokens_and_pieces():
         if re.search(r"##|\[(CLS|SEP|UNK|PAD)\]", str(node.value))
     }
     assert "text/wordpiece.py" in spelling
-    assert {path for path in spelling if not path.startswith(("text/", "checkpoint/"))} == {"export/folder.py"}
+    assert all(path.startswith(("text/", "checkpoint/")) for path in spelling)

@@ -173,7 +173,8 @@ def folder(tagger, tmp_path_factory):
 def test_every_kind_of_file_gives_the_same_words_and_tags(name, cli, tagger, folder, tmp_path):
     (path := tmp_path / f"{name}.gz").write_bytes(gzip.compress(FILES[name].encode()))
     flags = ("--json", "--precision", "fp32")
-    assert json.loads(cli("evaluate", folder, path, *flags).out) == tagger.evaluate(SENTENCES, TAGS)
+    scores = json.loads(cli("evaluate", folder, path, *flags).out)
+    assert "entity_f1" in scores.pop("intervals") and scores == tagger.evaluate(SENTENCES, TAGS)
     rows = [json.loads(line) for line in cli("predict", folder, path, *flags).out.splitlines()]
     assert [row["words"] for row in rows] == SENTENCES and [row["tags"] for row in rows] == tagger.predict(SENTENCES)
 

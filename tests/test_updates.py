@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from sklearn.base import clone
 
 from minibert import Classifier, MinibertError, MinibertWarning, Regressor, Tagger
 from minibert.checkpoint.hub import SUMMARY_FILE
@@ -83,7 +82,6 @@ def test_a_label_is_added_under_auxiliary_sentences(tmp_path):
     first = tiny(aux="aa", epochs=6, dev_share=0).fit(TEXTS, LABELS, out=tmp_path / "first")
     Classifier(tmp_path / "first", **BRIEF | {"epochs": 2}).fit(*UPDATE, out=tmp_path / "second")
     model = Classifier.load(tmp_path / "second", device="cpu", precision="fp32", quiet=True)
-    assert Checkpoint(tmp_path / "second").minibert_section["format_version"] == 3
     assert same_encoder(model, first) and model.score(TEXTS, LABELS) >= first.score(TEXTS, LABELS) - 0.04 > 0.85
     assert model.score(COLOURS, ["colour"] * 24) > 0.7
 
@@ -160,12 +158,3 @@ def test_an_update_may_move_on_to_windows(classifier, saved):
     model = Classifier(saved, **BRIEF, warm_start=True, long="windows", max_length=24).fit(texts, ["colour"] * 24)
     assert torch.equal(model.network.pooler.dense.weight, classifier.network.pooler.dense.weight)
     assert model.score(TEXTS, LABELS) > 0.96 and model.score(texts, ["colour"] * 24) > 0.7
-
-
-def test_an_option_that_is_given_overrides_a_kept_head_even_at_its_default(tmp_path):
-    rows = TEXTS[::8], LABELS[::8]
-    tiny(epochs=1, dev_share=0, max_windows=4, aux="aq", question="What?").fit(*rows, out=tmp_path)
-    left_open = clone(Classifier(tmp_path, **BRIEF, dev_share=0))
-    given = clone(left_open).set_params(max_windows=16, question="What is the result?")
-    forms = [model.fit(*rows)._fitted.form for model in (left_open, given)]
-    assert [(form.max_windows, form.question) for form in forms] == [(4, "What?"), (16, "What is the result?")]

@@ -24,7 +24,7 @@ def tokenizer_of(folder: str) -> BertWordPieceTokenizer | Tokenizer:
         tokenizer = BertWordPieceTokenizer(str(Path(folder, "vocab.txt")), lowercase=settings["do_lower_case"])
     else:
         tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
-    tokenizer.enable_truncation(settings["model_max_length"])
+    tokenizer.enable_truncation(settings.get("model_max_length", 512))
     return tokenizer
 
 

@@ -11,7 +11,7 @@ from ..errors import MinibertError, argument, silent, some, warn
 from ..model.heads import initialize
 from ..runtime import Runtime
 from ..tasks.kinds import Kind
-from ..tasks.options import FitOptions, LeftOpen
+from ..tasks.options import FitOptions
 from ..tasks.task import Task, UnsuitableHead
 from ..tasks.tokenized import TokenizedSplit
 from .models import TrainedHead
@@ -65,9 +65,9 @@ def with_head_options(options: Options, kept: TrainedHead | None) -> Options:
         values = {name: getattr(kept.form, name) for name in FORMAT_OPTIONS} | kept.task.implied_options
     else:
         values = FOR_A_NEW_HEAD
-    left_open = [name for name, value in options.values().items() if value is None or isinstance(value, LeftOpen)]
-    filled = {name: value for name, value in values.items() if name in left_open}
-    return options.with_values(filled | {"warm_start": kept is not None})
+    given, defaults = options.values(), type(options)().values()
+    left_open = [name for name in values if name in given and given[name] == defaults[name]]
+    return options.with_values({name: values[name] for name in left_open} | {"warm_start": kept is not None})
 
 
 def grow_head(head: nn.Linear, kept: Task, task: Task, bias: Tensor | None, seed: int) -> None:

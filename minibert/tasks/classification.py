@@ -21,7 +21,7 @@ from ..text.inputs import InputFormat, Inputs
 from ..text.tokenizer import Tokenizer
 from ..training.options import choice, count, option, switch
 from .metrics import METRICS, PAIR_METRICS, best_thresholds, label_counts
-from .options import METRIC_HELP, OpenText, WholeTextOptions
+from .options import METRIC_HELP, WholeTextOptions
 from .task import MIN_ROWS_FOR_ADVICE, Objective, Scores, Task
 from .tokenized import Targets, TokenizedSplit, Truth, describe_counts, warn_of_unseen
 
@@ -45,8 +45,8 @@ def _check_class_weights(name: str, value: object) -> None:
 class ClassifierOptions(WholeTextOptions):
     metric: str | None = choice(None, METRICS + PAIR_METRICS, METRIC_HELP)
     aux: str | None = choice(None, AUX_FORMS, "A second segment: a question, each label, or each label in a template")
-    question: str = option(OpenText(QUESTION), "For aq")
-    template: str = option(OpenText(TEMPLATE), "For awa")
+    question: str = option(QUESTION, "For aq")
+    template: str = option(TEMPLATE, "For awa")
     label_words: LabelWords = option(None, "For aa and awa: words for a label, in place of its name")
     negatives: int | None = count(
         None, "For aa and awa: wrong labels per text, drawn afresh each epoch; by default all"

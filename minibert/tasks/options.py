@@ -11,18 +11,6 @@ from ..training.options import RunOptions, choice, count, option, positive, swit
 METRIC_HELP = "The dev score that chooses the epoch"
 
 
-class LeftOpen:
-    """Marks a default that gives way to a kept head's own value. The same value, when a user gives it, does not."""
-
-
-class OpenCount(int, LeftOpen):
-    pass
-
-
-class OpenText(str, LeftOpen):
-    pass
-
-
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(RunOptions):
     max_length: int | None = count(None, "Tokens in a sequence; by default the model's own limit, usually 512")
@@ -70,7 +58,7 @@ class WholeTextOptions(FitOptions):
     long: str | None = choice(
         None, LONG_MODES, "What to read of a long text; by default windows if many are, else head"
     )
-    max_windows: int = count(OpenCount(16), "Windows per document", minimum=2)
+    max_windows: int = count(16, "Windows per document", minimum=2)
     pooling: str | None = choice(None, POOLINGS, "The vector for a sequence; by default cls, or as suits the model")
 
     def input_format(self) -> InputFormat:

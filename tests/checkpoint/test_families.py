@@ -10,6 +10,8 @@ import transformers
 
 from minibert import Bert, Classifier, MinibertError, Tagger, post_train
 from minibert.checkpoint.reading import Checkpoint
+from minibert.model import Batch
+from minibert.text.sequences import join
 from tests.families import FAMILIES, write_family
 from tests.reference.comparison import compare, load_reference
 from tests.support import FAST, edit_json, examples, tagged_examples, tiny
@@ -132,7 +134,9 @@ def test_our_classifier_and_tagger_answer_alike_in_transformers(family_folder, t
     tagger = Tagger(**FAST | {"model": bert, "epochs": 1, "batch_size": 48}).fit(*tagged_examples())
     tagger.save(tmp_path / "tags")
     expected = their_logits(tmp_path / "tags", "ForTokenClassification")
-    torch.testing.assert_close(tagger.network(bert.batch(TEXTS[1:])), expected)
+    tokenizer = Checkpoint(tmp_path / "tags").tokenizer  # A tagger's puts a space before the first word too.
+    batch = Batch.pack([join(tokenizer, tokenizer.encode(TEXTS[1]))])
+    torch.testing.assert_close(tagger.network(batch), expected)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ FAULTS = {
     "causal": Fault("attention.py", "scores.softmax(dim=-1)", "scores.softmax(dim=-1).tril()", "layers.0.weights"),
     "unwritten": Fault("attention.py", "    outputs = []\n", "    raise NotImplementedError\n", None),
     "mixing": Fault("attention.py", "self.output(heads.flatten(1))", "heads.flatten(1)", "layers.0.attention_output"),
-    "batch": Fault("batch.py", "- offsets[owners])", "- offsets[owners]) // 2", "embeddings.position"),
+    "batch": Fault("batch.py", "- offsets[owners]).long()", "- offsets[owners]).long() // 2", "embeddings.position"),
     "config": Fault("config.py", '"gelu": nn.GELU,', '"gelu": nn.SiLU,', "layers.0.activations"),
     "embeddings": Fault("encoder.py", " + self.position(batch.positions)", "", "embeddings.output"),
     "feed-forward": Fault("encoder.py", "(self.expand(x))", "(self.expand(x) / 2)", "layers.0.activations"),

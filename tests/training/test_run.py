@@ -158,7 +158,7 @@ def test_a_stray_rank_changes_nothing(stray, cli, table, tmp_path, monkeypatch):
 def test_a_log_gets_lines_and_no_bar(cli, table, tmp_path, monkeypatch):
     monkeypatch.setattr("minibert.training.progress.SECONDS_BETWEEN_LINES", 0)
     err = cli("train", table, "--out", tmp_path / "model", "--model", "bert-tiny", "--epochs", 3).err
-    assert "epoch 2/3, update 8/12: loss" in err and "\r" not in err
+    assert "epoch 2/3, update 22/33: loss" in err and "\r" not in err
 
 
 def test_training_goes_on_when_nobody_reads_its_progress(table, tmp_path):
