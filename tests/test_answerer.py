@@ -184,17 +184,6 @@ def test_logits_and_loss_are_those_of_transformers_both_ways(family, family_fold
     torch.testing.assert_close(model.trace(*pair).class_logits, theirs(tmp_path)[0], atol=1e-4, rtol=1e-4)
 
 
-def test_a_model_of_someone_elses_abstains_only_if_it_was_trained_to():
-    """The manual's example has one that does."""
-    model = QuestionAnswerer.load("distilbert/distilbert-base-cased-distilled-squad", precision="fp32")
-    pair = ("Who wrote the notes?", "In 1843, Ada Lovelace wrote notes on the engine.")
-    assert model.predict([pair])[0][:3] == ("Ada Lovelace", 9, 21)
-    with pytest.raises(MinibertError, match="one window, of 384 tokens"):
-        model.trace("Who?", "Ada " * 400)
-    model.network.classifier.register_forward_hook(lambda _, __, logits: logits.index_fill(0, torch.tensor(0), 99))
-    assert model.predict([pair])[0].text == "Ada Lovelace"
-
-
 @pytest.mark.parametrize(
     ("texts", "spans", "cause"),
     [

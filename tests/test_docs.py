@@ -72,11 +72,11 @@ def test_numbers_and_tags(capsys):
     assert names["regressor"].dev_scores_["spearman"] > 0.5 and "London LOC 22 28" in capsys.readouterr().out
 
 
-def test_questions(capsys):
-    names = {}
-    exec(blocks("questions.md", "python"), names)
-    found, none = capsys.readouterr().out.splitlines()[:2]
-    assert found.startswith("'Ada Lovelace' 9 21 ") and none.startswith("'' 0 0 ")
+def test_questions(capsys, family_folder):
+    """A small random model stands in for the published one, which `make parity MODELS=all` tries."""
+    names, small = {}, family_folder("roberta", "ForQuestionAnswering")
+    exec(blocks("questions.md", "python").replace("deepset/bert-base-cased-squad2", small.as_posix()), names)
+    assert len(capsys.readouterr().out.splitlines()) == 3
     assert names["answerer"].score(names["pairs"], names["spans"]) == 1
 
 

@@ -17,7 +17,7 @@ from safetensors.torch import load_file
 
 from experiments.runner.machine import best_precision
 from experiments.runner.records import read_json, save_measurement
-from minibert import MinibertError, train_steps
+from minibert import MinibertError, QuestionAnswerer, train_steps
 from minibert.checkpoint.names import stored_names
 from minibert.checkpoint.reading import Checkpoint
 from minibert.fast.acceleration import Hints, accelerated
@@ -177,3 +177,18 @@ def test_gradients_and_five_updates(setup):
         assert len(list(train_steps(model, loss, [batch] * 5, lr=cases.LR, device="cpu", precision="fp32"))) == 5
     ours, theirs = sample(torch.Tensor.detach) - before, setup.reference["trained"] - before
     assert (ours - theirs).norm() < 2e-3 * theirs.norm()
+
+
+@pytest.mark.skipif(cases.DESCENDANTS[0] not in wanted_models(), reason="make parity MODELS=all downloads these models")
+def test_published_answerers_abstain_only_if_they_were_trained_to():
+    context = "In 1843, Ada Lovelace wrote notes on the engine."
+    pairs = [("Who wrote the notes?", context), ("Where was Napoleon born?", context)]
+    found, none = QuestionAnswerer.load("deepset/bert-base-cased-squad2", precision="fp32").predict(pairs)
+    assert found[:3] == ("Ada Lovelace", 9, 21) and none[:3] == ("", 0, 0)
+
+    model = QuestionAnswerer.load("distilbert/distilbert-base-cased-distilled-squad", precision="fp32")
+    assert model.predict(pairs)[0][:3] == ("Ada Lovelace", 9, 21)
+    with pytest.raises(MinibertError, match="one window, of 384 tokens"):
+        model.trace("Who?", "Ada " * 400)
+    model.network.classifier.register_forward_hook(lambda _, __, logits: logits.index_fill(0, torch.tensor(0), 99))
+    assert model.predict(pairs)[0].text == "Ada Lovelace"
