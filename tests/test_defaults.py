@@ -1,6 +1,7 @@
 """What is chosen for a user who gives no options."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from minibert.finetuning import recipe
 from minibert.tasks.classification import ClassifierOptions
 from minibert.tasks.single_label import SingleLabel
 from minibert.tasks.tokenized import TokenizedSplit
+from minibert.text.inputs import InputFormat
 from tests.support import examples, needs_data, script_dev_scores, tagged_examples
 
 TEXTS, LABELS = examples()
@@ -44,9 +46,15 @@ def task(labels):
     ],
 )
 def test_the_rule_is_the_manuals(width, labels, rows, given, kept, expected):
-    objective = task(labels).objective(TokenizedSplit(None, None, None, range(rows)))
+    objective = task(labels).objective(TokenizedSplit(SimpleNamespace(form=InputFormat()), None, None, range(rows)))
     found = recipe.choose_recipe(ClassifierOptions(**given), width, objective, kept and task(kept))
     assert (found.epochs, found.batch_size, found.lr, found.head_lr) == expected
+
+
+@pytest.mark.parametrize("form", [InputFormat(pairs=True), InputFormat(aux="aa")])
+def test_pairs_keep_large_batches_however_few_they_are(form):
+    objective = task(2).objective(TokenizedSplit(SimpleNamespace(form=form), None, None, range(96)))
+    assert recipe.choose_recipe(ClassifierOptions(), 128, objective, None)[:2] == (20, 24)
 
 
 def test_no_flags_learn_and_the_printed_recipe_is_the_one_used(cli, table, tmp_path):

@@ -89,6 +89,8 @@ def _epochs_and_batch_size(options: FitOptions, objective: Objective, updates: f
     if _has_windows(options):
         updates = min(updates, WINDOWS_MAX_UPDATES)
         rows_per_batch: float = WINDOWS_BATCH_SIZE
+    elif _compares_two_texts(objective):  # That takes longer to learn, and in small batches it may not be learned.
+        rows_per_batch = BATCH_SIZE
     else:
         updates = min(updates, MAX_UPDATES_PER_ROW * rows)
         rows_per_update = rows * (options.epochs or MIN_EPOCHS) // updates
@@ -139,6 +141,11 @@ def _reading_for_new_head(options: WholeTextOptions, start: Start, texts: Inputs
         return long, start.vector_pooling or start.config.pooling
     # Google's first token hardly tells one window from the next. A mean does, but in a full one it drowns a sentence.
     return long, "max" if 2 * too_long > len(texts) else "mean"
+
+
+def _compares_two_texts(objective: Objective) -> bool:
+    form = objective.split.inputs.form
+    return not objective.task.is_per_token and (bool(form.pairs) or form.aux in ("aa", "awa"))
 
 
 def _has_windows(options: FitOptions) -> bool:
