@@ -27,10 +27,11 @@ from .recipe import (
     choose_recipe,
     describe_recipe,
     options_to_choose,
+    replay_recipe,
     with_long_and_pooling,
     with_resumed_options,
 )
-from .replay import Replay, replay_recipe, summarised
+from .replay import Replay, summarised
 from .splits import Given, Rows, Splits, checked_rows, describe_splits, input_format, tokenize, with_dev
 from .start import Start
 from .validation import Validated, Validation

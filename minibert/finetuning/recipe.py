@@ -32,6 +32,8 @@ WINDOWS_BATCH_SIZE, WINDOWS_MAX_UPDATES = 8, 400
 WARM_START_LR_SHARE = 0.2  # A trained model goes on at a lower rate, so that it forgets little.
 # A head that is trained alone costs so little that its epoch is a fixed number of updates, however few the rows.
 HEAD_EPOCHS, HEAD_EPOCH_UPDATES = 5, 100
+# Its learning rate times the width: with the pooler, and for the last layer alone.
+POOLER_STEP, CLASSIFIER_STEP = 0.8, 4.0
 MIN_DEV_ROWS = 100  # Fewer tell the epochs apart mostly by luck, and may pick one that has learned nothing yet.
 MAX_TRUNCATED_SHARE = 0.05  # If more of the training texts would lose their ends, they are read in windows.
 
@@ -100,6 +102,14 @@ def _epochs_and_batch_size(options: FitOptions, objective: Objective, updates: f
     enough_epochs = math.ceil(updates / _updates_per_epoch(objective.size, batch_size, options))
     epochs = options.epochs or min(max(enough_epochs, MIN_EPOCHS), MAX_EPOCHS)
     return epochs, batch_size
+
+
+def replay_recipe(options: FitOptions, width: int) -> Recipe:
+    """The recipe for an update that trains the head alone. `lr` is the pooler's rate."""
+    step = CLASSIFIER_STEP if options.input_format().long == "windows" else POOLER_STEP
+    rate = _rounded(step / width)
+    epochs, batch_size = options.epochs or HEAD_EPOCHS, options.batch_size or BATCH_SIZE
+    return Recipe(epochs, batch_size, options.lr or rate, options.head_lr or rate)
 
 
 def head_epoch_size(recipe: Recipe, options: RunOptions) -> int:

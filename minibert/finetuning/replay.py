@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..tasks.options import FitOptions
 from ..tasks.task import Objective, Vectors
 from ..training.examples import Example
 from ..training.run import Run
@@ -18,23 +17,14 @@ from ..training.trainer import Recipe
 from .forgetting import PLENTY, Risk, label_occurrences
 from .head import Head, sample
 from .models import FittedModel
-from .recipe import BATCH_SIZE, HEAD_EPOCHS, head_epoch_size
+from .recipe import head_epoch_size
 from .summary import Summary
 
-STEP, CLASSIFIER_STEP = 0.8, 4.0  # The learning rate times the width: with the pooler, and for the last layer alone.
 MAX_VECTORS = 50_000  # of the new rows, which bounds memory
 DRAWN_PER_EXAMPLE = 8  # of the rows' vectors, and as many of the replayed ones
 # New texts lie further from their label's mean than those that the model was trained on, and new words further still.
 TEXTS_SPREAD, WORDS_SPREAD = 1.2, 1.7
 WORDS_WEIGHT = 0.1  # Sentences that are picked for a new tag have far more of it than others do.
-
-
-def replay_recipe(options: FitOptions, width: int) -> Recipe:
-    """`lr` is the pooler's rate."""
-    step = CLASSIFIER_STEP if options.input_format().long == "windows" else STEP
-    rate = float(f"{step / width:.2g}")
-    epochs, batch_size = options.epochs or HEAD_EPOCHS, options.batch_size or BATCH_SIZE
-    return Recipe(epochs, batch_size, options.lr or rate, options.head_lr or rate)
 
 
 @dataclass(frozen=True)

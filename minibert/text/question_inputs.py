@@ -57,8 +57,7 @@ class QuestionInputs(Inputs):
 
     def cut(self, first: np.ndarray, second: np.ndarray | None) -> list[Segments]:
         assert second is not None
-        room = self._room - len(first)
-        return [(first, second[start : start + room]) for start in window_starts(len(second), room)]
+        return [(first, second[stretch]) for stretch in self._stretches(first, second)]
 
     def count_cut(self) -> int:
         """There is no limit on the number of windows, so nothing is cut."""
@@ -68,17 +67,19 @@ class QuestionInputs(Inputs):
         """Questions on one context often share their answers, so they stay on one side of a dev split."""
         return self.second[row].tobytes()
 
-    def count_windows(self, row: int) -> int:
-        return len(window_starts(len(self.second[row]), self._room - len(self.first[row])))
-
     def windows(self, row: int) -> list[Window]:
-        return [self.window(row, number) for number in range(self.count_windows(row))]
+        return [self._window(row, stretch) for stretch in self._stretches(self.first[row], self.second[row])]
 
     def window(self, row: int, number: int) -> Window:
-        question, context = self.first[row], self.second[row]
+        return self._window(row, self._stretches(self.first[row], self.second[row])[number])
+
+    def _stretches(self, question: np.ndarray, context: np.ndarray) -> list[slice]:
+        """The pieces of the context that each window holds beside the question."""
         room = self._room - len(question)
-        start = window_starts(len(context), room)[number]
-        stretch = slice(start, start + room)
+        return [slice(start, start + room) for start in window_starts(len(context), room)]
+
+    def _window(self, row: int, stretch: slice) -> Window:
+        question, context = self.first[row], self.second[row]
         tokens = join(self.tokenizer, question, context[stretch])
         return Window(tokens, self.tokenizer.second_start(len(question)), self._offsets[self.contexts[row]][stretch])
 
