@@ -146,6 +146,19 @@ def rows(done: list[Record]) -> Rows:
     return lines
 
 
+def summary(done: list[Record]) -> Rows:
+    """A row for each model, over all its updates."""
+    lines = [["Model", "First rows", "Updates", "Points lost: median", "Worst", "Recall: median", "Lowest"]]
+    for model in dict.fromkeys(record["model"] for record in done):
+        runs = [record for record in done if record["model"] == model]
+        losses = [100 * (run["before"] - run["after"]) for run in runs]
+        recalls = [100 * run["recall"] for run in runs if run["recall"] is not None]
+        figures = [np.median(losses), max(losses), np.median(recalls), min(recalls)]
+        first_rows = " or ".join(f"{rows:,}" for rows in sorted({run["rows"] for run in runs}))
+        lines.append([Path(model).name, first_rows, str(len(runs)), *(f"{figure:.1f}" for figure in figures)])
+    return lines
+
+
 def study(args: argparse.Namespace) -> None:
     for seed in args.seeds:
         for name in args.scenarios:

@@ -4,6 +4,7 @@ import argparse
 import itertools
 import statistics
 import time
+from collections import defaultdict
 
 from minibert import Regressor, Tagger
 from minibert.evaluation import tf_idf_classification, tf_idf_regression
@@ -14,6 +15,8 @@ from ..report.markdown import Rows
 from ..runner.machine import provenance
 from ..runner.records import Record
 from .problems import PROBLEMS, Problem
+
+Case = tuple[str, int]  # a problem, and a number of training rows
 
 TF_IDF = "TF-IDF"
 MODELS = {"tiny": TINY, "MiniLM": MINI_LM, "base": "bert-base-uncased"}
@@ -64,18 +67,44 @@ def _papers_options(problem: Problem, model: str) -> Options:
 
 
 def rows(done: list[Record]) -> Rows:
-    def scores(**wanted: object) -> list[float]:
-        return [100 * record["score"] for record in done if wanted.items() <= record.items()]
-
-    table = [["Model", "Problem", "Rows", "Seeds", TF_IDF, "The papers' recipe", "Defaults", "Defaults, worst seed"]]
-    for model, name in itertools.product(MODELS, PROBLEMS):
-        for count in sorted({record["train_rows"] for record in done if record["problem"] == name}):
-            ours = scores(problem=name, train_rows=count, model=model, recipe="default")
-            if not ours:
-                continue
-            papers = scores(problem=name, train_rows=count, model=model, recipe="papers")
-            tf_idf = scores(problem=name, train_rows=count, model=TF_IDF)
-            means = [f"{statistics.mean(seeds):.1f}" if seeds else "" for seeds in (tf_idf, papers, ours)]
-            worst = f"{min(ours):.1f}" if len(ours) > 1 else ""
-            table.append([model, PROBLEMS[name].title, f"{count:,}", str(len(ours)), *means, worst])
+    """A row for each model and case."""
+    table = [["Model", "Problem", "Rows", "Seeds", TF_IDF, "The papers' recipe", "Defaults"]]
+    tf_idf = _mean_scores(done, model=TF_IDF)
+    for model in MODELS:
+        papers = _mean_scores(done, model=model, recipe="papers")
+        ours = _mean_scores(done, model=model, recipe="default")
+        for case in sorted(ours):
+            problem, count = case
+            seeds = _having(done, model=model, recipe="default", problem=problem, train_rows=count)
+            scores = [f"{means[case]:.1f}" if case in means else "" for means in (tf_idf, papers, ours)]
+            table.append([model, PROBLEMS[problem].title, f"{count:,}", str(len(seeds)), *scores])
     return table
+
+
+def summary(done: list[Record]) -> Rows:
+    """A row for each model: its median lead over the other two, and the problems on which TF-IDF is ahead."""
+    table = [["Model", "Cases", f"Lead over {TF_IDF}", "Over the papers' recipe", f"Behind {TF_IDF} on"]]
+    for model in MODELS:
+        ours = _mean_scores(done, model=model, recipe="default")
+        over_tf_idf = _leads(ours, _mean_scores(done, model=TF_IDF))
+        over_papers = _leads(ours, _mean_scores(done, model=model, recipe="papers"))
+        medians = [f"{statistics.median(leads.values()):+.1f}" if leads else "" for leads in (over_tf_idf, over_papers)]
+        behind = [f"`{problem}`" for (problem, _), lead in over_tf_idf.items() if lead < 0]
+        table.append([model, str(len(ours)), *medians, ", ".join(sorted(set(behind)))])
+    return table
+
+
+def _having(done: list[Record], **wanted: object) -> list[Record]:
+    return [record for record in done if wanted.items() <= record.items()]
+
+
+def _mean_scores(done: list[Record], **wanted: str) -> dict[Case, float]:
+    """Each case's score in percent, as a mean over its seeds."""
+    scores = defaultdict(list)
+    for record in _having(done, **wanted):
+        scores[record["problem"], record["train_rows"]].append(100 * record["score"])
+    return {case: statistics.mean(seeds) for case, seeds in scores.items()}
+
+
+def _leads(ours: dict[Case, float], theirs: dict[Case, float]) -> dict[Case, float]:
+    return {case: score - theirs[case] for case, score in ours.items() if case in theirs}

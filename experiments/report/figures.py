@@ -11,6 +11,7 @@ from .. import distillation
 from .. import entities as entities_study
 from .. import family as family_study
 from .. import squad as squad_study
+from .. import updates as updates_study
 from ..benchmark import int8, scale, tradeoff, tricks
 from ..benchmark import report as benchmark
 from ..benchmark.family import report as family_benchmark
@@ -150,11 +151,15 @@ def defaults() -> str:
 
 
 def no_flags() -> str:
-    return table(defaults_study.rows(runs("defaults")))
+    return table(defaults_study.summary(runs("defaults")))
 
 
 def few_rows() -> str:
     return table(few_rows_study.rows(runs("few-rows")))
+
+
+def updates() -> str:
+    return table(updates_study.summary(runs("updates")))
 
 
 def distilling() -> str:
