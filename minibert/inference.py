@@ -20,6 +20,7 @@ BATCH_SIZE = 512  # the most documents in a batch, however short they are
 FP32_CPU_TOKENS = 1024  # With more, glibc gives a layer's temporaries back to the system, and the next faults them in.
 
 AnyModel = TypeVar("AnyModel", bound=Model)
+Item = TypeVar("Item")
 Document = Sequence[Tokens]  # one sequence, or a long text's windows
 Forward = Callable[[AnyModel, Batch, Tensor], Tensor]  # (model, batch, window table) to [documents, width]
 
@@ -66,6 +67,16 @@ def run_by_token(model: Model, runtime: Runtime, hints: Hints | None, sequences:
     return results
 
 
+def in_batches(items: Iterable[Item], runtime: Runtime, length: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Consecutive items, as many at a time as suit the device. `length` counts an item's tokens."""
+    # An intervention expects one text's values at a time.
+    batch_size = 1 if under_study.get() else BATCH_SIZE
+    batch_tokens = runtime.tokens_per_pass
+    if runtime.is_cpu and runtime.dtype == torch.float32:
+        batch_tokens = min(batch_tokens, FP32_CPU_TOKENS)
+    return _groups(items, batch_size, batch_tokens, length)
+
+
 class _SortedChunk(NamedTuple):
     """A few thousand documents that were run shortest first."""
 
@@ -77,17 +88,12 @@ class _SortedChunk(NamedTuple):
 def _run_sorted(
     model: AnyModel, runtime: Runtime, hints: Hints | None, documents: Iterable[Document], forward: Forward[AnyModel]
 ) -> list[_SortedChunk]:
-    # An intervention expects one text's values at a time.
-    batch_size = 1 if model.encoder in under_study.get() else BATCH_SIZE
-    batch_tokens = runtime.tokens_per_pass
-    if runtime.is_cpu and runtime.dtype == torch.float32:
-        batch_tokens = min(batch_tokens, FP32_CPU_TOKENS)
     chunks = []
     with predicting(model, runtime, hints) as fast:
-        for chunk in _groups(documents, SORT_WINDOW, SORT_WINDOW * 512):
+        for chunk in _groups(documents, SORT_WINDOW, SORT_WINDOW * 512, _length):
             lengths = [_length(document) for document in chunk]
             order = np.argsort(lengths, kind="stable")
-            batches = _groups([chunk[index] for index in order], batch_size, batch_tokens)
+            batches = in_batches([chunk[index] for index in order], runtime, _length)
             outputs = torch.cat([forward(fast, *pack(batch, runtime.device)) for batch in batches])
             chunks.append(_SortedChunk(outputs.float().cpu().numpy(), sorted(lengths), np.argsort(order)))
     return chunks
@@ -97,19 +103,21 @@ def _length(document: Document) -> int:
     return sum(len(tokens.ids) for tokens in document)
 
 
-def _groups(documents: Iterable[Document], max_documents: int, max_tokens: int) -> Iterator[list[Document]]:
-    """Consecutive documents in groups within both limits. One that has too many tokens by itself is a group."""
-    group: list[Document] = []
+def _groups(
+    items: Iterable[Item], max_items: int, max_tokens: int, length: Callable[[Item], int]
+) -> Iterator[list[Item]]:
+    """Consecutive items in groups within both limits. One that has too many tokens by itself is a group."""
+    group: list[Item] = []
     tokens = 0
-    for document in documents:
-        length = _length(document)
-        is_full = len(group) == max_documents or tokens + length > max_tokens
-        is_lopsided = len(group) * length > 8 * max_tokens  # A kernel that pads would make them all this long.
+    for item in items:
+        size = length(item)
+        is_full = len(group) == max_items or tokens + size > max_tokens
+        is_lopsided = len(group) * size > 8 * max_tokens  # A kernel that pads would make them all this long.
         if group and (is_full or is_lopsided):
             yield group
             group = []
             tokens = 0
-        group.append(document)
-        tokens += length
+        group.append(item)
+        tokens += size
     if group:
         yield group

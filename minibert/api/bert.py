@@ -26,6 +26,7 @@ from ..model.heads import POOLINGS, PretrainingModel, pool
 from ..runtime import Runtime
 from ..study.activations import read_texts
 from ..study.lens import Guess, layer_guesses, top_guesses
+from ..study.likelihood import METHODS, pseudo_log_likelihood
 from ..study.page import MAX_TOKENS, check_layers, render
 from ..study.reading import Reading
 from ..study.trace import Tracer, has_word_embeddings, pretraining_logits
@@ -33,7 +34,7 @@ from ..text.coverage import checked_chunks, warn_if_unreadable
 from ..text.inputs import InputFormat, Inputs
 from ..text.masking import IS_NEXT
 from ..text.sequences import Tokens, join
-from ..text.words import Worded
+from ..text.words import Worded, read_text
 from .holder import NetworkHolder, single_texts, text_or_pair
 
 
@@ -79,6 +80,23 @@ class Bert(NetworkHolder):
         with self._predicting(tokens) as (fast, batch):
             mlm_logits, _ = fast(batch, torch.tensor(masks, device=batch.ids.device))  # [masks, vocab]
         return top_guesses(mlm_logits, self._tokenizer, top, tokens.ids.tolist())
+
+    def pseudo_log_likelihood(self, texts: Any, *, method: str = "original") -> np.ndarray:
+        """[texts]: the sum of each piece's log-probability, when that piece is masked. Higher is likelier.
+
+        With `method="word-l2r"`, the later pieces of the same word are masked with it. A text that is too long is
+        refused, since a sum over a part of it would be too high.
+        """
+        self._need_mlm()
+        check_choice("method", method, METHODS)
+        texts = as_texts(texts)
+        warn_if_unreadable(self._tokenizer, texts)
+        limit = self._network.config.max_positions
+        worded = [read_text(self._tokenizer, text, limit, masks=False) for text in texts]
+        for index, text in enumerate(worded):
+            if text.is_cut:
+                raise MinibertError(f"text {index} has more than the {limit} tokens that {self._name} reads: split it")
+        return pseudo_log_likelihood(self._placed(), self._runtime(), self._hints, worded, self._tokenizer.mask, method)
 
     def next_sentence(self, first: str, second: str) -> float:
         """The probability that `second` follows `first`."""
@@ -215,13 +233,16 @@ class Bert(NetworkHolder):
             raise MinibertError(f"the text has {len(tokens.ids):,} tokens, and {self._name} reads {limit}: shorten it")
         return tokens
 
-    def _masked(self, text: str, top: int) -> tuple[Tokens, list[int]]:
+    def _need_mlm(self) -> None:
         self._need("mlm")
         if not has_word_embeddings(self._network):
             raise MinibertError(
                 "the MLM head scores words by encoder.embeddings.word, which your own module lacks: "
                 "keep the word embeddings under that name"
             )
+
+    def _masked(self, text: str, top: int) -> tuple[Tokens, list[int]]:
+        self._need_mlm()
         check_count("top", top)
         [tokens] = self._traced([_one_string(text)])
         if self._tokenizer.mask not in tokens.ids:
