@@ -121,9 +121,9 @@ study-distill: $(VENV)/.has-all ## on TREC and Reuters: a teacher, its student, 
 	$(BIN)/python -m experiments.distillation $(call option,DATASETS,datasets) $(call option,TEACHER,teacher) \
 		$(call option,ROWS,rows) $(call option,DEVICE,device) $(call option,OUT,out) $(call option,RECORDS,records)
 
-findings: $(VENV)/.has-all ## probes, attention heads and patching in BERT-base; and a small BERT pre-trained here
-	$(BIN)/python -m experiments.findings --out "$(or $(OUT),runs/findings)"
-	$(BIN)/python -m experiments.findings.pretraining --out "$(or $(OUT),runs/findings)"
+findings: $(VENV)/.has-all ## the studies of docs/findings.md, which take hours; FINDINGS= names some
+	$(BIN)/python -m experiments.findings $(call option,FINDINGS,findings) $(call option,MODEL,model) \
+		$(call option,FINE_TUNED,fine-tuned) $(call option,SENTENCES,sentences) $(call option,OUT,out)
 
 results: $(VENV)/.has-all ## print the project's own records, and the cells not run; takes SCALE and TABLE
 	$(BIN)/python -m experiments.report.recorded $(call option,SCALE,scale) $(call option,TABLE,table)

@@ -11,8 +11,7 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
-from experiments.findings import pretraining as finding
-from minibert import Bert, MinibertError, MinibertWarning, load_dataset, pretrain
+from minibert import Bert, MinibertError, MinibertWarning, pretrain
 from minibert.checkpoint import migrations
 from minibert.text.learning import SPECIAL, learn_tokenizer
 from minibert.text.passages import cut_passages
@@ -200,18 +199,3 @@ def test_the_manuals_examples(cli, tmp_path, monkeypatch):
     exec(blocks("pretraining.md", "python"), names := {})
     assert names["report"]["mlm_loss_after"] < names["report"]["mlm_loss_before"]
     assert "the model is in demo-bert" in cli(*shlex.split(blocks("pretraining.md", "sh"))[1:]).out
-
-
-@pytest.mark.filterwarnings("ignore:the model (never|always) predicts")  # after a few updates
-def test_the_finding_chooses_its_rate_on_dev_and_repeats_no_work(tmp_path, monkeypatch):
-    monkeypatch.setattr(finding, "load_dataset", lambda name: load_dataset("demo"))
-    sizes = "--layers 1 --hidden-size 32 --epochs 1 --rows 40 --tuning-epochs 1 --seeds 2 --rates 1e-5 3e-3"
-    records = []
-    for _ in range(2):
-        finding.main(["--out", str(tmp_path), *sizes.split()])
-        records.append(json.loads((tmp_path / "pretraining.json").read_text()))
-    assert records[0] == records[1] and records[0]["pretraining"]["tokens"] > 0
-    assert list(records[0]["fine_tuning"]) == ["pretrained", "random", "bert-tiny"]
-    for model in records[0]["fine_tuning"].values():
-        assert [(run["seed"], run["lr"]) for run in model["seeds"]] == [(0, model["lr"]), (1, model["lr"])]
-        assert model["seeds"][0]["dev_accuracy"] == max(run["dev_accuracy"] for run in model["grid"])

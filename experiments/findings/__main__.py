@@ -1,37 +1,36 @@
-"""`make findings`: study a pretrained BERT. Each finding is a record of its own, and one that is there is kept."""
+"""`make findings`: studies of BERT. Each writes a record of its own, and a stopped run goes on where it was."""
 
 import argparse
 import sys
-from pathlib import Path
 
-from minibert import Bert
-
-from ..runner.arguments import parse_with_output
+from ..runner.arguments import parse_with_output, some_of
 from ..runner.records import save_measurement
 from ..runner.speaking import exit_status, say
-from . import agreement, syntax
+from . import agreement, pretraining, syntax
 
 FINDINGS = {
     "parts-of-speech": syntax.probe_parts_of_speech,
     "dependencies": syntax.find_dependency_heads,
     "agreement": agreement.measure,
+    "pretraining": pretraining.measure,
 }
 
 
 def study(args: argparse.Namespace) -> None:
-    for name, measure in FINDINGS.items():
+    for name in args.findings:
         path = args.out / f"{name}.json"
         if path.exists():
             say(f"{path} is kept: delete it to measure again")
             continue
-        results = measure(Bert.load(args.model, device="cpu"), args.sentences)
-        print(save_measurement(path, model=Path(args.model).name, sentences=args.sentences, **results))
+        save_measurement(path, sentences=args.sentences, **FINDINGS[name](args))
+        print(path)
 
 
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m experiments.findings", description=__doc__)
+    parser.add_argument("--findings", type=some_of(FINDINGS), default=list(FINDINGS), help=", ".join(FINDINGS))
     parser.add_argument("--model", default="bert-base-uncased")
-    parser.add_argument("--sentences", type=int, help="only the first so many, for a trial")
+    parser.add_argument("--sentences", type=int, help="only so many of each set, for a trial")
     return exit_status(study, parse_with_output(parser, argv, "runs/findings"))
 
 

@@ -1,6 +1,8 @@
 """Where does a subject's number travel, on its way to the verb? Activation patching shows it."""
 
 import itertools
+from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,8 @@ ENDINGS = ("old", "gone", "new", "small", "ready", "famous", "missing")
 ROLES = ["[CLS]", "the", "subject", "preposition", "the", "other noun", "[MASK]", "adjective", ".", "[SEP]"]
 
 
-def measure(bert: Bert, sentences: int | None) -> Record:
+def measure(args: Namespace) -> Record:
+    bert = Bert.load(args.model, device="cpu")
     plural = bert.token_id("are")
     singular = bert.token_id("is")
     mask = ROLES.index("[MASK]")
@@ -27,7 +30,7 @@ def measure(bert: Bert, sentences: int | None) -> Record:
     exact = []
     estimated = []
     frames = zip(itertools.product(SUBJECTS, PLACES), itertools.cycle(ENDINGS))
-    for (subject, place), ending in itertools.islice(frames, sentences):
+    for (subject, place), ending in itertools.islice(frames, args.sentences):
         clean = f"the {subject}s {place} [MASK] {ending} ."
         corrupted = f"the {subject} {place} [MASK] {ending} ."
         exact.append(bert.patching(clean, corrupted, logit_difference))
@@ -35,6 +38,7 @@ def measure(bert: Bert, sentences: int | None) -> Record:
     effects = np.stack([patching.effects for patching in exact])  # [pairs, layers, tokens]
     estimates = np.stack([patching.effects for patching in estimated])
     return {
+        "model": Path(args.model).name,
         "pairs": len(exact),
         "both_right": sum(patching.clean > 0 > patching.corrupted for patching in exact),
         "roles": ROLES,

@@ -1,9 +1,11 @@
 """What BERT knows of syntax, on the English Web Treebank of Universal Dependencies (Silveira et al., 2014)."""
 
 import itertools
+from argparse import Namespace
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -41,23 +43,26 @@ def read_treebank(split: str, count: int | None) -> list[Sentence]:
     return sentences
 
 
-def probe_parts_of_speech(bert: Bert, count: int | None) -> Record:
+def probe_parts_of_speech(args: Namespace) -> Record:
     """Which layer holds a word's part of speech? After Tenney, Das and Pavlick (2019)."""
 
     def tagged(split: str) -> Split:
-        sentences = read_treebank(split, count)
+        sentences = read_treebank(split, args.sentences)
         return Split([sentence.words for sentence in sentences], [sentence.tags for sentence in sentences])
 
-    return asdict(bert.probe(*tagged("train"), test=tagged("test")))
+    bert = Bert.load(args.model, device="cpu")
+    probes = bert.probe(*tagged("train"), test=tagged("test"))
+    return {"model": Path(args.model).name, **asdict(probes)}
 
 
-def find_dependency_heads(bert: Bert, count: int | None) -> Record:
+def find_dependency_heads(args: Namespace) -> Record:
     """Does some attention head follow each grammatical relation? After Clark, Khandelwal, Levy and Manning (2019).
 
     The baseline guesses that the governor is always at one offset. The head and the offset are chosen on dev.
     """
-    dev_hits, dev_offsets = count_hits(bert, read_treebank("dev", count))
-    test_hits, test_offsets = count_hits(bert, read_treebank("test", count))
+    bert = Bert.load(args.model, device="cpu")
+    dev_hits, dev_offsets = count_hits(bert, read_treebank("dev", args.sentences))
+    test_hits, test_offsets = count_hits(bert, read_treebank("test", args.sentences))
     found = {}
     for relation in RELATIONS:
         if relation not in dev_hits or relation not in test_hits:
@@ -74,7 +79,7 @@ def find_dependency_heads(bert: Bert, count: int | None) -> Record:
             "baseline": test_offsets[relation][offset] / total,
             "count": total,
         }
-    return {"relations": found}
+    return {"model": Path(args.model).name, "relations": found}
 
 
 def count_hits(bert: Bert, sentences: list[Sentence]) -> tuple[dict[str, np.ndarray], dict[str, Counter[int]]]:

@@ -2,9 +2,11 @@ import json
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from experiments.findings import __main__ as findings
-from experiments.findings import syntax
+from experiments.findings import pretraining, syntax
+from minibert import load_dataset
 from tests.support import needs_data
 
 
@@ -23,10 +25,30 @@ def test_a_head_that_follows_a_relation_is_found_in_its_direction():
 
 @needs_data
 def test_the_findings_run_with_bert_tiny_and_are_kept(tmp_path, capsys):
-    arguments = ["--model", "bert-tiny", "--sentences", "12", "--out", str(tmp_path)]
+    names = ["parts-of-speech", "dependencies", "agreement"]
+    arguments = ["--model", "bert-tiny", "--sentences", "12", "--out", str(tmp_path), "--findings", ",".join(names)]
     assert findings.main(arguments) == 0
-    tags, heads, agreement = (json.loads((tmp_path / f"{name}.json").read_text()) for name in findings.FINDINGS)
+    tags, heads, agreement = (json.loads((tmp_path / f"{name}.json").read_text()) for name in names)
     assert max(tags["accuracy"]) > max(tags["control"]) + 0.2 and heads["relations"]["det"]["offset"] > 0
     assert agreement["effects"][-1][agreement["roles"].index("[MASK]")] == 1 and agreement["sentences"] == 12
     assert findings.main(arguments) == 0
     assert capsys.readouterr().err.count("is kept") == 3
+
+
+@pytest.mark.filterwarnings("ignore:the model (never|always) predicts")  # after a few updates
+def test_pre_training_chooses_its_rate_on_dev_and_repeats_no_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(pretraining, "load_dataset", lambda name: load_dataset("demo"))
+    monkeypatch.setattr(pretraining, "PRETRAINING", {"layers": 1, "hidden_size": 32, "epochs": 1})
+    monkeypatch.setitem(pretraining.FINE_TUNING, "epochs", 1)
+    monkeypatch.setattr(pretraining, "RATES", [1e-5, 3e-3])
+    monkeypatch.setattr(pretraining, "SEEDS", 2)
+    records = []
+    for _ in range(2):
+        assert findings.main(["--findings", "pretraining", "--sentences", "40", "--out", str(tmp_path)]) == 0
+        records.append(json.loads((tmp_path / "pretraining.json").read_text()))
+        (tmp_path / "pretraining.json").unlink()
+    assert records[0] == records[1] and records[0]["pretraining"]["tokens"] > 0
+    assert list(records[0]["fine_tuning"]) == ["pretrained", "random", "bert-tiny"]
+    for model in records[0]["fine_tuning"].values():
+        assert [(run["seed"], run["lr"]) for run in model["seeds"]] == [(0, model["lr"]), (1, model["lr"])]
+        assert model["seeds"][0]["dev_accuracy"] == max(run["dev_accuracy"] for run in model["grid"])
