@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from experiments.findings import __main__ as findings
-from experiments.findings import pretraining, syntax
-from minibert import load_dataset
+from experiments.findings import blimp, pretraining, syntax
+from minibert import Bert, load_dataset
 from tests.support import needs_data
 
 
@@ -52,3 +52,54 @@ def test_pre_training_chooses_its_rate_on_dev_and_repeats_no_work(tmp_path, monk
     for model in records[0]["fine_tuning"].values():
         assert [(run["seed"], run["lr"]) for run in model["seeds"]] == [(0, model["lr"]), (1, model["lr"])]
         assert model["seeds"][0]["dev_accuracy"] == max(run["dev_accuracy"] for run in model["grid"])
+
+
+@pytest.fixture
+def minimal_pairs(tmp_path, monkeypatch):
+    """Two files in BLiMP's form. One pair is the wrong way round, and one is a tie."""
+    files = {
+        "subject_verb_agreement": [("The men are here.", "The men here are the is."), ("It is.", "It is.")],
+        "s-selection": [("Snowboarders fall.", "Snowboarders fall of the."), ("You thank of to.", "Thank you.")],
+    }
+    (tmp_path / "blimp").mkdir()
+    for term, pairs in files.items():
+        rows = [{"sentence_good": good, "sentence_bad": bad, "linguistics_term": term} for good, bad in pairs]
+        (tmp_path / "blimp" / f"{term}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    monkeypatch.setenv("MINIBERT_DATA", str(tmp_path))
+
+
+def test_blimp_scores_each_sentence_once_and_both_ways_only_if_a_word_is_split(minimal_pairs, tmp_path, monkeypatch):
+    scored = []
+    real = Bert.pseudo_log_likelihood
+
+    def spy(bert, texts, method="original"):
+        scored.extend((method, text) for text in texts)
+        return real(bert, texts, method=method)
+
+    monkeypatch.setattr(Bert, "pseudo_log_likelihood", spy)
+    out = tmp_path / "out"
+    arguments = ["--findings", "blimp", "--models", "bert-tiny", "--out", str(out)]
+    assert findings.main([*arguments, "--sentences", "1"]) == 0
+    (out / "blimp.json").unlink()
+    assert findings.main(arguments) == 0
+    assert len(scored) == len(set(scored)) == 7 + 2
+
+    [saved] = (out / "blimp").iterdir()
+    tiny = Bert.load("bert-tiny")
+    for method, scores in json.loads(saved.read_text()).items():
+        assert list(scores.values()) == pytest.approx(real(tiny, list(scores), method=method), abs=1e-3)
+        result = json.loads((out / "blimp.json").read_text())["models"]["bert-tiny"][method]
+        assert list(result) == ["argument_structure", "subject_verb_agreement", "all"]
+        assert result["all"] == {"pairs": 4, "accuracy": 0.5, "interval": pytest.approx([0.15, 0.85], abs=1e-3)}
+
+
+def test_blimp_counts_a_pair_for_its_own_phenomenon_if_the_good_sentence_wins():
+    pairs = [blimp.Pair("high", "low", "binding"), blimp.Pair("low", "high", "ellipsis")]
+    result = blimp.summary(pairs, {"original": {"high": -1.0, "low": -2.0}})["original"]
+    assert {name: each["accuracy"] for name, each in result.items()} == {"binding": 1, "ellipsis": 0, "all": 0.5}
+
+
+def test_blimp_says_where_to_put_its_files(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("MINIBERT_DATA", str(tmp_path))
+    assert findings.main(["--findings", "blimp", "--out", str(tmp_path)]) == 2
+    assert f"in {tmp_path / 'blimp'}, or set MINIBERT_DATA" in capsys.readouterr().err
