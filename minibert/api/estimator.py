@@ -21,7 +21,7 @@ from ..evaluation.report import Report, Section, make_report, score_table
 from ..export.folder import export
 from ..fast.acceleration import Hints
 from ..finetuning.copying import copy_back
-from ..finetuning.fit import fine_tune
+from ..finetuning.fit import fine_tune, overall_scores
 from ..finetuning.models import FittedModel
 from ..finetuning.recipe import RECIPE
 from ..finetuning.splits import Given
@@ -141,6 +141,8 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
             self.dev_rows_ = fit.dev_rows
             if fit.test:
                 self._score_test(fit.test)
+                if fit.updates:  # A run that had ended already leaves its folder as it is.
+                    run.save_model(self._model)  # It is saved again, so that its card has the test scores.
         return self
 
     def evaluate(self, texts: Any, labels: Any, *, sample_weight: Any = None) -> dict[str, Any]:
@@ -174,7 +176,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
     def load(
         cls: type[Self], folder: str | Path, *, device: str = "auto", precision: str = "auto", quiet: bool = False
     ) -> Self:
-        """A model of this kind that minibert or `transformers` saved: a folder, or a hub id."""
+        """A model of this kind that minibert or `transformers` saved: a folder, or a hub id with any @revision."""
         Runtime.choose(device, precision)  # A wrong device is refused before any download.
         model = FittedModel.load(Checkpoint(folder), cls._kind)
         estimator = cls(folder, device=device, precision=precision, quiet=quiet)
@@ -319,6 +321,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         with silent():  # These rows were checked before training.
             split = _tokenized(model, test)
         self.test_scores_ = _scores(model, split, self._test_logits(split))
+        self._fitted = replace(model, record=model.record | {"test": overall_scores(self.test_scores_)})
 
     def _test_logits(self, test: TokenizedSplit) -> Iterator[np.ndarray]:
         return self._logits(self._model, test.inputs, test.indices)

@@ -111,6 +111,7 @@ def post_train(
         if new_parts := [part for part in absent if part not in untrained]:
             warn(f"{start.name} has no {' or '.join(new_parts)} weights; they start from random values")
         model = PretrainedModel(network, config_of(network), start.tokenizer, start.max_length, untrained)
+        model = replace(model, record={"base": start.base})
         run.check_saveable(model)
         return _train(model, examples, held_out, report, checked, run)
 
@@ -204,7 +205,7 @@ def _train(
         record = {"run": run.settings, "history": trainer.progress.history, "report": report, "finished": True}
         if held_out.size >= MIN_CASES:
             record["intervals"] = bootstrap_intervals(held_out.size, partial(_means, losses))
-        run.save_model(replace(model, settings={"training": record}))
+        run.save_model(replace(model, record=model.record | record))
     return report
 
 

@@ -10,7 +10,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 import huggingface_hub
-from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError, RepositoryNotFoundError
+from huggingface_hub.errors import (
+    GatedRepoError,
+    RemoteEntryNotFoundError,
+    RepositoryNotFoundError,
+    RevisionNotFoundError,
+)
 
 from ..errors import MinibertError, first_line
 from .atomic import current_file, open_together
@@ -36,6 +41,8 @@ SHORT_NAMES = {
 WITHOUT_WORDPIECE = ("roberta-base", "xlm-roberta-base", "modernbert-base")  # Their tokenizer is a tokenizer.json.
 WEIGHTS = Path(__file__).parents[2] / "weights"  # exists in a clone, where `make weights` fills it
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+REVISION = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")  # a commit, a tag or a branch, such as refs/pr/1
+COMMIT = re.compile(r"[0-9a-f]{40}")
 # The hub's older models go by names without an owner.
 NOT_BERT = re.compile(r"(distil)?gpt2|(al|camem)bert|deberta|electra|xlnet|t5-|bart-", re.IGNORECASE)
 
@@ -61,8 +68,18 @@ def model_files(folder: Path) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def base_model(repository: str, commit: str | None) -> JSON:
+    """How a model's record names the one on the hub that it was made from."""
+    return {"model": repository, "revision": commit, "is_direct": True}
+
+
+def inherited(base: JSON | None) -> JSON | None:
+    """The base of a model that is made from one with this base."""
+    return {**base, "is_direct": False} if isinstance(base, dict) else None
+
+
 class Source:
-    """The files of the model that a folder, a hub id or a short name stands for."""
+    """The files of the model that a folder, a hub id or a short name stands for. A name may end in @revision."""
 
     def __init__(self, name: str | Path) -> None:
         self.name = str(name)
@@ -82,6 +99,15 @@ class Source:
                 raise MinibertError(f"cannot read {error.filename}: {error.strerror}") from error
             for filename, file in files.items():
                 self._open_files[self.folder / filename] = self._closer.enter_context(file)
+
+    @property
+    def base(self) -> JSON | None:
+        """The model and the commit on the hub that these files are, if that is known."""
+        if self.folder is None:
+            return base_model(self._repository.id, self._repository.revision)
+        if self.name in SHORT_NAMES and self.folder == WEIGHTS / self.name:
+            return base_model(*SHORT_NAMES[self.name])
+        return None
 
     def find(self, *filenames: str) -> Path | None:
         """The first of these files that the model has."""
@@ -162,10 +188,11 @@ class Repository:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.commit: str | None = None
+        self.revision: str | None = None  # Once a snapshot is chosen, it is that one's commit.
         self._skipped: list[str] = []
+        model, has_revision, revision = name.partition("@")
         if name in SHORT_NAMES:
-            self.id, self.commit = SHORT_NAMES[name]
+            self.id, self.revision = SHORT_NAMES[name]
             # These are absent or add nothing, and asking for them would need the network at every load.
             self._skipped = [*OTHER_TOKENIZER_FILES, SENTENCE_MODULES]
             if name in WITHOUT_WORDPIECE:
@@ -173,24 +200,34 @@ class Repository:
                 self._skipped.append("vocab.txt")
             if SHORT_NAMES[name] == SHORT_NAMES["bert-tiny"]:
                 self._skipped.append("tokenizer_config.json")
-        elif HUB_ID.fullmatch(name) and not Path(name).exists():
-            self.id = name
+        elif model in SHORT_NAMES:
+            self.id = SHORT_NAMES[model][0]
+        elif has_revision and _local_folder(model):
+            raise MinibertError(
+                f"{model} is a folder, and only a model on the hub has revisions: leave out @{revision}"
+            )
+        elif HUB_ID.fullmatch(model) and not Path(name).exists():
+            self.id = model
         else:
             raise _unknown_model(name)
+        if has_revision:
+            self.revision = revision
+            if not REVISION.fullmatch(revision):
+                raise self._unknown_revision()
         self._snapshot = self._choose_snapshot()
-        self.commit = self._snapshot.name
+        self.revision = self._snapshot.name
 
     def _choose_snapshot(self) -> Path:
-        """The cache's folder for the pinned commit, or else for the newest one that can be had."""
-        if self.commit:
-            cached = huggingface_hub.try_to_load_from_cache(self.id, "config.json", revision=self.commit)
+        """The cache's folder for the revision that is named, or else for the newest commit that can be had."""
+        if self.revision and COMMIT.fullmatch(self.revision):  # A branch or a tag may have moved, but not a commit.
+            cached = huggingface_hub.try_to_load_from_cache(self.id, "config.json", revision=self.revision)
             if isinstance(cached, str):
                 return Path(cached).parent
         config = self._download("config.json")  # Offline, this gives the file of the last commit that was seen.
         if config is None:
             raise _unknown_model(self.name)
         snapshot = config.parent
-        if self.commit or _has_weights(snapshot) or self._is_reachable:
+        if self.revision or _has_weights(snapshot) or self._is_reachable:
             return snapshot
         complete = filter(_has_weights, snapshot.parent.iterdir())
         return max(complete, key=os.path.getmtime, default=snapshot)
@@ -201,7 +238,7 @@ class Repository:
         for name in filenames:
             if name in self._skipped:
                 continue
-            cached = huggingface_hub.try_to_load_from_cache(self.id, name, revision=self.commit)
+            cached = huggingface_hub.try_to_load_from_cache(self.id, name, revision=self.revision)
             if isinstance(cached, str):
                 return Path(cached)
             if cached is None:  # Any other answer is the cache's record that the commit has no such file.
@@ -217,23 +254,26 @@ class Repository:
         """Whether neither the cache nor the hub can say if the commit has this file."""
         if filename in self._skipped:
             return False
-        cached = huggingface_hub.try_to_load_from_cache(self.id, filename, revision=self.commit)
+        cached = huggingface_hub.try_to_load_from_cache(self.id, filename, revision=self.revision)
         return cached is None and not self._is_reachable
 
     @cached_property
     def _is_reachable(self) -> bool:
         """One quick request, where a download would try again and again."""
         try:
-            huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(self.id, "config.json"))
+            address = huggingface_hub.hf_hub_url(self.id, "config.json", revision=self.revision)
+            huggingface_hub.get_hf_file_metadata(address)
         except Exception:
             return False
         return True
 
     def _download(self, filename: str) -> Path | None:
         try:
-            return Path(huggingface_hub.hf_hub_download(self.id, filename, revision=self.commit))
+            return Path(huggingface_hub.hf_hub_download(self.id, filename, revision=self.revision))
         except RemoteEntryNotFoundError:
             return None
+        except RevisionNotFoundError as error:
+            raise self._unknown_revision() from error
         except GatedRepoError as error:
             raise MinibertError(
                 f"{self.name} is gated: ask for access on its page on the hub, and log in with `hf auth login`"
@@ -251,6 +291,9 @@ class Repository:
                 f"{remedy}, or give a model folder"
             ) from error
 
+    def _unknown_revision(self) -> MinibertError:
+        return MinibertError(f"{self.id} has no revision {self.revision!r}: after the @, give a commit, tag or branch")
+
 
 def _has_weights(snapshot: Path) -> bool:
     return (snapshot / "config.json").exists() and any((snapshot / name).exists() for name in WEIGHT_FILES)
@@ -260,6 +303,6 @@ def _unknown_model(name: str) -> MinibertError:
     remedy = f"give a model folder, a hub id (owner/name) or one of {', '.join(SHORT_NAMES)}"
     if "/" not in name and NOT_BERT.match(name):
         return MinibertError(f"{name} is not of BERT's family, and minibert runs only {TITLES}: {remedy}")
-    if HUB_ID.fullmatch(name):
+    if HUB_ID.fullmatch(name.partition("@")[0]):
         remedy += "; for a private repository, log in with `hf auth login`"
     return MinibertError(f"no model {name!r} was found: {remedy}")

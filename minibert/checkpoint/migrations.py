@@ -18,6 +18,7 @@ from ..data.overlap import without
 from ..errors import warn
 from ..model.config import Config
 from ..text.inputs import Text
+from .hub import SHORT_NAMES, base_model
 from .settings import Settings
 from .vocabulary import CHECKSUM_KEY
 
@@ -46,7 +47,10 @@ def tokenizer_side_files(
 
 def training_record(record: Stored) -> dict[str, Any]:
     """What a folder says of its training. Format 1 kept the local path of the starting model, which is private."""
-    model = Path(record.get("run", {}).get("model", ""))
+    name = record.get("run", {}).get("model", "")
+    if name in SHORT_NAMES:  # Up to release 0.2.0 no base was recorded, but a short name has always been pinned.
+        return {"base": base_model(*SHORT_NAMES[name]), **record}
+    model = Path(name)
     if not model.is_absolute():
         return dict(record)
     return {**record, "run": record["run"] | {"model": f"{model.name} (a folder elsewhere)"}}

@@ -9,9 +9,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from . import migrations
+from .card import CARD_FILE, is_edited
 from .config import config_from_json, head_from_json, read_config_json
 from .digest import model_digest
-from .hub import SUMMARY_FILE, Source
+from .hub import SUMMARY_FILE, Source, inherited
 from .sentence_vectors import read_recipe
 from .settings import JSON
 from .tensors import StoredTensors, without_values
@@ -53,6 +55,29 @@ class Checkpoint:
         """The columns of the table that the model was trained on, by role."""
         columns = self.config_json.section("minibert").section("columns")
         return {role: [str(name) for name in columns.read(role, list, [])] for role in columns}
+
+    @property
+    def record(self) -> JSON:
+        """What is known of its training. Of a model that minibert did not save, that is only where it is from."""
+        if not self.minibert_section:
+            return {"base": self.source.base}
+        return migrations.training_record(self.config_json.section("minibert").read("training", dict, {}))
+
+    @property
+    def base(self) -> JSON | None:
+        """The base of any model that is made from this one: itself if it is on the hub, or else its own base."""
+        return self.source.base or inherited(self.record.get("base"))
+
+    def edited_card(self) -> bytes | None:
+        """The card of a model that minibert saved, if someone has edited it since. Any other can be made again."""
+        path = self.source.find(CARD_FILE) if self.minibert_section else None
+        if path is None:
+            return None
+        try:
+            content = self.source.open(path).read()
+        except OSError:  # No answer depends on it.
+            return None
+        return content if is_edited(content) else None
 
     def summary(self) -> dict[str, np.ndarray]:
         """The arrays that describe the head's inputs. A damaged file counts as none, since no answer depends on it."""

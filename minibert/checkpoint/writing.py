@@ -16,6 +16,7 @@ from ..model.config import Config
 from ..text.tokenizer import Tokenizer
 from ..text.wordpiece import WordPiece
 from .atomic import replacing
+from .card import Card, write_card
 from .claims import claimed
 from .config import Head, head_from_json, make_config_json
 from .digest import model_digest
@@ -40,6 +41,7 @@ class Contents:
     head: Head | None = None  # None for a pre-training model
     max_length: int | None = None  # to which texts are cut; by default, the number of positions
     summary: Mapping[str, Any] | None = None  # of the head's inputs, as arrays. It changes no answer.
+    card: Card | None = None
 
     def digest(self) -> str:
         """What `Checkpoint.digest` gives for a folder with these contents. So each part is hashed as it is read."""
@@ -78,6 +80,8 @@ def write_model(folder: Path, contents: Contents) -> None:
                 np.savez(staging / SUMMARY_FILE, **contents.summary)
             for name, text in texts.items():
                 (staging / name).write_text(text + "\n", encoding="utf-8", newline="\n")
+            if contents.card:
+                write_card(contents.card, folder, staging)
 
 
 def _tensors(contents: Contents) -> dict[str, Tensor]:

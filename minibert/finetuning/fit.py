@@ -12,7 +12,7 @@ from ..data.rows import Split
 from ..errors import tell
 from ..tasks.kinds import Kind
 from ..tasks.options import FitOptions
-from ..tasks.task import Objective, Task
+from ..tasks.task import Objective, Scores, Task
 from ..tasks.tokenized import warn_of_truncation
 from ..training.examples import Examples
 from ..training.progress import Progress, Update
@@ -81,7 +81,8 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
     _tell_plan(splits, objective, [recipe_line, *describe_risk(risk, kept, task, splits.dev)], options.quiet)
     network = network_to_train(start, kind, kept, objective, options, run.runtime)
     inputs = splits.train.inputs
-    model = FittedModel(network, inputs.tokenizer, inputs.form, objective.task, _columns(given, kept, task))
+    columns = _columns(given, kept, task)
+    model = FittedModel(network, inputs.tokenizer, inputs.form, objective.task, columns, {"base": start.base})
     validation = Validation.of(splits, objective, options, earlier, risk.unknown if risk else [], run)
     model, progress = train_and_save(model, objective, recipe, risk, validation, options, run)
     return Fit(model, progress.updates, splits.cut_rows, rows.test)
@@ -139,8 +140,8 @@ def finish(
     task, dev_scores = model.task, None
     if best:
         task = best.task
-        dev_scores = {name: score for name, score in best.scores.items() if isinstance(score, int | float)}
-    record = {
+        dev_scores = overall_scores(best.scores)
+    record = model.record | {
         "run": run.settings,
         "history": progress.history,
         "best_epoch": progress.best_epoch,
@@ -149,6 +150,11 @@ def finish(
         "finished": True,
     }
     return replace(model, task=objective.final_task(task, model.network.classifier, options.quiet), record=record)
+
+
+def overall_scores(scores: Scores) -> dict[str, float]:
+    """Those that are saved with a model: its numbers, without any tables."""
+    return {name: score for name, score in scores.items() if isinstance(score, int | float)}
 
 
 def _task_and_rows(

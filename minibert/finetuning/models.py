@@ -7,7 +7,8 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from ..checkpoint import migrations
+from ..checkpoint.card import Card
+from ..checkpoint.config import Head
 from ..checkpoint.describing import REMEDY, check_expressible, config_of
 from ..checkpoint.families import with_pooling
 from ..checkpoint.reading import Checkpoint
@@ -59,8 +60,7 @@ class TrainedHead(NamedTuple):
         except (TypeError, ValueError) as error:
             raise MinibertError(f"the config.json of {checkpoint.name} is damaged: {first_line(error)}") from error
         summary = Summary.read(checkpoint.summary(), len(task.names))
-        record = migrations.training_record(checkpoint.minibert_section.get("training", {}))
-        return TrainedHead(task, form, pooling, checkpoint.columns, summary, record)
+        return TrainedHead(task, form, pooling, checkpoint.columns, summary, checkpoint.record)
 
 
 @dataclass(frozen=True)
@@ -72,20 +72,22 @@ class FittedModel(Generic[AnyTask]):
     form: InputFormat
     task: AnyTask
     columns: Columns
-    record: dict[str, Any] = field(default_factory=dict)  # of its training: the settings, history and dev scores
+    record: dict[str, Any] = field(default_factory=dict)  # of its training: the base, settings, history and scores
     name: str = ""  # of the checkpoint that it was loaded from, without any local path
     folder: Path | None = None  # that it was loaded from
     summary: Summary | None = None  # of its training rows, for a later update
+    edited_card: bytes | None = None  # that the user left in its folder
 
     @staticmethod
     def load(checkpoint: Checkpoint, kind: Kind) -> "FittedModel":
         task, form, pooling, columns, summary, record = TrainedHead.read(checkpoint, kind)
+        card = checkpoint.edited_card()
         network, absent = checkpoint.load(lambda: task.build(checkpoint.config, pooling))
         if absent:
             raise MinibertError(f"{checkpoint.name} lacks the tensors of its {absent[0]}: the checkpoint is incomplete")
         task.after_loading(network.classifier)
         name, folder = checkpoint.public_name, checkpoint.source.folder
-        return FittedModel(network, checkpoint.tokenizer, form, task, columns, record, name, folder, summary)
+        return FittedModel(network, checkpoint.tokenizer, form, task, columns, record, name, folder, summary, card)
 
     @property
     def pooling(self) -> str:
@@ -126,13 +128,21 @@ class FittedModel(Generic[AnyTask]):
         task, form = self.task, self.form
         ours: dict[str, Any] = {} if form.pairs is None else {"input": asdict(form)}
         ours |= {"pooling": self.pooling, **task.settings(), "columns": self.columns, "training": self.record}
+        config, head = self._config_and_head()
+        weights = task.weights_to_save(self.network.state_dict())
+        summary = self.summary.arrays() if self.summary else None
+        return Contents(weights, config, self.tokenizer, ours, head, form.max_length, summary, self.card())
+
+    def card(self) -> Card:
+        config, head = self._config_and_head()
+        return Card(config, self.record, self.edited_card, head, self.task.names)
+
+    def _config_and_head(self) -> tuple[Config, Head]:
+        task, form = self.task, self.form
         config = with_pooling(config_of(self.network), self.pooling)
         # `transformers` reads the start of one text, and pools as `config` says. It tags as we do, as far as it reads.
         is_plain = task.is_per_token or (self.pooling, form.long, form.aux) == (config.pooling, "head", "none")
-        head = task.head._replace(is_plain=is_plain)
-        weights = task.weights_to_save(self.network.state_dict())
-        summary = self.summary.arrays() if self.summary else None
-        return Contents(weights, config, self.tokenizer, ours, head, form.max_length, summary)
+        return config, task.head._replace(is_plain=is_plain)
 
 
 @dataclass(frozen=True)
@@ -145,13 +155,19 @@ class PretrainedModel:
     max_length: int
     untrained: Collection[str] = ()  # These parts are left out of a folder, or they would answer at random.
     settings: Mapping[str, Any] = field(default_factory=dict)
+    record: dict[str, Any] = field(default_factory=dict)  # of its training
+    edited_card: bytes | None = None  # that the user left in its folder
 
     def check_saveable(self) -> None:
         _saveable_config(self.network, PretrainingModel)
 
     def contents(self) -> Contents:
         weights = without_parts(self.network.state_dict(), self.untrained)
-        return Contents(weights, self.config, self.tokenizer, self.settings, max_length=self.max_length)
+        ours = {**self.settings, "training": self.record}
+        return Contents(weights, self.config, self.tokenizer, ours, max_length=self.max_length, card=self.card())
+
+    def card(self) -> Card:
+        return Card(self.config, self.record, self.edited_card)
 
 
 def _saveable_config(network: Model, build: Callable[[Config], Model]) -> Config:

@@ -15,7 +15,9 @@ import torch
 
 from ..checkpoint.describing import config_of
 from ..checkpoint.digest import model_digest
+from ..checkpoint.hub import inherited
 from ..checkpoint.reading import Checkpoint
+from ..checkpoint.settings import JSON
 from ..checkpoint.tensors import without_values
 from ..errors import MinibertError
 from ..fast.known import under_study
@@ -32,6 +34,7 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 class Start(ABC):
     name: str  # for messages
     recorded_name: str  # for the saved model, which must hold no local path
+    base: JSON | None  # the model on the hub that it is, or that it descends from
     config: Config
     tokenizer: Tokenizer
     max_length: int  # to which texts are cut if nobody chooses a length
@@ -68,6 +71,7 @@ class StoredStart(Start):
         self.recorded_name = checkpoint.public_name
         if Path(checkpoint.name) != Path(checkpoint.public_name):  # A path's last part could name another model.
             self.recorded_name += " (a folder elsewhere)"
+        self.base = checkpoint.base
         self.config = checkpoint.config
         self.tokenizer = checkpoint.tokenizer
         self.max_length = checkpoint.max_length
@@ -99,6 +103,7 @@ class MemoryStart(Start):
         refuse_intervention(model.network)
         self.model = model
         self.name = self.recorded_name = name
+        self.base = inherited(model.record.get("base"))
         self.config = config_of(model.network)
         self.tokenizer = model.tokenizer
         self.max_length = model.max_length

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ..checkpoint.atomic import current_file
+from ..checkpoint.card import warn_of_users_card
 from ..checkpoint.claims import claimed, real_folder
 from ..checkpoint.outputs import check_output
 from ..checkpoint.writing import Contents, write_model
-from ..errors import MinibertError, argument
+from ..errors import MinibertError, argument, silent
 from ..runtime import Runtime
 from .options import RunOptions
 from .processes import Processes, training_together
@@ -55,7 +56,8 @@ class Run:
 
     def save_model(self, model: Saveable, subfolder: str = "") -> None:
         if self.out and self.processes.is_first:
-            write_model(self.out / subfolder, model.contents())
+            with silent():  # A run saves many times, and `open_run` has warned once of a card that is kept.
+                write_model(self.out / subfolder, model.contents())
 
     def save_state(self, state: State) -> None:
         if self.out and self.processes.is_first:
@@ -93,6 +95,8 @@ def open_run(
             held.enter_context(claimed(Path(out).expanduser()))
         check_run_folder(out, resume, overwrite)
         folder = None if out is None else real_folder(Path(out).expanduser())
+        if out is not None and overwrite:
+            warn_of_users_card(Path(out).expanduser())
         yield Run(options, runtime, processes, folder, resume, overwrite, on_step)
 
 

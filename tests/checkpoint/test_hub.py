@@ -3,12 +3,14 @@
 import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import ModelCard, constants, hf_hub_download
 
-from minibert import Bert, MinibertError
+from minibert import Bert, Classifier, MinibertError
 from minibert.checkpoint.hub import SHORT_NAMES
 from minibert.checkpoint.reading import Checkpoint
 from tests.checkpoint.test_checkpoints import add_sentence_files
@@ -20,12 +22,14 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append(self.path)
         repository, _, rest = self.path[1:].partition("/resolve/")
         revision, _, name = rest.partition("/")
-        commit = list(hub.commits)[-1] if revision == "main" else revision
+        commit = {"main": list(hub.commits)[-1], **hub.branches}.get(unquote(revision), revision)
         body = b""
         if name in hub.forbidden:
             status, headers = 403, {}
         elif repository != "owner/model":
             status, headers = 401, {"X-Error-Code": "GatedRepo" if repository == "owner/gated" else "RepoNotFound"}
+        elif commit not in hub.commits:
+            status, headers = 404, {"X-Error-Code": "RevisionNotFound"}
         elif not (hub.commits[commit] / name).exists():
             status, headers = 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}
         else:
@@ -48,6 +52,7 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.commits = {}
+        self.branches = {}
         self.requests = []
         self.forbidden = []  # the files that a proxy does not let through
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -105,11 +110,66 @@ def test_a_short_name_stays_at_its_commit_and_asks_nothing_twice(hub, written, m
     assert Checkpoint("pinned").digest() == first and not hub.requests
 
 
+def test_a_commit_is_pinned_and_asks_nothing_twice(hub, written, monkeypatch):
+    first = hub.push(written(name="first"))
+    second = hub.push(written(name="second", seed=1))
+    older, newer = hub.commits
+    assert Checkpoint(f"owner/model@{older}").digest() == first
+    hub.requests.clear()
+    assert Checkpoint(f"owner/model@{older}").digest() == first and not hub.requests
+    monkeypatch.setitem(SHORT_NAMES, "pinned", ("owner/model", older))
+    assert Checkpoint(f"pinned@{newer}").digest() == second
+
+
+def test_a_branch_is_followed_and_offline_no_other_commit_stands_in_for_it(hub, written):
+    first = hub.push(written(name="first"))
+    second = hub.push(written(name="second", seed=1))
+    hub.push(written(name="third", seed=2))
+    for commit, digest in zip(hub.commits, (first, second), strict=False):
+        hub.branches["refs/pr/1"] = commit
+        opened = Checkpoint("owner/model@refs/pr/1")
+        assert opened.digest() == digest and opened.base["revision"] == commit
+    hub.branches["v3"] = list(hub.commits)[2]
+    Checkpoint("owner/model@v3")  # Its weights are never fetched.
+    with mock.patch.object(constants, "HF_HUB_OFFLINE", True):
+        assert Checkpoint("owner/model@refs/pr/1").digest() == second
+        with pytest.raises(MinibertError, match="could not download"):
+            Checkpoint("owner/model@v3").digest()
+
+
+def test_a_folder_may_have_an_at_sign_in_its_name(written):
+    assert Checkpoint(written(name="model@v1")).base is None
+
+
+def test_a_card_names_the_commit_and_an_edited_one_comes_back_from_the_hub(hub, written, tmp_path):
+    theirs = written(name="first")
+    (theirs / "README.md").write_text("Their card, which is not one of ours.")
+    hub.push(theirs)
+    hub.push(written(name="second", seed=1))
+    hub.branches["v1"] = commit = next(iter(hub.commits))
+    Bert.load("owner/model@v1").save(tmp_path / "copy")
+    Classifier("owner/model@v1", epochs=1, dev_share=0).fit(["the cat", "the dog"], [0, 1], out=tmp_path / "ours")
+    for folder in ("copy", "ours"):
+        metadata = ModelCard.load(tmp_path / folder / "README.md").data
+        assert (metadata.base_model, metadata.base_model_revision) == ("owner/model", commit)
+
+    (tmp_path / "ours/README.md").write_text("Mine.")
+    hub.push(tmp_path / "ours")
+    Classifier.load("owner/model@main").save(tmp_path / "again")
+    assert (tmp_path / "again/README.md").read_text() == "Mine."
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [
         ("owner/gated", "is gated.*hf auth login"),
         ("owner/absent", "no model 'owner/absent'.*private"),
+        ("owner/absent@main", "no model 'owner/absent@main'.*private"),
+        ("owner/model@v9", "owner/model has no revision 'v9': after the @"),
+        ("owner/model@" + "f" * 40, "has no revision 'ffff"),
+        ("owner/model@", "has no revision ''"),
+        ("owner/model@../../x", "has no revision"),
+        (".@main", "is a folder.*leave out @main"),
         ("albert-base-v2", "albert-base-v2 is not of BERT's family"),
         ("distilgpt2", "runs only BERT, DistilBERT"),
         ("bert-base-chinese", r"no model.*\(owner/name\)"),

@@ -149,6 +149,9 @@ def load_reference(name):
     source, revision = str(Path(name).expanduser()), None
     if name in SHORT_NAMES and not Path(name, "config.json").exists():
         source, revision = (WEIGHTS / name, None) if (WEIGHTS / name / "config.json").exists() else SHORT_NAMES[name]
+    elif "@" in name and not Path(source).exists():
+        source, _, revision = name.partition("@")
+        source = SHORT_NAMES[source][0] if source in SHORT_NAMES else source
     config = transformers.AutoConfig.from_pretrained(source, revision=revision)
     kind, heads = "MaskedLM", {"mlm_logits": ("cls.predictions.", "vocab_", "lm_head.", "decoder.")}
     if config.model_type == "bert":

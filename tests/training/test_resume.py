@@ -57,7 +57,7 @@ def test_a_resumed_run_ends_with_the_same_weights(unbroken, tmp_path, moment):
     assert (tmp_path / "model.safetensors").read_bytes() == weights
     files = sorted(path.name for path in tmp_path.iterdir())
     summary = ["head_inputs.npz"] if command[0] == "train" else []
-    assert files == ["config.json", *summary, "model.safetensors", "tokenizer_config.json", "vocab.txt"]
+    assert files == ["README.md", "config.json", *summary, "model.safetensors", "tokenizer_config.json", "vocab.txt"]
 
 
 TINY = "--model bert-tiny --epochs 2"
