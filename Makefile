@@ -49,7 +49,7 @@ parity: $(VENV)/.has-test ## compare with transformers; MODELS= takes folders, h
 weights: $(VENV)/.has-all ## copy checkpoints into weights/; MODELS= names others, or all
 	$(BIN)/python weights/fetch.py $(or $(MODELS),bert-base-uncased bert-tiny)
 
-$(TABLES): reproduce-%: $(VENV)/.has-all ## a table of BERT4TC, such as reproduce-table8; on a CPU, add SCALE=small
+$(TABLES): reproduce-%: $(VENV)/.has-all ## a table of BERT4TC, such as reproduce-table8; with no SCALE, as much as fits four hours
 	$(REPRODUCE) $*
 
 reproduce-table11-part: $(VENV)/.has-all ## a row of Table 11, after post-training on a part of its corpus

@@ -44,6 +44,16 @@ SCALES = {
         train_rows_by_dataset={"imdb": 200, "imdb10": 200, "scaledata": 60, "reuters": 1000, "aapd": 1000},
     ),
 }
+LARGEST_FIRST = ("paper", *SCALES)
+
+
+def described(scale: str, model: str | None) -> str:
+    """What runs at a scale. `model` is a user's, in place of the scale's own."""
+    if scale == "paper":
+        return f"SCALE=paper: the paper's recipe for {model}" if model else "SCALE=paper: the paper's model and recipe"
+    if model:
+        return f"SCALE={scale}: {model} on samples, at the learning rates of {SCALES[scale].model_title}"
+    return f"SCALE={scale}: {SCALES[scale].model_title} on samples; {SCALES[scale].purpose}"
 
 
 def scaled_options(options: Options, dataset: str, scale: str) -> Options:

@@ -25,6 +25,11 @@ Z = NormalDist().inv_cdf(0.975)  # Every interval is at 95%.
 Pair = tuple[Record, Record]  # a run, and the one with the same seed that it is compared with
 
 
+def of_table(name: str, outcomes: Sequence[Outcome], against: str | None = None) -> Rows:
+    """None for DocBERT's tables, most of which go by micro F1, where the test is of accuracy."""
+    return [] if name.startswith("docbert") else rows(outcomes, against)
+
+
 def rows(outcomes: Sequence[Outcome], against: str | None = None) -> Rows:
     """Each run beside the one titled `against`, or else its dataset's first, if their model and epochs are alike."""
     table = [HEADER]

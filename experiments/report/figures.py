@@ -1,9 +1,7 @@
 """The manual's figures, as Markdown, from the project's records. A page's marker names one of these functions."""
 
 import inspect
-import itertools
 import re
-from pathlib import Path
 
 from minibert import Classifier, Regressor, Tagger
 
@@ -18,16 +16,14 @@ from ..benchmark.family import report as family_benchmark
 from ..defaults import few_rows as few_rows_study
 from ..defaults import study as defaults_study
 from ..gpu import report as gpu
-from ..papers import TABLES
 from ..papers.bert import TASKS
 from ..runner import bert_tasks as bert
 from ..runner import records
 from ..runner.records import Record
 from . import comparisons, findings, markdown, tables
 from .markdown import Rows, percent
-from .outcomes import Outcome, by_dataset, recorded
-
-RESULTS = Path(__file__).parents[1] / "results"
+from .outcomes import Outcome, by_dataset
+from .recorded import RESULTS, outcomes, runs
 
 
 def table(rows: Rows) -> str:
@@ -36,20 +32,6 @@ def table(rows: Rows) -> str:
 
 def measured(name: str) -> Record:
     return records.read_json(RESULTS / f"{name}.json")
-
-
-def runs(name: str) -> list[Record]:
-    return records.read(RESULTS / f"{name}.jsonl")
-
-
-def every_outcome(name: str, scale: str = "paper") -> list[list[Outcome]]:
-    return recorded(TABLES[name].lines, runs("records" if scale == "paper" else scale), scale)
-
-
-def outcomes(name: str, scale: str = "paper") -> list[Outcome]:
-    """One for each line of a table. A cell's shorter run is shown until there is a whole one; its note says so."""
-    by_line = zip(TABLES[name].lines, every_outcome(name, scale), strict=True)
-    return [found[0] if found else Outcome(line, []) for line, found in by_line]
 
 
 def _finished(name: str) -> list[Outcome]:
@@ -69,14 +51,8 @@ def options() -> str:
     return table(rows)
 
 
-def table7() -> str:
-    """A dataset that has only its `cls` line is left out, since that line is in Table 8."""
-    compared = [group for group in by_dataset(_finished("table7")).values() if len(group) > 1]
-    return table(tables.rows(list(itertools.chain(*compared))))
-
-
 def table8() -> str:
-    return table(tables.rows(_finished("table8")))
+    return table(tables.brief_rows(_finished("table8")))
 
 
 def table8_small() -> str:
@@ -90,49 +66,16 @@ def table8_small() -> str:
             cells[by_column["Run"]] += f" (p {by_column['p']})"
         first = forms[0].records[0]
         name = f"{dataset} (subset)" if first["subset"] else dataset
-        rows.append([name, f"{first['train_rows']:,}", percent(first["majority_baseline"]), *cells.values()])
+        rows.append([name, f"{first['train_rows']:,}", percent(first["training_majority"]), *cells.values()])
     return table(rows)
-
-
-def table8_small_time() -> str:
-    by_machine: dict[tuple[str, str], list[Record]] = {}
-    for record in runs("small"):
-        by_machine.setdefault((record["hardware"], record["precision"]), []).append(record)
-    rows = [["Run on", "Precision", "Cells", "Training tokens", "Minutes"]]
-    for machine, done in sorted(by_machine.items()):
-        tokens = sum(record["training_tokens"] for record in done)
-        seconds = sum(record["seconds"] for record in done)
-        rows.append([*machine, str(len(done)), f"{tokens / 1e6:.1f} M", f"{seconds / 60:.0f}"])
-    return table(rows)
-
-
-def auxiliary_effect() -> str:
-    return table(comparisons.rows(list(itertools.chain(*every_outcome("table8")))))
-
-
-def post_training_effect() -> str:
-    """The form S, after post-training and against no post-training."""
-    plain, *post_trained = [outcome for outcome in _finished("table11-part") if outcome.line.title.startswith("S")]
-    return f"{table(tables.rows(post_trained))}\n\n{table(comparisons.rows([plain, *post_trained]))}"
 
 
 def docbert() -> str:
-    return table(tables.rows(_finished("docbert-table2")))
+    return table(tables.brief_rows(_finished("docbert-table2")))
 
 
 def docbert_models() -> list[tradeoff.Model]:
     return tradeoff.models(measured("tradeoff"), runs("records"))
-
-
-def docbert_costs() -> str:
-    return f"{measured('tradeoff')['hardware']}:\n\n{table(tradeoff.rows(docbert_models()))}"
-
-
-def logistic_regression() -> str:
-    rows = [["Logistic regression on Reuters", "Dev / test micro F1"]]
-    for outcome in _finished("docbert-lr"):
-        rows.append([outcome.line.title, percent(outcome.mean("dev_micro_f1"), outcome.mean("micro_f1"))])
-    return table(rows)
 
 
 def bert_tasks() -> str:
@@ -141,13 +84,8 @@ def bert_tasks() -> str:
     return table(bert.rows({name: records.matching(done, about) for name, about in wanted.items()}))
 
 
-def heads() -> str:
-    rows = [[outcome.line.title, percent(outcome.mean("dev_micro_f1"))] for outcome in _finished("docbert-heads")]
-    return table([["BERT tiny, the whole of Reuters", "Dev micro F1"], *rows])
-
-
 def defaults() -> str:
-    return table(tables.rows(outcomes("docbert-defaults")))
+    return table(tables.brief_rows(outcomes("docbert-defaults")))
 
 
 def no_flags() -> str:

@@ -33,7 +33,7 @@ class Outcome:
 
     @property
     def seeds_at_chance(self) -> int:
-        """How many seeds are not shown to beat always giving the commonest label."""
+        """How many seeds are not shown to beat the best constant answer, which is the test rows' commonest label."""
         if self.line.cell.is_post_training:
             return 0
         count = 0

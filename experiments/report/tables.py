@@ -11,9 +11,15 @@ SCORES = ("accuracy", "macro_f1", "macro_precision")
 LEGEND = (
     "Scores are in percent, on the test split unless they say dev, and are means over the seeds. Three together are "
     "accuracy / macro F1 / macro precision. Per pair, each (text, label) counts as a question of yes or no. An "
-    "interval is Wilson's, at 95%, for the number of test texts. A run is at chance if its interval reaches the "
-    "majority, which is the score of always giving the commonest label. A difference from a paper is in accuracy. "
-    "Where texts have several labels, the last two go by micro F1, for which the interval is only rough."
+    "interval is Wilson's, at 95%, for the number of test texts. Majority is the score of always giving the training "
+    "rows' commonest label. A run is at chance if its interval reaches the score of the test rows' commonest, which no "
+    "constant answer beats. A difference from a paper is in accuracy. Where texts have several labels, the last three "
+    "go by micro F1, for which the interval is only rough."
+)
+BRIEF_LEGEND = (
+    "Test accuracy in percent, or micro F1 where a text has several labels. Ours is per text. Per pair, each (text, "
+    "label) counts as a question of yes or no, which is how we infer that BERT4TC scores AA and AWA. Majority is the "
+    "score of always giving the training rows' commonest label. `make results` prints more."
 )
 
 
@@ -25,10 +31,33 @@ def titled(title: str, scale: str) -> str:
 
 def rows(outcomes: Sequence[Outcome]) -> Rows:
     """A header, and a row for each outcome."""
-    by_column = [_row(outcome) for outcome in outcomes]
+    return _with_header([_row(outcome) for outcome in outcomes])
+
+
+def brief_rows(outcomes: Sequence[Outcome]) -> Rows:
+    """The main score alone, so that a row fits a terminal."""
+    return _with_header([_brief_row(outcome) for outcome in outcomes])
+
+
+def _with_header(by_column: list[dict[str, str]]) -> Rows:
     header = list(by_column[0])
     body = [[row[column] for column in header] for row in by_column]
     return without_empty_columns([header, *body])
+
+
+def _brief_row(outcome: Outcome) -> dict[str, str]:
+    uncertainty = _uncertainty_columns(outcome)
+    seeds = f"{len(outcome.records)} seeds" if len(outcome.records) > 1 else ""
+    return {
+        "Dataset": outcome.line.cell.dataset,
+        "Run": outcome.line.title,
+        "Paper": percent(outcome.line.paper.get(outcome.metric)),
+        "Ours": percent(outcome.mean(outcome.metric)),
+        "95% interval": uncertainty["95% interval"],
+        "Per pair": percent(outcome.mean("pair_accuracy")),
+        "Majority": uncertainty["Majority"],
+        "Note": "; ".join(filter(None, (outcome.note, seeds))),
+    }
 
 
 def _row(outcome: Outcome) -> dict[str, str]:
@@ -87,7 +116,7 @@ def _uncertainty_columns(outcome: Outcome) -> dict[str, str]:
     if score is not None and outcome.metric == "accuracy":
         low, high = outcome.interval(score)
         interval = f"{100 * low:.1f}–{100 * high:.1f}"
-    majority = percent(outcome.mean("majority_baseline"))
+    majority = percent(outcome.mean("training_majority"))
     return {"95% interval": interval, "By seed": _by_seed(outcome), "Majority": majority}
 
 

@@ -15,7 +15,7 @@ def provenance(device: str) -> dict[str, str]:
 
 
 def hardware(device: str = "auto") -> str:
-    kind = _device_type(device)
+    kind = device_type(device)
     if kind == "cuda":
         return torch.cuda.get_device_name()
     if kind == "mps":
@@ -29,7 +29,7 @@ def hardware(device: str = "auto") -> str:
 
 def best_precision(device: str) -> str:
     """The fastest precision for training. Where bf16 is only emulated, it is slower than fp32."""
-    kind = _device_type(device)
+    kind = device_type(device)
     if kind == "cuda":
         generation, _ = torch.cuda.get_device_capability(None if device == "auto" else device)
         return "bf16" if generation >= 8 else "fp16"
@@ -38,7 +38,7 @@ def best_precision(device: str) -> str:
     return "fp32"
 
 
-def _device_type(device: str) -> str:
+def device_type(device: str) -> str:
     if device != "auto":
         return device.partition(":")[0]
     if torch.cuda.is_available():

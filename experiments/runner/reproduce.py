@@ -2,20 +2,21 @@
 
 import argparse
 import sys
+import textwrap
 import warnings
 from pathlib import Path
 
 from minibert import MinibertError, MinibertWarning, load_dataset
 
 from ..papers import TABLES
-from ..papers.bert4tc import forms_table
-from ..papers.cells import Cell, Table
-from ..papers.scales import SCALES
-from ..report import descriptions
-from ..report.markdown import write_table
-from . import records, samples
+from ..papers.scales import LARGEST_FIRST
+from ..report import descriptions, markdown, recorded, tables
+from . import samples
 from .arguments import integers, parse_with_output, words
+from .plan import make_plan, show_plan
 from .reproduction import Reproduction
+from .request import Request
+from .scale_choice import choose_plan
 from .speaking import exit_status, say
 
 # The flags that say how to read a user's file.
@@ -30,7 +31,7 @@ def main(argv: list[str] | None = None) -> int:
 def parse(argv: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m experiments.runner.reproduce", description=__doc__)
     parser.add_argument("tables", nargs="+", choices=[*descriptions.TITLES, *TABLES])
-    parser.add_argument("--scale", choices=("paper", *SCALES), default="paper")
+    parser.add_argument("--scale", choices=LARGEST_FIRST, help="default: the largest that ends in about four hours")
     parser.add_argument("--datasets", type=words, default=[], help="only these; for Table 8, any that minibert knows")
     parser.add_argument("--data", help="for Table 8: a file of your own, read as minibert train reads it")
     for name in COLUMN_FLAGS:
@@ -69,48 +70,69 @@ def _format_setting(text: str) -> str:
 def _reproduce_tables(args: argparse.Namespace) -> None:
     if args.data:
         args.datasets.append(_read_own_file(args))
+    _check_datasets(args)
+    _check_titles(args)
+    request = Request(args)
+    asked_for = request.tables("paper")
+    if not asked_for:
+        _describe_datasets(args, args.scale or "paper")
+        if TABLES.keys() & set(args.tables):
+            say("no table has such cells")
+        return
+
+    for name in asked_for:
+        _show_recorded(name, request)
+    request.load_datasets()
+    say("Timing a few steps on this machine")
+    plan = make_plan(request, args.scale) if args.scale else choose_plan(request)
+    show_plan(request, plan)
+    if args.plan:
+        return
+
+    _describe_datasets(args, plan.scale)
+    with warnings.catch_warnings():
+        if plan.scale == "quick":  # A tiny model on a sample cuts texts and misses labels in most cells.
+            warnings.simplefilter("ignore", MinibertWarning)
+        for name, table in request.tables(plan.scale).items():
+            Reproduction(name, table, plan.scale, request).run(plan.left)
+
+
+def _check_datasets(args: argparse.Namespace) -> None:
     known = [*descriptions.BERT4TC, *descriptions.DOCBERT, "scaledata"]
     unknown = set(args.datasets) - set(known)
     if unknown and "table8" not in args.tables:
         raise MinibertError(f"only Table 8 runs on {min(unknown)}: choose among {', '.join(known)}")
-    for name in args.tables:
-        if name in descriptions.TITLES:
-            rows = descriptions.describe(name, args.datasets, args.scale)
-            print(write_table(args.out / name, descriptions.TITLES[name], rows))
-        else:
-            _reproduce(name, args)
 
 
-def _reproduce(name: str, args: argparse.Namespace) -> None:
-    if len(args.tables) == 1:
-        _check_titles(name, [*args.runs, args.against])
-    tables = {name: TABLES[name]}
-    if name == "table8":
-        for dataset in args.datasets:
-            if dataset not in descriptions.BERT4TC:
-                tables[f"table8-{Path(dataset).name}"] = _forms_table(dataset, args.scale)
-    reproductions = [Reproduction(table_name, table, args) for table_name, table in tables.items()]
-    asked_for = [reproduction for reproduction in reproductions if reproduction.lines]
-    if not asked_for:
-        say(f"{name} has no such cells")
-    with warnings.catch_warnings():
-        if args.scale == "quick":  # A tiny model on a sample cuts texts and misses labels in most cells.
-            warnings.simplefilter("ignore", MinibertWarning)
-        for reproduction in asked_for:
-            reproduction.run()
-
-
-def _check_titles(name: str, wanted: list[str | None]) -> None:
+def _check_titles(args: argparse.Namespace) -> None:
+    """Of several tables, each may lack a line that another has."""
+    name = args.tables[0]
+    if len(args.tables) > 1 or name not in TABLES:
+        return
     titles = dict.fromkeys(line.title for line in TABLES[name].lines)
-    for title in wanted:
+    for title in [*args.runs, args.against]:
         if title and title not in titles:
             raise MinibertError(f"{name} has no line {title!r}: choose among {', '.join(titles)}")
 
 
-def _forms_table(name: str, scale: str) -> Table:
-    data = samples.dataset(name)
-    train = samples.sample(Cell(name, scale=scale), "train")
-    return forms_table(name, len(train.texts), data.multi_label, records.digest([data.train, data.dev, data.test]))
+def _describe_datasets(args: argparse.Namespace, scale: str) -> None:
+    """Prints those of the tables that train nothing."""
+    for name in args.tables:
+        if name in descriptions.TITLES:
+            rows = descriptions.describe(name, args.datasets, scale)
+            print(markdown.write_table(args.out / name, descriptions.TITLES[name], rows))
+
+
+def _show_recorded(name: str, request: Request) -> None:
+    """The project's own figures for the lines that are asked for. They are no result of this command."""
+    if name not in TABLES:
+        return
+    outcomes = [outcome for outcome in recorded.outcomes(name) if request.asks_for(outcome.line)]
+    if not any(outcome.records for outcome in outcomes):
+        return
+    heading = f"# {TABLES[name].title}\nThe project's own recorded runs, beside the paper's. These are not yours."
+    table = markdown.table(tables.brief_rows(outcomes))
+    print(heading, table, textwrap.fill(tables.BRIEF_LEGEND, 100), sep="\n\n", end="\n\n", file=sys.stderr)
 
 
 def _read_own_file(args: argparse.Namespace) -> str:

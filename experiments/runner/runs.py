@@ -34,7 +34,10 @@ def run(cell: Cell, table: str, work: Path, device: str) -> Record:
     seconds = max(time.perf_counter() - started, results.get("training_seconds", 0))
     if not cell.is_post_training:  # A post-trained model is kept, since it serves several cells.
         shutil.rmtree(folder, ignore_errors=True)
-        results |= _test_details(sample(cell, "test"), results.pop("predictions"))
+        train, test = sample(cell, "train"), sample(cell, "test")
+        results["training_majority"] = majority_score(train, test)
+        results["majority_baseline"] = majority_score(test, test)  # A run that does no better is at chance.
+        results |= _test_details(test, results.pop("predictions"))
     about = {"table": table, "aux": cell.options.get("aux", "none"), **identity(cell), **extent(cell)}
     return about | {"seconds": round(seconds, 1), "precision": precision} | provenance(device) | results
 
@@ -46,14 +49,21 @@ def folder_of(cell: Cell, work: Path) -> Path:
     return work / f"{name}-{digest(about, sort_keys=True)}"
 
 
+def majority_score(counted: Split, test: Split) -> float:
+    """The micro F1 of giving every test text the commonest label of `counted`. With one label each, it is accuracy."""
+    counts = Counter(label for row in counted.label_lists() for label in row)
+    commonest = max(counts, key=counts.__getitem__, default=None)
+    true_rows = test.label_lists()
+    right = sum(commonest in row for row in true_rows)
+    true_count = sum(len(row) for row in true_rows)
+    return 2 * right / (len(true_rows) + true_count)
+
+
 def _test_details(test: Split, predictions: list) -> Record:
-    """What a paired test needs, and the score of always giving the commonest label."""
+    """What a paired test needs."""
     true_sets = [set(row) for row in test.label_lists()]
     predicted_sets = [set(row) for row in Split(test.texts, predictions).label_lists()]
-    counts = Counter(label for row in true_sets for label in row)
-    commonest = max(counts.values(), default=0)
     return {
-        "majority_baseline": 2 * commonest / (len(true_sets) + counts.total()),  # as micro F1
         "test_digest": digest(test),
         "wrong_rows": [row for row, true in enumerate(true_sets) if true != predicted_sets[row]],
         "predictions": predictions,

@@ -9,15 +9,16 @@ import numpy as np
 import pytest
 import transformers
 from scipy.stats import binomtest, permutation_test
+from sklearn.dummy import DummyClassifier
 
 from experiments.papers import bert4tc, docbert
 from experiments.papers.cells import Cell
-from experiments.report import charts, comparisons, figures, tables
+from experiments.report import charts, comparisons, recorded, tables
 from experiments.report.outcomes import Outcome
-from experiments.runner import estimate, records, reproduce, reproduction, runs, samples
+from experiments.runner import estimate, plan, records, reproduce, runs, samples
 from minibert import MinibertError, post_train
 from minibert.checkpoint.hub import SHORT_NAMES
-from tests.support import examples, needs_data
+from tests.support import ROOT, examples, needs_data
 
 
 @pytest.fixture
@@ -26,11 +27,13 @@ def run(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(Cell, "max_rows", lambda cell, split: 10_000 if cell.model == "SVM" else 48)
     monkeypatch.setattr(estimate, "tokens_per_second", lambda model, device: 1000.0)
 
-    def run(*arguments, status=0, draws=False):
+    def run(*arguments, status=0, draws=False, scale="quick"):
+        if scale:
+            arguments = ("--scale", scale, *arguments)
         with monkeypatch.context() as patch:
             if not draws:  # A chart takes longer than a cell's training.
                 patch.setattr(charts, "dots", lambda *_: None)
-            assert reproduce.main(["--scale", "quick", "--out", str(tmp_path), *arguments]) == status
+            assert reproduce.main(["--out", str(tmp_path), *arguments]) == status
         return *capsys.readouterr(), records.read(tmp_path / "records.jsonl")
 
     return run
@@ -52,7 +55,10 @@ def test_table_8_is_the_papers_grid():
 @needs_data
 def test_a_table_is_planned_run_written_and_shared(run, tmp_path):
     _, err, done = run("table8", "--datasets", "trec", "--plan")
-    assert "4 run(s) to do" in err and not done
+    assert "4 run(s) to do" in err and not done and "subset" not in err
+    before_the_plan = err.partition("Timing")[0]
+    assert "project's own" in before_the_plan and "sst5" not in before_the_plan
+    assert ("trec", "AQ", "97.40", "97.20", "95.4–98.3", "", "18.80", "") in table_rows(before_the_plan)
 
     out, _, done = run("table8", "--datasets", "trec", "--runs", "AA,S", draws=True)
     assert [record["aux"] for record in done] == ["none", "aa"]  # the cheapest first
@@ -64,11 +70,13 @@ def test_a_table_is_planned_run_written_and_shared(run, tmp_path):
     assert "ours, per pair" in (tmp_path / "table8-quick.svg").read_text()
 
     assert "0 run(s) to do" in run("table7", "--datasets", "trec", "--runs", "cls")[1]
-    truth = samples.sample(bert4tc.cell("trec").at("quick", 0), "test")[1]
+    train, test = (samples.sample(bert4tc.cell("trec").at("quick", 0), split) for split in ("train", "test"))
+    truth = test.labels
     for record in done:
         wrong = [row for row, (true, ours) in enumerate(zip(truth, record["predictions"], strict=True)) if true != ours]
         assert record["wrong_rows"] == wrong and record["accuracy"] == pytest.approx(1 - len(wrong) / len(truth))
         assert record["majority_baseline"] == max(map(truth.count, truth)) / len(truth)
+        assert record["training_majority"] == DummyClassifier().fit(*train).score(*test) < record["majority_baseline"]
     assert "AT CHANCE" in out and "at chance" in (tmp_path / "table8-quick.svg").read_text()
 
     narrower, _, done = run("table8", "--datasets", "trec", "--runs", "S", "--seeds", "0,1")
@@ -111,6 +119,8 @@ def test_a_missing_dataset_costs_only_its_own_rows(run, monkeypatch):
     out, err, done = run("table8", "--datasets", "rt,agnews", "--runs", "S")
     assert "not run: no rt data" in out and "put it there" in err
     assert [record["dataset"] for record in done] == ["agnews"] and ("subset" in out) == load("agnews").is_subset
+    assert ("48 rows (subset)" in err) == (" of 110,000 training rows" in err) == load("agnews").is_subset
+    assert "nothing to run" in run("table8", "--datasets", "rt", scale=None, status=2)[1]
 
 
 @needs_data
@@ -182,19 +192,86 @@ def test_the_wrong_rows_of_a_multi_label_file_are_those_that_its_accuracy_counts
     flags = ["--data", str(tmp_path / "trec"), "--format", "csv", "--multi-label", "--runs", "S", "--epochs", "8"]
     [record] = run("table8", *flags)[2]
     assert 0 < record["accuracy"] == pytest.approx(1 - len(record["wrong_rows"]) / record["rows"])
-    assert record["majority_baseline"] == pytest.approx(2 / 3) and record["dataset"] == "./trec"
+    assert record["training_majority"] == pytest.approx(2 / 3) and record["dataset"] == "./trec"
 
 
 @needs_data
 def test_a_long_plan_comes_with_cheaper_ones(run, monkeypatch):
-    monkeypatch.setattr(reproduction, "LONG_PLAN_SECONDS", 0)
+    monkeypatch.setattr(plan, "LONG_PLAN_SECONDS", 0)
     err = run("table8", "--datasets", "trec,rt", "--scale", "paper", "--plan")[1]
     assert re.search(r"8 run.*\n.*\n +\d+ \w+  SCALE=small.*\n +\d+ \w+  SCALE=quick.*\n.* DATASETS=trec", err)
 
 
+@pytest.fixture
+def speeds(monkeypatch):
+    """The seconds that a cell takes at each scale, for a test to set. A run is stopped as soon as it starts."""
+    seconds = {}
+
+    def estimated(cell, device):
+        if cell.scale not in seconds:
+            raise MinibertError("no such model")
+        return seconds[cell.scale]
+
+    monkeypatch.setattr(estimate, "seconds", estimated)
+    monkeypatch.setattr(runs, "run", lambda *_: signal.raise_signal(signal.SIGINT))
+    return seconds
+
+
+@pytest.mark.parametrize(
+    ("hours", "expected"),
+    [
+        ({"paper": 4, "small": 1, "quick": 0}, "Taking SCALE=paper, the largest"),
+        ({"paper": 5, "small": 4, "quick": 0}, "Taking SCALE=small, the largest"),
+        ({"paper": 99, "small": 5, "quick": 4}, "Taking SCALE=quick, the largest"),
+        ({"paper": 99, "small": 9, "quick": 5}, "Taking SCALE=quick, the smallest"),
+        ({"small": 4, "quick": 0}, "SCALE=paper could not be timed"),
+    ],
+)
+def test_with_no_scale_the_largest_that_fits_is_taken(run, speeds, hours, expected):
+    speeds.update({scale: 3600 * total / 4 for scale, total in hours.items()})  # There are four forms.
+    assert expected in run("table8", "--datasets", "demo", "--plan", scale=None)[1]
+
+
+def test_a_rerun_keeps_its_scale_whatever_the_speed_and_another_request_does_not(run, speeds, monkeypatch):
+    def scale_of(*flags, status=130):
+        said = run("table8", "--datasets", "demo", *flags, scale=None, status=status)[1]
+        return re.search(r"to do at SCALE=(\w+)", said)[1]
+
+    speeds.update(paper=1, small=1, quick=1)
+    assert scale_of("--plan", status=0) == "paper"
+    speeds.update(paper=1e6)
+    assert scale_of("--scale", "quick") == "quick"
+    assert scale_of() == "small"  # Neither a plan nor a given scale was a choice.
+    speeds.update(paper=1)
+    assert scale_of() == "small" and scale_of("--scale", "paper") == "paper" and scale_of("--runs", "S") == "paper"
+    speeds.update(paper=1e6, small=1e6)
+    assert scale_of() == "small" and scale_of("--device", "mps") == "quick"
+
+    demo = samples.dataset("demo")
+    monkeypatch.setattr(samples, "dataset", lambda name: replace(demo, is_subset=True))
+    assert scale_of() == "quick"
+
+
+@needs_data
+def test_the_tables_of_one_command_share_its_four_hours_and_their_runs(run, speeds):
+    speeds.update(paper=3000, small=1)
+    flags = ["--datasets", "trec", "--plan"]
+    assert "4 run(s) to do at SCALE=paper" in run("table7", *flags, scale=None)[1]
+    assert "7 run(s) to do at SCALE=small" in run("table7", "table8", *flags, scale=None)[1]
+
+
+def test_a_releases_majority_which_was_the_test_splits_own_is_not_shown():
+    [record] = records.read(ROOT / "tests" / "stored" / "format-1" / "records.jsonl")
+    [line] = [line for line in bert4tc.TABLE_8 if records.find([record], line.cell)]
+    for rows in (tables.rows, tables.brief_rows):
+        shown = str(rows([Outcome(line, [record])]))
+        assert "96.40" in shown and "27.60" not in shown
+        assert "18.80" in rows([Outcome(line, [record, record | {"seed": 1, "training_majority": 0.188}])])[1]
+
+
 def test_the_small_scales_records_have_todays_recipe_and_are_well_above_the_majority():
-    done = [each for each in figures.outcomes("table8", "small") if each.records]
-    assert len(done) == len(records.read(figures.RESULTS / "small.jsonl")) == 28
+    done = [each for each in recorded.outcomes("table8", "small") if each.records]
+    assert len(done) == len(records.read(recorded.RESULTS / "small.jsonl")) == 28
     for each in done:
         lowest, _ = each.interval(each.mean("accuracy"))
         assert lowest > each.mean("majority_baseline") + 0.1, each.line.cell
