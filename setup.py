@@ -17,7 +17,7 @@ CHECKS = [
     "seqeval",
     "sentence-transformers",
     "pandas",
-    "playwright",
+    "playwright<1.65",  # Later ones send a command that Firefox ESR 153 does not know.
     "ruff",
     "mypy",
 ]

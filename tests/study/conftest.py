@@ -1,47 +1,79 @@
-"""A real browser, for the pages."""
+"""Real browsers, for the pages. Each is started once, by the first test that needs it."""
 
+import functools
 import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+PROGRAMS = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox-esr", "firefox")}
+# Playwright turns off Chromium's background traffic. With no proxy and no name lookups, Firefox has none either.
+FIREFOX_OFFLINE = {
+    "network.proxy.type": 0,
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "dom.push.connection.enabled": False,
+}
+# The channel moz-firefox drives an ordinary Firefox, by WebDriver BiDi, in place of Playwright's own build.
+LAUNCH = {"chromium": {}, "firefox": {"channel": "moz-firefox", "firefox_user_prefs": FIREFOX_OFFLINE}}
+DESKTOP = {"viewport": {"width": 1280, "height": 720}}
 PHONE = {"viewport": {"width": 400, "height": 800}, "has_touch": True, "is_mobile": True}
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("no Chromium on PATH")
+class Tabs:
+    """A desktop's and a phone's tab in each browser. They are shared, since opening one takes longer than a test."""
+
+    def __init__(self, playwright):
+        self.playwright = playwright
+        self.faults = []
+
+    @functools.cache  # noqa: B019
+    def browser(self, name):
+        program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
+        if not program:
+            pytest.skip(f"no {name} on PATH")
+        return self.playwright[name].launch(executable_path=program, **LAUNCH[name])
+
+    @functools.cache  # noqa: B019
+    def tab(self, name, on_phone):
+        tab = self.browser(name).new_page(offline=True, **PHONE if on_phone else DESKTOP)
+        tab.on("console", lambda message: self.faults.append(message.text))
+        tab.on("pageerror", lambda error: self.faults.append(error))
+        tab.on("request", self.note_request)
+        return tab
+
+    def note_request(self, request):
+        if not request.url.startswith(("data:", "blob:")) and "/page.html" not in request.url:
+            self.faults.append(request.url)
+
+
+@pytest.fixture(scope="session")
+def tabs():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        yield Tabs(playwright)
 
 
-@pytest.fixture(scope="module")
-def tabs(browser):
-    """A desktop's and a phone's. They are shared, since opening one takes longer than most tests."""
-    desktop, phone, faults = browser.new_page(offline=True), browser.new_page(offline=True, **PHONE), []
-    for tab in (desktop, phone):
-        tab.on("console", lambda message: faults.append(message.text))
-        tab.on("pageerror", lambda error: faults.append(error))
-        tab.on("request", lambda request: request.url.endswith("/page.html") or faults.append(request.url))
-    return desktop, phone, faults
+@pytest.fixture(params=list(PROGRAMS))
+def browser(request):
+    """A test that takes it runs in each browser, and passes it on to `show`."""
+    return request.param
 
 
 @pytest.fixture
 def show(tabs, tmp_path):
     """Opens some HTML. Afterwards, there must have been no error and no request."""
-    desktop, phone, faults = tabs
-    faults.clear()
+    tabs.faults.clear()
 
-    def show(html, on_phone=False):
-        tab, path = phone if on_phone else desktop, tmp_path / "page.html"
+    def show(html, on_phone=False, browser="chromium"):
+        tab, path = tabs.tab(browser, on_phone), tmp_path / "page.html"
         path.write_text(html, encoding="utf-8")
-        desktop.mouse.move(0, 0)
+        if not on_phone:
+            tab.mouse.move(0, 0)
         tab.goto(path.as_uri())
         view = tab.frame_locator("iframe") if html.startswith("<iframe") else tab
         view.locator("main").wait_for()
         return view
 
     yield show
-    assert not faults
+    assert not tabs.faults
