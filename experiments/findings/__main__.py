@@ -2,17 +2,20 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 from ..runner.arguments import parse_with_output, some_of, words
 from ..runner.records import save_measurement
 from ..runner.speaking import exit_status, say
-from . import agreement, blimp, pretraining, syntax
+from . import agreement, blimp, layers, pretraining, pruning, syntax
 
 FINDINGS = {
     "parts-of-speech": syntax.probe_parts_of_speech,
     "dependencies": syntax.find_dependency_heads,
     "agreement": agreement.measure,
     "blimp": blimp.measure,
+    "pruning": pruning.measure,
+    "layers": layers.measure,
     "pretraining": pretraining.measure,
 }
 
@@ -32,6 +35,7 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--findings", type=some_of(FINDINGS), default=list(FINDINGS), help=", ".join(FINDINGS))
     parser.add_argument("--model", default="bert-base-uncased", help="the pretrained model that is studied")
     parser.add_argument("--models", type=words, default=blimp.MODELS, help="those that are scored on BLiMP")
+    parser.add_argument("--fine-tuned", type=Path, help="--model after fine-tuning on TREC; by default that is done")
     parser.add_argument("--sentences", type=int, help="only so many of each set, for a trial")
     return exit_status(study, parse_with_output(parser, argv, "runs/findings"))
 

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from experiments.findings import __main__ as findings
-from experiments.findings import blimp, pretraining, syntax
-from minibert import Bert, load_dataset
-from tests.support import needs_data
+from experiments.findings import blimp, layers, pretraining, pruning, syntax, trec
+from experiments.runner.samples import Split
+from minibert import Bert, Classifier, load_dataset
+from tests.support import examples, needs_data
 
 
 def test_a_head_that_follows_a_relation_is_found_in_its_direction():
@@ -103,3 +104,74 @@ def test_blimp_says_where_to_put_its_files(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MINIBERT_DATA", str(tmp_path))
     assert findings.main(["--findings", "blimp", "--out", str(tmp_path)]) == 2
     assert f"in {tmp_path / 'blimp'}, or set MINIBERT_DATA" in capsys.readouterr().err
+
+
+@pytest.fixture
+def small_trec(monkeypatch):
+    """The examples of the `classifier` fixture stand in for every split of TREC."""
+    rows = Split(*examples()).every(5)
+    monkeypatch.setattr(trec, "whole_split", lambda name, split: rows)
+    return rows
+
+
+def run(name, out, *flags):
+    assert findings.main(["--findings", name, "--model", "bert-tiny", "--out", str(out), *map(str, flags)]) == 0
+    return json.loads((out / f"{name}.json").read_text())
+
+
+def test_heads_are_ranked_within_their_layers():
+    importance = np.array([[30.0, 40.0], [1.0, 0.1]])
+    assert pruning.least_important_first(importance).tolist() == [3, 0, 1, 2]
+
+
+def test_pruning_scores_as_if_the_heads_weights_were_zero(small_trec, saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(pruning, "SHARES", (0.25, 0.5, 0.75))
+    monkeypatch.setattr(pruning, "RANDOM_ORDERS", 1)
+    # Unlike accuracy, a probability tells every set of heads from every other.
+    monkeypatch.setattr(Classifier, "score", lambda self, texts, _: float(self.predict_proba(texts[:1])[0, 0]))
+    record = run("pruning", tmp_path, "--fine-tuned", saved)
+    assert record["pruned"] == [0, 1, 2, 3] and record["model"] == "bert-tiny" and str(saved) not in str(record)
+
+    model = Classifier.load(saved, device="cpu", precision="fp32")
+    expected = [model.score(*small_trec)]
+    for index in pruning.least_important_first(model.head_importance(*small_trec))[:3]:
+        layer, head = divmod(index, 2)
+        model.network.encoder.layers[layer].attention.output.weight.data[:, 64 * head : 64 * (head + 1)] = 0
+        expected.append(model.score(*small_trec))
+    assert record["by_importance"] == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_one_layer_that_was_changed_is_found(small_trec, saved, tmp_path):
+    model = Classifier.load(saved, device="cpu", precision="fp32")
+    model.network.encoder.load_state_dict(Bert.load("bert-tiny").network.encoder.state_dict())
+    unchanged = model.score(*small_trec)
+    for weight in model.network.encoder.layers[1].parameters():
+        weight.data *= -1
+    model.save(tmp_path / "model")
+
+    record = run("layers", tmp_path, "--fine-tuned", tmp_path / "model")
+    assert record["weight_change"] == pytest.approx([0, 2])
+    for cosines in (record["cls_cosine"], record["piece_cosine"]):
+        assert cosines[0] == pytest.approx(1) and cosines[1] < 0.9
+    assert record["restored_accuracy"] == [record["accuracy"], unchanged] and unchanged != record["accuracy"]
+
+
+def test_the_cosines_of_cls_and_of_the_pieces_leave_out_sep():
+    before = np.array([[1.0, 0], [1, 0], [1, 0], [1, 0]])
+    after = np.array([[0.0, 3], [2, 0], [0, 1], [-1, 0]])
+    assert layers.similarity([before], [after]) == (0, 0.5)
+
+
+@pytest.mark.filterwarnings("ignore::minibert.MinibertWarning")  # of so few rows
+def test_with_no_fine_tuned_model_one_is_made(small_trec, tmp_path):
+    record = run("layers", tmp_path, "--sentences", 12)
+    assert min(record["weight_change"]) > 0 and record["recipe"]["epochs"] >= 3
+
+
+def test_a_model_of_another_task_or_start_is_refused(small_trec, saved, tmp_path, monkeypatch, capsys):
+    arguments = ["--findings", "layers", "--fine-tuned", str(saved), "--out", str(tmp_path)]
+    assert findings.main(arguments) == 2
+    assert "from bert-tiny: give that as --model" in capsys.readouterr().err
+    monkeypatch.setattr(trec, "whole_split", lambda name, split: Split(["Who?"], ["HUM"]))
+    assert findings.main(arguments) == 2
+    assert "on TREC: leave out --fine-tuned" in capsys.readouterr().err
