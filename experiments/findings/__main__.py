@@ -1,11 +1,12 @@
-"""`make findings`: studies of BERT. Each writes a record of its own, and a stopped run goes on where it was."""
+"""`make findings`: studies of BERT. Each writes a record and a picture, and a stopped run goes on where it was."""
 
 import argparse
 import sys
 from pathlib import Path
 
+from ..report.findings import VIEWS
 from ..runner.arguments import parse_with_output, some_of, words
-from ..runner.records import save_measurement
+from ..runner.records import read_json, save_measurement
 from ..runner.speaking import exit_status, say
 from . import agreement, blimp, layers, pretraining, pruning, syntax
 
@@ -25,9 +26,13 @@ def study(args: argparse.Namespace) -> None:
         path = args.out / f"{name}.json"
         if path.exists():
             say(f"{path} is kept: delete it to measure again")
-            continue
-        save_measurement(path, sentences=args.sentences, **FINDINGS[name](args))
-        print(path)
+        else:
+            save_measurement(path, sentences=args.sentences, **FINDINGS[name](args))
+        record = read_json(path)
+        view = VIEWS[name]
+        picture = path.with_suffix(".svg")
+        view.draw(record, picture)
+        print(f"# {view.title}\n\n{view.text(record)}\n\nThe picture is {picture}\n")
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -142,40 +142,39 @@ def million_rows() -> str:
     return f"{measured('scale')['hardware']}:\n\n{scale.as_table(measured('scale'))}"
 
 
+def _finding(name: str) -> str:
+    if not (RESULTS / f"{name}.json").exists():
+        return "Not measured yet."
+    view = findings.VIEWS[name]
+    return f"![{view.title}](findings/{name}.svg)\n\n{view.text(measured(name))}"
+
+
 def parts_of_speech() -> str:
-    record = measured("parts-of-speech")
-    trained = f"{record['trained']:,} words"
-    if record["is_sample"]:
-        trained = f"a sample of {trained}"
-    sizes = f"Each probe is trained on {trained}, and scored on {record['held_out']:,}."
-    return f"{sizes}\n\n{table(findings.parts_of_speech(record))}"
+    return _finding("parts-of-speech")
 
 
 def dependencies() -> str:
-    return table(findings.dependencies(measured("dependencies")))
+    return _finding("dependencies")
 
 
 def agreement() -> str:
-    record = measured("agreement")
-    return (
-        f"BERT-base prefers the right verb in both sentences of {record['both_right']} of the {record['pairs']} pairs. "
-        f"The mean effects:\n\n{table(findings.agreement(record))}\n\n"
-        "Over all cells, the estimate from gradients correlates with the exact map at "
-        f"{record['estimate_correlation']:.2f}. "
-        f"At the subject after layer 0, the estimated effect is {record['estimate_at_subject']:.2f}."
-    )
+    return _finding("agreement")
+
+
+def blimp() -> str:
+    return _finding("blimp")
+
+
+def pruning() -> str:
+    return _finding("pruning")
+
+
+def layers() -> str:
+    return _finding("layers")
 
 
 def pretraining() -> str:
-    record = measured("pretraining")
-    run = record["pretraining"]
-    settings = run["settings"]
-    return (
-        f"The network has {settings['layers']} layers of size {settings['hidden_size']}, and {run['vocab_size']:,} "
-        f"word pieces. It read {run['tokens'] / 1e6:.1f} million tokens in {run['cpu_seconds'] / 60:.0f} minutes of "
-        f"processor time, and its held-out MLM loss fell from {run['mlm_loss_before']:.2f} to "
-        f"{run['mlm_loss_after']:.2f}.\n\n{table(findings.pretraining(record))}"
-    )
+    return _finding("pretraining")
 
 
 def entities() -> str:

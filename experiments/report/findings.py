@@ -1,65 +1,117 @@
-"""The findings' records as tables and pictures."""
+"""Each finding's record as Markdown, and as a picture."""
 
+import itertools
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from ..runner.records import Record
-from .charts import BELOW, BLUE, GREY, ORANGE, panels, save
-from .markdown import Rows, percent
+from .charts import BELOW, BLUE, DARK_GREY, GREY, ORANGE, panels, save
+from .markdown import table
 
 STARTS = {"random": "Random weights", "pretrained": "Pre-trained here", "bert-tiny": "Google's BERT tiny"}
+NAIVE_BAYES = "TF-IDF, naive Bayes"
+# On all of BLiMP, by Salazar et al. (2020), and by Kauf and Ivanova (2023).
+PUBLISHED_BLIMP = {
+    "bert-base-cased": {"original": "84.2", "word-l2r": "84.7"},
+    "roberta-base": {"original": "85.4", "word-l2r": "86.7"},
+}
 
 
-def parts_of_speech(record: Record) -> Rows:
-    layers = range(len(record["accuracy"]) - 1)
-    rows = [["Layer", "Embeddings", *map(str, layers)]]
-    for name in ("accuracy", "control"):
-        rows.append([name.capitalize(), *(f"{100 * share:.1f}" for share in record[name])])
-    return rows
+def _percent(share: float) -> str:
+    return f"{100 * share:.1f}"
 
 
-def dependencies(record: Record) -> Rows:
-    rows = [["Relation", "Words", "Best layer, head", "Looks from the", "Accuracy", "Best offset", "Its accuracy"]]
+def _parts_of_speech(record: Record) -> str:
+    trained = f"{record['trained']:,} words"
+    if record["is_sample"]:
+        trained = f"a sample of {trained}"
+    embeddings, *layers = record["accuracy"]
+    return (
+        f"Trained on {trained} and scored on {record['held_out']:,}, the probe gets {_percent(embeddings)} from the "
+        f"embeddings, {_percent(layers[0])} from layer 0, and {_percent(max(layers))} from layer {np.argmax(layers)}."
+    )
+
+
+def _dependencies(record: Record) -> str:
+    rows = [["Relation", "Words", "Layer-head", "Accuracy", "Best offset's"]]
     for name, found in record["relations"].items():
-        head = [f"{found['layer']}, {found['head']}", found["looks_from"], f"{100 * found['accuracy']:.1f}"]
-        offset = [f"{found['offset']:+}", f"{100 * found['baseline']:.1f}"]
-        rows.append([f"`{name}`", f"{found['count']:,}", *head, *offset])
-    return rows
+        head = f"{found['layer']}-{found['head']}"
+        rows.append([f"`{name}`", f"{found['count']:,}", head, *map(_percent, (found["accuracy"], found["baseline"]))])
+    return table(rows, aligned=False)
 
 
-def agreement(record: Record) -> Rows:
-    effects = np.array(record["effects"])  # [layers, tokens]
-    effects[np.abs(effects) < 0.005] = 0  # Otherwise some would show as -0.00.
-    rows = [["Patched after layer", *map(str, range(len(effects)))]]
-    for role in ("subject", "[MASK]"):
-        by_layer = effects[:, record["roles"].index(role)]
-        rows.append([role, *(f"{effect:.2f}" for effect in by_layer)])
-    return rows
+def _agreement(record: Record) -> str:
+    exact_at_subject = record["effects"][0][record["roles"].index("subject")]
+    return (
+        f"Both verbs are right in {record['both_right']} of the {record['pairs']} pairs. "
+        f"The estimate from gradients correlates with the exact map at {record['estimate_correlation']:.2f}. "
+        f"At the subject after layer 0 it is {record['estimate_at_subject']:.2f}, "
+        f"where the effect is {exact_at_subject:.2f}."
+    )
 
 
-def pretraining(record: Record) -> Rows:
-    rows = [["Fine-tuned on rt from", "Rate", "Dev", "Test, each seed", "Mean"]]
+def _blimp(record: Record) -> str:
+    rows = [["Phenomenon", *_blimp_phenomena(record), "95% interval", "Published"]]
+    for model, methods in record["models"].items():
+        for method, results in methods.items():
+            accuracies = [_percent(result["accuracy"]) for result in results.values()]
+            interval = "–".join(map(_percent, results["all"]["interval"]))
+            published = PUBLISHED_BLIMP.get(model, {}).get(method, "")
+            rows.append([f"{model}, `{method}`", *accuracies, interval, published])
+    by_phenomenon = list(zip(*rows, strict=True))
+    sample = f"A random sample of {record['pairs']:,} pairs, equally many from each of {record['files']} files:"
+    return f"{sample}\n\n{table(by_phenomenon, aligned=False)}"
+
+
+def _blimp_phenomena(record: Record) -> list[str]:
+    [methods, *_] = record["models"].values()
+    return [name.replace("_", " ") for name in methods["original"]]
+
+
+def _pruning(record: Record) -> str:
+    at_random = np.array(record["at_random"])  # [orders, counts]
+    rows = [
+        [f"Pruned, of {record['heads']}", *map(str, record["pruned"])],
+        ["By importance", *map(_percent, record["by_importance"])],
+        [f"At random, mean of {len(at_random)}", *map(_percent, at_random.mean(axis=0))],
+    ]
+    recipe = record["recipe"]
+    return (
+        f"The model had {recipe['epochs']} epochs, at a rate of {recipe['lr']:g} in batches of {recipe['batch_size']}. "
+        f"Importance is from {record['dev_rows']} dev questions, and accuracy from {record['test_rows']} test "
+        f"questions.\n\n{table(rows, aligned=False)}"
+    )
+
+
+def _layers(record: Record) -> str:
+    changes = record["weight_change"]
+    half = len(changes) // 2
+    return (
+        f"The layers' matrices moved by {_percent(min(changes))}% to {_percent(max(changes))}% of their norm. "
+        f"Accuracy on {record['test_rows']} test questions is {_percent(record['accuracy'])}, and "
+        f"{_percent(record['restored_accuracy'][half - 1])} with the embeddings and the lower half restored."
+    )
+
+
+def _pretraining(record: Record) -> str:
+    rows = [["Model", "Dev", "Test, by seed", "Mean"]]
     for name, title in STARTS.items():
-        run = record["fine_tuning"][name]
-        seeds = percent(*(seed["test_accuracy"] for seed in run["seeds"]))
-        rows.append([title, f"{run['lr']:g}", percent(run["dev_accuracy"]), seeds, percent(run["test_accuracy"])])
-    return rows
-
-
-def draw(measured: Callable[[str], Record], folder: Path) -> None:
-    pictures = {
-        "parts-of-speech": ("Parts of speech, by a linear probe", _draw_probes),
-        "dependencies": ("The best head for each relation", _draw_heads),
-        "agreement": ("Where the subject's number is", _draw_effects),
-        "pretraining": ("Test accuracy on rt, a dot for each seed", _draw_seeds),
-    }
-    for name, (title, fill) in pictures.items():
-        figure, [axis] = panels(1, columns=1, size=(7, 3.2))
-        fill(axis, measured(name))
-        save(figure, title, folder / f"{name}.svg")
+        result = record["fine_tuning"][name]
+        seeds = ", ".join(_percent(seed["test_accuracy"]) for seed in result["seeds"])
+        rows.append([title, _percent(result["dev_accuracy"]), seeds, _percent(result["test_accuracy"])])
+    baseline = record["naive_bayes"]
+    rows.append([NAIVE_BAYES, _percent(baseline["dev_accuracy"]), "", _percent(baseline["test_accuracy"])])
+    run = record["pretraining"]
+    return (
+        f"Pre-training read {run['tokens'] / 1e6:.1f} million tokens in {run['cpu_seconds'] / 60:.0f} minutes of "
+        f"processor time. The held-out MLM loss fell from {run['mlm_loss_before']:.2f} to "
+        f"{run['mlm_loss_after']:.2f}.\n\n{table(rows, aligned=False)}"
+    )
 
 
 def _draw_probes(axis: Axes, record: Record) -> None:
@@ -92,9 +144,77 @@ def _draw_effects(axis: Axes, record: Record) -> None:
     axis.figure.colorbar(cells, label="mean effect", boundaries=np.linspace(0, 1, 11))
 
 
+def _draw_phenomena(axis: Axes, record: Record) -> None:
+    phenomena = _blimp_phenomena(record)
+    series = {
+        f"{model}, {method}": list(results.values())
+        for model, methods in record["models"].items()
+        for method, results in methods.items()
+    }
+    offsets = np.linspace(-0.25, 0.25, len(series))
+    colours = itertools.cycle([BLUE, BLUE, ORANGE, ORANGE])  # a model's two methods share a colour
+    fills = itertools.cycle(["full", "none"])
+    for (label, results), offset, colour, fill in zip(series.items(), offsets, colours, fills, strict=False):
+        places = np.arange(len(phenomena)) + offset
+        lows, highs = zip(*(result["interval"] for result in results), strict=True)
+        axis.vlines(places, lows, highs, color=colour, linewidth=1)
+        accuracies = [result["accuracy"] for result in results]
+        axis.plot(places, accuracies, "o", color=colour, fillstyle=fill, markersize=4, label=label)
+    axis.set_xticks(range(len(phenomena)), phenomena, rotation=30, horizontalalignment="right", fontsize=8)
+    axis.set(ylabel="accuracy")
+    axis.figure.legend(frameon=False, loc=BELOW, ncols=2)
+
+
+def _draw_pruning(axis: Axes, record: Record) -> None:
+    axis.plot(record["pruned"], record["by_importance"], "o-", color=BLUE, label="least important first")
+    lines = axis.plot(record["pruned"], np.transpose(record["at_random"]), ".-", color=GREY, zorder=1)
+    lines[0].set_label("random orders")
+    axis.set(xlabel=f"heads pruned, of {record['heads']}", ylabel="test accuracy", ylim=(0, 1))
+    axis.legend(frameon=False, loc="lower left")
+
+
+def _draw_changes(axis: Axes, record: Record) -> None:
+    axis.plot(record["piece_cosine"], "o-", color=BLUE, label="cosine, before and after: word pieces")
+    axis.plot(record["cls_cosine"], "s-", color=ORANGE, label="cosine, before and after: [CLS]")
+    axis.plot(record["restored_accuracy"], "^--", color=DARK_GREY, label="accuracy, restored up to this layer")
+    axis.set_xticks(range(len(record["cls_cosine"])))
+    axis.set(xlabel="layer")
+    axis.legend(frameon=False, loc="lower left")
+
+
 def _draw_seeds(axis: Axes, record: Record) -> None:
     for place, name in enumerate(STARTS):
         scores = [seed["test_accuracy"] for seed in record["fine_tuning"][name]["seeds"]]
         axis.plot(scores, [place] * len(scores), "o", color=BLUE, alpha=0.6)
-    axis.set_yticks(range(len(STARTS)), STARTS.values())
-    axis.set(xlabel="accuracy", ylim=(len(STARTS) - 0.5, -0.5))
+    axis.plot(record["naive_bayes"]["test_accuracy"], len(STARTS), "s", color=DARK_GREY)
+    axis.set_yticks(range(len(STARTS) + 1), [*STARTS.values(), NAIVE_BAYES])
+    axis.set(xlabel="accuracy", ylim=(len(STARTS) + 0.5, -0.5))
+
+
+class View(NamedTuple):
+    title: str
+    text: Callable[[Record], str]
+    fill: Callable[[Axes, Record], None]
+
+    def draw(self, record: Record, path: Path) -> None:
+        figure, [axis] = panels(1, columns=1, size=(7, 3.2))
+        self.fill(axis, record)
+        save(figure, self.title, path)
+
+
+VIEWS = {
+    "parts-of-speech": View("Parts of speech, by a linear probe", _parts_of_speech, _draw_probes),
+    "dependencies": View("The best head for each relation", _dependencies, _draw_heads),
+    "agreement": View("Where the subject's number is", _agreement, _draw_effects),
+    "blimp": View("BLiMP, with 95% intervals", _blimp, _draw_phenomena),
+    "pruning": View("Accuracy as heads are pruned", _pruning, _draw_pruning),
+    "layers": View("What fine-tuning changes", _layers, _draw_changes),
+    "pretraining": View("Test accuracy on rt, by seed", _pretraining, _draw_seeds),
+}
+
+
+def draw(measured: Callable[[str], Record], folder: Path) -> None:
+    """A picture of each finding that has a record."""
+    for name, view in VIEWS.items():
+        with suppress(FileNotFoundError):
+            view.draw(measured(name), folder / f"{name}.svg")

@@ -33,7 +33,9 @@ def test_the_findings_run_with_bert_tiny_and_are_kept(tmp_path, capsys):
     assert max(tags["accuracy"]) > max(tags["control"]) + 0.2 and heads["relations"]["det"]["offset"] > 0
     assert agreement["effects"][-1][agreement["roles"].index("[MASK]")] == 1 and agreement["sentences"] == 12
     assert findings.main(arguments) == 0
-    assert capsys.readouterr().err.count("is kept") == 3
+    printed = capsys.readouterr()
+    assert printed.err.count("is kept") == 3 and "of the 12 pairs" in printed.out
+    assert len(list(tmp_path.glob("*.svg"))) == 3
 
 
 @pytest.mark.filterwarnings("ignore:the model (never|always) predicts")  # after a few updates
