@@ -22,7 +22,7 @@ class Page:
 
     def _repr_html_(self) -> str:
         """For notebooks. A frame keeps the page's styles and ids apart from the notebook's."""
-        frame = 'title="minibert" sandbox="allow-scripts" style="width: 100%; height: 820px; border: 0"'
+        frame = 'title="minibert" sandbox="allow-scripts allow-downloads" style="width: 100%; height: 820px; border: 0"'
         return f'<iframe {frame} srcdoc="{html.escape(self.html)}"></iframe>'
 
 
