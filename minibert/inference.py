@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from .fast.acceleration import Hints, accelerated
-from .fast.known import under_study
 from .model.batch import Batch, send
 from .model.heads import Model
 from .runtime import Runtime, advice_on_memory, evaluating
@@ -69,12 +68,10 @@ def run_by_token(model: Model, runtime: Runtime, hints: Hints | None, sequences:
 
 def in_batches(items: Iterable[Item], runtime: Runtime, length: Callable[[Item], int]) -> Iterator[list[Item]]:
     """Consecutive items, as many at a time as suit the device. `length` counts an item's tokens."""
-    # An intervention expects one text's values at a time.
-    batch_size = 1 if under_study.get() else BATCH_SIZE
     batch_tokens = runtime.tokens_per_pass
     if runtime.is_cpu and runtime.dtype == torch.float32:
         batch_tokens = min(batch_tokens, FP32_CPU_TOKENS)
-    return _groups(items, batch_size, batch_tokens, length)
+    return groups(items, BATCH_SIZE, batch_tokens, length)
 
 
 class _SortedChunk(NamedTuple):
@@ -90,7 +87,7 @@ def _run_sorted(
 ) -> list[_SortedChunk]:
     chunks = []
     with predicting(model, runtime, hints) as fast:
-        for chunk in _groups(documents, SORT_WINDOW, SORT_WINDOW * 512, _length):
+        for chunk in groups(documents, SORT_WINDOW, SORT_WINDOW * 512, _length):
             lengths = [_length(document) for document in chunk]
             order = np.argsort(lengths, kind="stable")
             batches = in_batches([chunk[index] for index in order], runtime, _length)
@@ -103,7 +100,7 @@ def _length(document: Document) -> int:
     return sum(len(tokens.ids) for tokens in document)
 
 
-def _groups(
+def groups(
     items: Iterable[Item], max_items: int, max_tokens: int, length: Callable[[Item], int]
 ) -> Iterator[list[Item]]:
     """Consecutive items in groups within both limits. One that has too many tokens by itself is a group."""

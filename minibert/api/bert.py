@@ -15,7 +15,7 @@ from ..checkpoint.families import family_of
 from ..checkpoint.hub import DEFAULT_MODEL
 from ..checkpoint.reading import Checkpoint
 from ..checkpoint.sentence_vectors import VectorRecipe
-from ..data.arrays import as_texts, each_text
+from ..data.arrays import as_list, as_texts, each_text
 from ..data.pages import Page
 from ..errors import MinibertError, argument, check_choice, check_count, warn
 from ..finetuning.models import PretrainedModel
@@ -25,7 +25,7 @@ from ..model.batch import Batch
 from ..model.heads import POOLINGS, PretrainingModel, pool
 from ..runtime import Runtime
 from ..study.activations import read_texts
-from ..study.lens import Guess, layer_guesses, top_guesses
+from ..study.lens import Guess, layer_guesses, target_guesses, top_guesses
 from ..study.likelihood import METHODS, pseudo_log_likelihood
 from ..study.page import MAX_TOKENS, check_layers, render
 from ..study.reading import Reading
@@ -77,12 +77,17 @@ class Bert(NetworkHolder):
         """A text's word pieces, without [CLS] and [SEP]. In every family, "##" marks those that continue a word."""
         return self._tokenizer.show_all(self._tokenizer.encode(_one_string(text)))
 
-    def fill_mask(self, text: str, *, top: int = 5) -> list[list[Guess]]:
-        """For each [MASK] in turn, the `top` likeliest (token, probability)."""
+    def fill_mask(self, text: str, *, top: int = 5, targets: Iterable[str] | None = None) -> list[list[Guess]]:
+        """For each [MASK] in turn, the `top` likeliest (token, probability); or all the `targets`, in their order."""
         tokens, masks = self._masked(text, top)
         with self._predicting(tokens) as (fast, batch):
             mlm_logits, _ = fast(batch, torch.tensor(masks, device=batch.ids.device))  # [masks, vocab]
-        return top_guesses(mlm_logits, self._tokenizer, top, tokens.ids.tolist())
+        if targets is None:
+            return top_guesses(mlm_logits, self._tokenizer, top, tokens.ids.tolist())
+        pieces = as_list(targets, "targets")
+        if not all(isinstance(piece, str) for piece in pieces):
+            raise MinibertError(f'targets must be word pieces, such as ["is", "are"], and not {pieces!r:.60}')
+        return target_guesses(mlm_logits, self._tokenizer, pieces, tokens.ids.tolist())
 
     def pseudo_log_likelihood(self, texts: Any, *, method: str = "original") -> np.ndarray:
         """[texts]: the sum of each piece's log-probability, when that piece is masked. Higher is likelier.
@@ -181,7 +186,7 @@ class Bert(NetworkHolder):
     def inspect(self, text: str, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
         """An interactive page of every head's attention: `save` it, or show it in a notebook.
 
-        It holds the `layers` listed; by default all, or as many as fit in 10 MB. It reads 512 tokens at most.
+        It holds the `layers` listed; by default, as many heads as fit in 10 MB. It reads 512 tokens at most.
         """
         network, checked = self._placed(), text_or_pair(text, pair)
         chosen = check_layers(layers, len(network.encoder.layers))

@@ -1,7 +1,7 @@
 """What `Bert` and the estimators share: a network that users may hold and edit, and the ways to study it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,12 @@ from ..checkpoint.writing import write_model
 from ..data.arrays import as_list, as_texts
 from ..errors import MinibertError
 from ..fast.acceleration import Hints
+from ..model.batch import Batch
 from ..model.heads import Model
 from ..runtime import Runtime
 from ..study.activations import collect
-from ..study.interventions import as_indices, intervene, patched
-from ..study.patching import Patching, patch_each
+from ..study.interventions import Part, as_indices, intervene
+from ..study.patching import Pair, Patching, patch_pairs
 from ..study.probes import Probe, probe
 from ..study.trace import Metric, Trace, Tracer
 from ..text.inputs import Text
@@ -73,27 +74,34 @@ class NetworkHolder(ABC):
     ) -> Iterator[None]:
         """Change the model's inner values for this thread's calls inside the `with` block. Names are those of `trace`.
 
-        `ablate_heads` zeroes the output of each (layer, head), and `ablate_layers` skips layers. `replace` passes a
-        value through a function, and `patch` takes it from a tensor, or from the trace of another text of the same
-        length: whole, or only at `positions` and in `heads`.
+        `ablate_heads` zeroes the output of each (layer, head), and `ablate_layers` skips layers. `replace` passes each
+        text's value through a function, and `patch` takes it from a tensor, or from the trace of another text of the
+        same length. Both change the whole value, or only that at `positions` and in `heads`.
         """
         at_positions = None if positions is None else as_indices("positions", positions)
         in_heads = None if heads is None else as_indices("heads", heads)
         if patch is not None and not isinstance(patch, Mapping):
             raise MinibertError('patch must name its values, as in patch={"layers.0.output": trace}')
-        if not patch and (positions is not None or heads is not None):
-            raise MinibertError("positions and heads say what to patch, so they need patch")
-        patches = {name: patched(name, source, at_positions, in_heads) for name, source in (patch or {}).items()}
-        with intervene(self._placed(), ablate_heads, ablate_layers, replace or {}, patches):
+        if not patch and not replace and (positions is not None or heads is not None):
+            raise MinibertError("positions and heads say where to change a value, so they need patch or replace")
+        part = Part(at_positions, in_heads)
+        with intervene(self._placed(), ablate_heads, ablate_layers, replace or {}, patch or {}, part):
             yield
 
-    def trace(self, text: str, pair: str | None = None, *, metric: Metric | None = None) -> Trace:
+    def trace(self, text: str | Batch, pair: str | None = None, *, metric: Metric | None = None) -> Trace:
         """Every value inside the model as it reads a text, or a pair. Under AA and AWA, the pair of the best label.
 
-        With a `metric`, such as `lambda t: t.mlm_logits[3, 2024]`, `trace.gradient(name)` is its gradient at a value.
+        To start from token ids, give a `Batch` of one sequence. With a `metric`, such as
+        `lambda t: t.mlm_logits[3, 2024]`, `trace.gradient(name)` is its gradient at a value.
         """
+        tracer = self._tracer()
+        if isinstance(text, Batch):
+            if pair is not None:
+                raise MinibertError("a batch holds both of its segments: leave pair out")
+            tracer.check_batch(text)
+            return tracer.trace(text, metric)
         [tokens] = self._traced([text if pair is None else (text, pair)])
-        return self._tracer().trace(tokens, metric)
+        return tracer.trace(tokens, metric)
 
     def activations(self, texts: Any, names: str | Iterable[str], *, by: str = "token") -> dict[str, list[np.ndarray]]:
         """Named values over many texts: {name: an array per text}. Names, and shapes by token, are those of `trace`.
@@ -106,17 +114,36 @@ class NetworkHolder(ABC):
         return collect(self._placed(), self._runtime(), self._hints, read, wanted, by)
 
     def patching(
-        self, clean: Any, corrupted: Any, metric: Metric, *, value: str = "output", estimate: bool = False
+        self,
+        clean: Any,
+        corrupted: Any,
+        metric: Metric | Sequence[Metric],
+        *,
+        value: str = "output",
+        estimate: bool = False,
     ) -> Patching:
-        """Where does the difference between two texts, or pairs, of as many tokens travel? A pair is a tuple.
+        """Where does the difference between two texts of as many tokens travel? A tuple is one text's two segments.
 
         The corrupted text is run with one part of the clean one's `value` put in, for each part in turn. `effects` is
         [layers, tokens], or [layers, heads] for "heads" and the other values inside attention: 0 is the corrupted
         run's `metric(trace)`, and 1 the clean run's. With `estimate`, one backward pass stands in for all those runs.
         Under AA and AWA, both texts are read with the clean one's best label.
+
+        Given two lists of texts, `effects` is the mean over the pairs, and `each` has every pair's own result.
+        `metric` may then be a list too. A tagger takes a list of strings with no spaces for one text's words.
         """
-        source, base = self._traced([clean, corrupted])
-        return patch_each(self._tracer(), source, base, metric, value, estimate)
+        cleans, corrupteds = self._one_or_many(clean, "clean"), self._one_or_many(corrupted, "corrupted")
+        metrics = [metric] * len(cleans) if callable(metric) else as_list(metric, "metric, if it is no function,")
+        if not cleans or not len(cleans) == len(corrupteds) == len(metrics) or not all(map(callable, metrics)):
+            raise MinibertError(
+                "patching needs one or more clean texts, as many corrupted ones, and one metric function or as many: "
+                f"there are {len(cleans)}, {len(corrupteds)} and {sum(map(callable, metrics))}"
+            )
+        pairs = []
+        for index, texts in enumerate(zip(cleans, corrupteds, strict=True)):
+            source, base = self._traced(list(texts))
+            pairs.append(Pair(source, base, metrics[index], label=f"in pair {index}, " if len(cleans) > 1 else ""))
+        return patch_pairs(self._tracer(), pairs, value, estimate)
 
     def probe(self, texts: Any, labels: Any, *, test: Any = None, limit: int = 30_000, seed: int = 0) -> Probe:
         """How well a linear model reads labels from each layer, scored on held-out texts and beside a control.
@@ -140,6 +167,10 @@ class NetworkHolder(ABC):
     @abstractmethod
     def _tracer(self) -> Tracer:
         """The network, with what a trace must know of it."""
+
+    def _one_or_many(self, texts: Any, what: str) -> list[Any]:
+        """An argument that is one text or a list of them, as a list."""
+        return [texts] if isinstance(texts, str | tuple) else as_list(texts, f"{what}, if it is no text,")
 
     def _hold(self, network: Model) -> None:
         is_in_users_hands = getattr(self, "_network", None) is network and self._hints is None

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from .compiling import compiled
 from .dropout import cheap_dropout
 from .filler import filled
 from .kernels import choose_kernel, fast_attention, version_of
-from .known import Inert, has_global_hooks, is_as_written, is_known, is_plain, replaced, under_study
+from .known import HOOK_TABLES, Inert, has_global_hooks, is_as_written, is_known, is_plain, replaced, under_study
 from .used_rows import used_rows
 
 AnyModel = TypeVar("AnyModel", bound=nn.Module)
@@ -55,7 +56,7 @@ def accelerated(model: AnyModel, runtime: Runtime, *, training: bool, hints: Hin
     if runtime.is_cpu and not is_plain():
         free_a_large_block()
     with ExitStack() as undo:
-        if is_plain() or is_studied:
+        if is_plain() or (is_studied and training):
             yield model
         elif has_global_hooks():
             _warn_of_layers_in_fp32(runtime, [model])
@@ -66,6 +67,8 @@ def accelerated(model: AnyModel, runtime: Runtime, *, training: bool, hints: Hin
                 _speed_up_training(encoder, runtime, hints, undo)
             undo.enter_context(fast_attention(model))
             yield model
+        elif is_studied:
+            yield _studied_twin(model, runtime, hints, undo)
         else:
             twin = _kept_twin(model, runtime, hints)
             for part in twin.users_parts:
@@ -109,6 +112,17 @@ def _speed_up_training(encoder: Encoder, runtime: Runtime, hints: Hints, undo: E
             undo.enter_context(used_rows(encoder.embeddings, hints.used_ids))
 
 
+def _studied_twin(model: AnyModel, runtime: Runtime, hints: Hints, undo: ExitStack) -> AnyModel:
+    """The twin, under the same study as the model. If it cannot show all that is asked for, the model itself runs."""
+    encoder = cast(Encoder, model.encoder)
+    twin = cast(AnyModel, _kept_twin(model, runtime, hints).model)
+    if twin is model or not is_as_written(encoder):  # The two share a user's parts, which would be changed twice.
+        return model
+    on_twin_too = under_study.get()[encoder]
+    has_every_value = undo.enter_context(on_twin_too(cast(Encoder, twin.encoder)))
+    return twin if has_every_value else model
+
+
 def _kept_twin(model: nn.Module, runtime: Runtime, hints: Hints) -> Twin:
     # A twin may bypass `FeedForward.forward`, having judged it by what it computed when the twin was made.
     key = (runtime, version_of(FeedForward.forward))
@@ -131,6 +145,7 @@ def _copy_known(module: nn.Module, runtime: Runtime, users_parts: list[nn.Module
 
     twin = copy.copy(module)
     vars(twin).pop("forward", None)  # A run that is scoring its dev split has put its own there.
+    vars(twin).update({table: OrderedDict() for table in HOOK_TABLES})  # A study hooks each of the two on its own.
     twin._modules = {
         name: None if child is None else _copy_known(child, runtime, users_parts)
         for name, child in module._modules.items()

@@ -9,6 +9,15 @@ from ..model import Batch, Encoder
 ROW_STEP = 8
 
 
+class FilledBatch(Batch):
+    """A batch whose last sequence is filler."""
+
+
+def without_filler(batch: Batch) -> tuple[int, ...]:
+    """The lengths of the sequences that somebody asked for."""
+    return batch.lengths[:-1] if isinstance(batch, FilledBatch) else batch.lengths
+
+
 def filled(encoder: Encoder, step: int, batch: Batch, rows: Tensor | None = None) -> Tensor:
     """`encoder(batch, rows)`. The filler is one more sequence, which attention keeps apart and nothing reads."""
     tokens = len(batch.ids)
@@ -25,9 +34,9 @@ def filled(encoder: Encoder, step: int, batch: Batch, rows: Tensor | None = None
     return x[: len(indices)]
 
 
-def _with_filler(batch: Batch, length: int) -> Batch:
+def _with_filler(batch: Batch, length: int) -> FilledBatch:
     zeros = batch.ids.new_zeros(length)
-    return batch._replace(
+    return FilledBatch(
         ids=torch.cat([batch.ids, zeros]),
         segments=torch.cat([batch.segments, zeros]),
         positions=torch.cat([batch.positions, zeros]),

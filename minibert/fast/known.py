@@ -6,9 +6,10 @@ A module is known if it has one of the exact types that `model/` uses, and nobod
 import functools
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from types import MappingProxyType
 
 import torch
 from torch import nn
@@ -34,8 +35,10 @@ ACTIVATIONS = (nn.GELU, nn.ReLU, nn.SiLU)
 KNOWN_TYPES = {*NETWORKS, *PARTS, *MODERN_PARTS, *PYTORCHS, *ACTIVATIONS, UsedRows}
 HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 
-# The encoders whose inner values this thread is reading or changing. Their modules must run as they are written.
-under_study: ContextVar[tuple[model.Encoder, ...]] = ContextVar("under_study", default=())
+# The encoders whose inner values this thread is reading or changing. Each has a function that is given its twin, and
+# opens a block in which the same is done to that. The block yields False if the twin has no place for some value.
+OnTwin = Callable[[model.Encoder], AbstractContextManager[bool]]
+under_study: ContextVar[Mapping[model.Encoder, OnTwin]] = ContextVar("under_study", default=MappingProxyType({}))
 
 
 class Inert(functools.partial):

@@ -1,8 +1,8 @@
 """Named values over many texts, in batches, with only those values kept."""
 
 import functools
+import itertools
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,12 @@ from ..errors import MinibertError, check_choice, warn
 from ..fast.acceleration import Hints
 from ..inference import run_batched
 from ..model.batch import Batch
-from ..model.encoder import Encoder
 from ..model.heads import Model
 from ..runtime import Runtime
 from ..text.coverage import warn_if_unreadable
 from ..text.tokenizer import Tokenizer
 from ..text.words import Worded, read_text, read_words
-from .taps import by_sequence, check_reachable, reachable, tapped
+from .taps import ByText, tapped
 from .values import kind_of
 
 
@@ -51,41 +50,27 @@ def collect(
 ) -> dict[str, list[np.ndarray]]:
     """For each name, its value in each text, with a row for each token or for each word."""
     check_choice("by", by, ("token", "word"))
-    check_reachable(network.encoder, names)
-    in_batch: dict[str, list[Tensor]] = {name: [] for name in names}  # what the taps saw of the batch under way
-    found: list[dict[str, np.ndarray]] = []  # each text's values, in the order in which the texts were run
+    seen: dict[str, list[np.ndarray]] = {name: [] for name in names}  # in the order in which the texts are run
+    numbers = itertools.count()
 
     def keep(name: str, value: Tensor) -> Tensor:
-        in_batch[name].append(value.to("cpu", torch.float32, copy=True))
+        seen[name].append(value.float().cpu().numpy().copy())
         return value
 
-    @functools.cache
-    def tapped_encoder(fast: Model) -> Encoder:
-        # Packed weights have no place for some values, and then the plain encoder runs.
-        encoder = fast.encoder if in_batch.keys() <= reachable(fast.encoder).keys() else network.encoder
-        taps.enter_context(tapped(encoder, {name: functools.partial(keep, name) for name in names}))
-        return encoder
-
     def forward(fast: Model, batch: Batch, _windows: Tensor) -> Tensor:
-        """Its output for each text is that text's place in `found`: [texts, 1]."""
-        tapped_encoder(fast)(batch)
-        values = {name: by_sequence(name, seen, batch.lengths) for name, seen in in_batch.items()}
-        first = len(found)
-        for index in range(len(batch.lengths)):
-            found.append({name: each[index].numpy().copy() for name, each in values.items()})
-        for seen in in_batch.values():
-            seen.clear()
-        return torch.arange(first, len(found))[:, None]
+        """Its output for each text is that text's place in `seen`: [texts]."""
+        fast.encoder(batch, batch.first_rows)
+        return torch.tensor([next(numbers) for _ in batch.lengths])
 
-    with ExitStack() as taps:
-        outputs = run_batched(network, runtime, hints, ([text.tokens] for text in texts), forward)
+    with tapped(network.encoder, {name: ByText(functools.partial(keep, name)) for name in names}):
+        places = run_batched(network, runtime, hints, ([text.tokens] for text in texts), forward).astype(int)
 
-    results: dict[str, list[np.ndarray]] = {name: [] for name in names}
-    for text, place in zip(texts, outputs.ravel().astype(int), strict=True):
-        for name, values in results.items():
-            value = found[place].pop(name)
-            values.append(_by_word(name, value, text.words) if by == "word" else value)
-    return results
+    for name, values in seen.items():
+        values[:] = [values[place] for place in places]
+        if by == "word":
+            for index, text in enumerate(texts):  # in place, so that memory never holds both forms of all
+                values[index] = _by_word(name, values[index], text.words)
+    return seen
 
 
 def _by_word(name: str, value: np.ndarray, words: np.ndarray) -> np.ndarray:  # words: [tokens]

@@ -16,12 +16,13 @@ from torch import Tensor
 
 from ..errors import warn
 from ..inference import pack
+from ..model.batch import Batch
 from ..model.heads import ClassifierModel
 from ..runtime import evaluating
 from ..text.inputs import Inputs, Text
 from ..text.sequences import NO_WORD, Tokens, join_words, which_text
 from ..text.words import SplitText, split_text
-from .taps import check_reachable, tapped
+from .taps import tapped
 
 # The gradient is taken at more and more points of the line, until the shares add up to within the tolerance.
 FEWEST_POINTS = 17
@@ -66,12 +67,9 @@ def explain(
     words = _word_of_each_token(inputs, texts, question)
     baseline_ids = np.where(words == NO_WORD, ids, tokenizer.mask)
 
-    check_reachable(model.encoder, ["embeddings.word"])
-    embed = model.encoder.embeddings.word
-    device = next(model.parameters()).device
     with evaluating(model, gradients=True):
-        start = embed(torch.tensor(baseline_ids, device=device)).detach()
-        end = embed(torch.tensor(ids, device=device)).detach()
+        start = _word_vectors(model, sequences, baseline_ids)
+        end = _word_vectors(model, sequences, ids)
         along_line = functools.partial(_along_line, model, logit, sequences, start, end)
         shares, baseline_logit, text_logit = _integrate(along_line)
 
@@ -83,6 +81,20 @@ def explain(
     for (segment, word), total in sorted(totals.items()):
         attributed.append(Word(texts[segment].as_typed(word), *texts[segment].span(word), segment, total))
     return attributed, text_logit, baseline_logit
+
+
+def _word_vectors(model: ClassifierModel, sequences: list[Tokens], ids: np.ndarray) -> Tensor:  # [tokens, hidden]
+    """The word embeddings of the sequences, with `ids` in place of their own, and after any intervention."""
+    seen = []
+
+    def keep(vectors: Tensor) -> Tensor:
+        seen.append(vectors.detach().clone())
+        return vectors
+
+    batch = Batch.pack(sequences)._replace(ids=torch.tensor(ids))
+    with tapped(model.encoder, {"embeddings.word": keep}):
+        model.encoder.embeddings(batch.to(next(model.parameters()).device))
+    return seen[0]
 
 
 def _word_of_each_token(inputs: Inputs, texts: list[SplitText], question: int) -> np.ndarray:  # [tokens]

@@ -49,7 +49,7 @@ def _masked_copies(texts: Sequence[Worded], mask: int, method: str) -> Iterator[
     """Shortest first, so that a batch's lengths are alike. Each is made only when it is needed, which bounds memory."""
     for index in sorted(range(len(texts)), key=lambda index: len(texts[index].words)):
         tokens, words, _ = texts[index]
-        for position in np.flatnonzero(words != NO_WORD):
+        for position in np.flatnonzero(words != NO_WORD).tolist():
             ids = tokens.ids.copy()
             ids[position] = mask
             if method == "word-l2r":

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -16,7 +16,7 @@ from ..model.heads import Model, PretrainingModel
 from ..runtime import evaluating
 from ..text.sequences import Tokens
 from ..text.tokenizer import Tokenizer
-from .taps import by_sequence, reachable, tapped
+from .taps import ByText, reachable, tapped
 from .values import unknown_value
 
 MAX_ATTENTION_BYTES = 4 * 2**30  # of one trace. It grows as the square of the length, and ModernBERT reads 8,192.
@@ -29,8 +29,11 @@ class Trace:
     trace["embeddings.word"], .position, .segment, .output                       [T, hidden]
     trace["layers.N.query"], .key, .value, .heads                                [A, T, D]
     trace["layers.N.scores"], .weights                                           [A, T, T]
+    trace["layers.N.head_outputs"]                                               [A, T, hidden]
     trace["layers.N.attention_output"], .after_attention, .feed_forward_output, .output    [T, hidden]
     trace["layers.N.pre_activations"], .activations                              [T, feed-forward size]
+
+    The head_outputs are what each head adds to attention_output, which is their sum and a bias.
 
     A model lacks the values that it does not compute as BERT does, and asking for one says why. In ModernBERT, the
     queries and keys are already turned by their positions, and the scores are those before any window is applied.
@@ -40,7 +43,7 @@ class Trace:
     ids: list[int]
     segments: list[int]
     layers: int
-    values: dict[str, Tensor] = field(repr=False)
+    values: Mapping[str, Tensor] = field(repr=False)
     # None where the model has no such head.
     mlm_logits: Tensor | None = field(default=None, repr=False)  # [tokens, vocab]
     nsp_logits: Tensor | None = field(default=None, repr=False)  # [2]
@@ -97,57 +100,79 @@ class Tracer:
                 f"shorten the text to {longest:,} tokens, or ask `activations` for the values that you need"
             )
 
-    def trace(self, tokens: Tokens, metric: Metric | None = None) -> Trace:
-        self.check_length(len(tokens.ids))
-        with evaluating(self.model, gradients=metric is not None):
-            [trace], seen = self.run([tokens])
-            if metric is None:
-                return trace
-            result = metric(trace)
-            if not isinstance(result, Tensor) or result.numel() != 1 or not result.requires_grad:
-                raise MinibertError("the metric must give one number, as a tensor made from the trace's own tensors")
-            gradients = torch.autograd.grad(result, [values[0] for values in seen.values()], materialize_grads=True)
-        return replace(
-            trace,
-            values={name: value.detach() for name, value in trace.values.items()},
-            mlm_logits=_detached(trace.mlm_logits),
-            nsp_logits=_detached(trace.nsp_logits),
-            class_logits=_detached(trace.class_logits),
-            metric=result.item(),
-            gradients={name: gradient.cpu() for name, gradient in zip(seen, gradients, strict=True)},
-        )
+    def check_batch(self, batch: Batch) -> None:
+        """Refuse a user's batch unless it is one sequence that this model can read."""
+        if len(batch.lengths) != 1:
+            raise MinibertError(
+                f"a trace follows one sequence, and this batch has {len(batch.lengths)}: make a call for each"
+            )
+        config = self.model.config
+        limits = {
+            "ids": len(self.tokenizer.vocabulary),
+            "segments": config.segments or 2,
+            "positions": config.max_positions,
+        }
+        for name, limit in limits.items():
+            numbers = getattr(batch, name)
+            if numbers.shape != batch.lengths or batch.longest == 0:
+                raise MinibertError(f"the batch needs {name} for each of its tokens, and at least one: use Batch.pack")
+            if numbers.is_floating_point() or numbers.min() < 0 or numbers.max() >= limit:
+                raise MinibertError(f"the batch's {name} must be whole numbers from 0 to {limit - 1:,}")
 
-    def run(self, sequences: list[Tokens]) -> tuple[list[Trace], dict[str, list[Tensor]]]:
-        """A trace of each sequence of one batch; and the values as the network had them, on its device."""
+    def trace(self, sequence: Tokens | Batch, metric: Metric | None = None) -> Trace:
+        batch = sequence if isinstance(sequence, Batch) else Batch.pack([sequence])
+        [trace] = self.traces(batch, None if metric is None else [metric])
+        return trace
+
+    def traces(self, batch: Batch, metrics: Sequence[Metric] | None = None) -> list[Trace]:
+        """A trace of each sequence; and given a metric for each, with its gradients."""
+        self.check_length(batch.longest)
+        with evaluating(self.model, gradients=metrics is not None):
+            traces, seen = self.run(batch, reachable(self.model.encoder))
+            if metrics is None:
+                return traces
+            results = [metric(trace) for metric, trace in zip(metrics, traces, strict=True)]
+            if not all(isinstance(each, Tensor) and each.numel() == 1 and each.requires_grad for each in results):
+                raise MinibertError("the metric must give one number, as a tensor made from the trace's own tensors")
+            # No sequence affects another's metric, so one backward pass serves them all.
+            values = [value for own in seen for value in own.values()]
+            gradients = iter(torch.autograd.grad(results, values, materialize_grads=True))
+        return [
+            _with_gradients(trace, result.item(), {name: next(gradients).cpu() for name in trace.values})
+            for trace, result in zip(traces, results, strict=True)
+        ]
+
+    def run(self, batch: Batch, names: Iterable[str]) -> tuple[list[Trace], list[dict[str, Tensor]]]:
+        """A trace of each sequence, with the named values; and those as the network had them, on its device."""
         encoder = self.model.encoder
-        seen: dict[str, list[Tensor]] = defaultdict(list)
+        kept: dict[str, list[Tensor]] = defaultdict(list)
 
         def keep(name: str, value: Tensor) -> Tensor:
             # A tensor of its own has a gradient even if the weights are frozen, or the value was patched in.
             if value.requires_grad:
-                kept = value.view_as(value)
+                own = value.view_as(value)
             else:
-                kept = value.detach().requires_grad_(torch.is_grad_enabled())
-            seen[name].append(kept)
-            return kept.clone()  # A module of the user's may write into what it is given.
+                own = value.detach().requires_grad_(torch.is_grad_enabled())
+            kept[name].append(own)
+            return own.clone()  # A module of the user's may write into what it is given.
 
-        batch = Batch.pack(sequences).to(next(self.model.parameters()).device)
         misnamed: set[str] = set()
-        with tapped(encoder, {name: functools.partial(keep, name) for name in reachable(encoder)}, misnamed=misnamed):
-            logits = self._logits(batch)
+        with tapped(encoder, {name: ByText(functools.partial(keep, name)) for name in names}, misnamed=misnamed):
+            logits = self._logits(batch.to(next(self.model.parameters()).device))
         for name in misnamed:
-            seen.pop(name, None)
+            kept.pop(name, None)
 
-        values = {name: by_sequence(name, [value.cpu() for value in seen[name]], batch.lengths) for name in seen}
         traces = []
-        for index, tokens in enumerate(sequences):
+        seen = [{name: each[index] for name, each in kept.items()} for index in range(len(batch.lengths))]
+        sequences = zip(batch.ids.split(batch.lengths), batch.segments.split(batch.lengths), strict=True)
+        for index, (ids, segments) in enumerate(sequences):
             own_logits = {head: each[index] for head, each in logits.items()}
             trace = Trace(
-                tokens=self.tokenizer.show_all(tokens.ids.tolist()),
-                ids=tokens.ids.tolist(),
-                segments=tokens.segments.tolist(),
+                tokens=self.tokenizer.show_all(ids.tolist()),
+                ids=ids.tolist(),
+                segments=segments.tolist(),
                 layers=len(encoder.layers),
-                values={name: each[index] for name, each in values.items()},
+                values={name: value.cpu() for name, value in seen[index].items()},
                 mlm_logits=own_logits.get("mlm_logits"),
                 nsp_logits=own_logits.get("nsp_logits"),
                 class_logits=own_logits.get("class_logits"),
@@ -184,6 +209,19 @@ def pretraining_logits(model: PretrainingModel, batch: Batch, masked_rows: Tenso
 def _of_each_sequence(logits: Tensor, batch: Batch) -> Sequence[Tensor]:  # logits: [sequences, ...] or [tokens, ...]
     is_per_token = len(logits) == len(batch.ids)
     return logits.cpu().split(batch.lengths) if is_per_token else logits.cpu().unbind()
+
+
+def _with_gradients(trace: Trace, metric: float, gradients: dict[str, Tensor]) -> Trace:
+    """The trace as it is handed out, cut off from the graph of the forward pass."""
+    return replace(
+        trace,
+        values={name: value.detach() for name, value in trace.values.items()},
+        mlm_logits=_detached(trace.mlm_logits),
+        nsp_logits=_detached(trace.nsp_logits),
+        class_logits=_detached(trace.class_logits),
+        metric=metric,
+        gradients=gradients,
+    )
 
 
 def _detached(logits: Tensor | None) -> Tensor | None:

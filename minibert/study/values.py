@@ -16,6 +16,7 @@ from ..errors import MinibertError
 # Our name for each value, and the path to the module that gives it. An empty path is the embeddings or layer itself.
 EMBEDDING_VALUES = {"word": "word", "position": "position", "segment": "segment", "output": ""}
 LAYER_VALUES = {
+    "head_outputs": "attention.output",  # as one term for each head
     "attention_output": "attention",
     "after_attention": "attention_norm",
     "pre_activations": "feed_forward.expand",
@@ -25,12 +26,15 @@ LAYER_VALUES = {
 }
 KERNEL_VALUES = ("query", "key", "value", "scores", "weights", "heads")  # `explicit` names these
 KERNEL = "attention.kernel"
-WATCHED = (*LAYER_VALUES.values(), "feed_forward.contract", "feed_forward_norm", "dropout")  # for `is_as_named`
+MIXED = "attention, unchanged"  # what that module gave before any intervention
+PATHS = EMBEDDING_VALUES | LAYER_VALUES
+WATCHED = (*PATHS.values(), "feed_forward.contract", "feed_forward_norm", "dropout")  # for `is_as_named`
 
 # Why a value may be lacking, besides that its module does not run exactly once.
 REASONS = {
     "position": "this model adds no vector for a position, as ModernBERT does not",
     "segment": "this model adds no vector for a segment, as DistilBERT and ModernBERT do not",
+    "head_outputs": "attention does not end with a plain nn.Linear, called output, of what its kernel returns",
     "after_attention": (
         "attention_norm gives the residual stream only in a post-norm layer, and this is not one "
         "(in ModernBERT, add attention_output to the layer's input)"
@@ -64,19 +68,14 @@ def kind_of(name: str) -> str:
 
 
 def is_by_head(name: str) -> bool:
-    """Such a value is [heads, length, ...], one sequence at a time. The others are [tokens, size], for the batch."""
-    return kind_of(name) in KERNEL_VALUES
+    """Such a value is [heads, tokens, size]. The others are [tokens, size]."""
+    return kind_of(name) in (*KERNEL_VALUES, "head_outputs")
 
 
 def module_path(name: str) -> str:
     """The path from the encoder to the module that gives a value."""
     place, _, kind = name.rpartition(".")
-    if place == "embeddings":
-        path = EMBEDDING_VALUES[kind]
-    elif kind in KERNEL_VALUES:
-        path = "attention"
-    else:
-        path = LAYER_VALUES[kind]
+    path = "attention" if kind in KERNEL_VALUES else PATHS[kind]
     return f"{place}.{path}" if path else place
 
 
@@ -90,18 +89,22 @@ def unknown_value(name: str, layers: int) -> MinibertError:
             f"with N from 0 to {layers - 1}"
         )
     reason = f"{module_path(name)} is missing, is shared between layers, or does not run exactly once"
-    if is_by_head(name):
-        reason = f"a module or kernel of your own stands in the place of `explicit`; or {reason}"
+    if kind_of(name) in KERNEL_VALUES:
+        reason = (
+            f"no kernel shows it to an argument called tap, once for each sequence, as `explicit` does; or {reason}"
+        )
     elif kind_of(name) in REASONS:
         reason = f"{REASONS[kind_of(name)]}; or {reason}"
     return MinibertError(f"{name} cannot be reached, since {reason}")
 
 
 def is_as_named(kind: str, calls: Mapping[str, list[Call]]) -> bool:
-    """Whether a value was what its name says, in one pass through a layer. `calls` has each module's, by its path."""
+    """Whether a value was what its name says, in one pass. `calls` has each module's, by its path."""
     once = {path: made[0] for path, made in calls.items() if len(made) == 1}
     if kind in KERNEL_VALUES:
-        return KERNEL in once
+        return KERNEL in once and f"{KERNEL}.{kind}" in once
+    if kind == "head_outputs":
+        return _mixes_heads(once.get(KERNEL), once.get("attention.output"), once.get(MIXED))
     if kind == "after_attention":
         return _is_post_norm(once, calls.get("dropout", []))
     if kind == "pre_activations":
@@ -109,11 +112,18 @@ def is_as_named(kind: str, calls: Mapping[str, list[Call]]) -> bool:
         return _feeds(expand, activation) and _keeps_shape(activation)
     if kind == "activations":
         return _feeds(once.get("feed_forward.activation"), once.get("feed_forward.contract"))
-    return LAYER_VALUES[kind] in once
+    return PATHS[kind] in once
 
 
 def _feeds(earlier: Call | None, later: Call | None) -> bool:
     return earlier is not None and later is not None and _is_same(earlier.output, later.given)
+
+
+def _mixes_heads(kernel: Call | None, linear: Call | None, attention: Call | None) -> bool:
+    """Whether the linear module was given the heads side by side, and gave the output of attention."""
+    if kernel is None or linear is None or attention is None:
+        return False
+    return _is_same(kernel.output.flatten(1), linear.given) and _is_same(linear.output, attention.output)
 
 
 def _keeps_shape(call: Call | None) -> bool:

@@ -146,6 +146,13 @@ class Tokenizer(ABC):
     def piece_id(self, text: str, after: int | None = None) -> int | None:
         """The id of the piece that `show` gives as `text`, or of a word that is one known piece; otherwise None."""
 
+    def pieces_shown_as(self, text: str, after: int) -> set[int]:
+        """The pieces that `text` may mean. After punctuation, RoBERTa's "known" has a space before it, or none."""
+        usual = self.piece_id(text, after)
+        spellings = (self.piece_id(text), self.piece_id(CONTINUATION + text))
+        alike = {index for index in spellings if index is not None and self.show(index, after) == text}
+        return alike if usual is None else alike | {usual}
+
     def copy_of_pipeline(self) -> tokenizers.Tokenizer:
         """The library's own object, for an export to add to."""
         return tokenizers.Tokenizer.from_str(self._pipeline.to_str())

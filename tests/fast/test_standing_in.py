@@ -347,7 +347,9 @@ def test_training_only_the_used_words_honours_an_edit_to_the_embeddings(edit, mo
 
 def test_an_intervention_that_asks_for_nothing_inside_attention_gets_a_fast_kernel(monkeypatch):
     calls, explicit = [], attention.explicit
-    monkeypatch.setattr(attention, "explicit", lambda *inputs: calls.append(inputs[1]) or explicit(*inputs))
+    monkeypatch.setattr(
+        attention, "explicit", lambda *inputs, **tap: calls.append(inputs[1]) or explicit(*inputs, **tap)
+    )
     model = small_model()
     with tapped(model.encoder, {"layers.0.output": torch.neg, "layers.1.weights": torch.zeros_like}):
         predict(model)

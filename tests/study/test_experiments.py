@@ -9,7 +9,7 @@ import transformers
 
 from minibert import Bert, MinibertError, MinibertWarning
 from minibert.checkpoint.hub import SHORT_NAMES
-from minibert.study.values import KERNEL_VALUES, LAYER_VALUES, value_names
+from minibert.study.values import KERNEL_VALUES, LAYER_VALUES, is_by_head, value_names
 from tests.support import examples, tiny
 
 CLEAN, CORRUPTED = "the dogs by the door [MASK] loud .", "the dog by the door [MASK] loud ."
@@ -57,6 +57,7 @@ def gradients_in_transformers(name, ids):
     for n, weights in enumerate(output.attentions):
         for key in (f"layers.{n}.{kind}" for kind in ("query", "key", "value", "heads")):
             found[key] = found[key].unflatten(1, (model.config.num_attention_heads, -1)).transpose(0, 1)
+        found[f"layers.{n}.head_outputs"] = found[f"layers.{n}.attention_output"].expand(len(weights[0]), -1, -1)
         outer = found[f"layers.{n}.weights"]  # back through the softmax, by hand
         found[f"layers.{n}.scores"] = weights[0].detach() * (
             outer - (outer * weights[0].detach()).sum(-1, keepdim=True)
@@ -92,10 +93,10 @@ def test_gradients_of_inner_values_with_frozen_weights_and_a_patch(classifier):
         bert.trace(CLEAN, metric=lambda trace: trace.mlm_logits[6])
 
 
-@pytest.mark.parametrize("left_out", ["", "pre_activations"])  # packed weights have no place for those
+@pytest.mark.parametrize("left_out", [(), ("pre_activations", "head_outputs")])  # Packed weights hide those.
 def test_activations_by_token_are_the_traces(bert, left_out):
     texts = [*examples()[0][::2], CLEAN, "", ("a pair", "of texts")]
-    names = [name for name in value_names(2) if name.split(".")[-1] != left_out]
+    names = [name for name in value_names(2) if name.split(".")[-1] not in left_out]
     found = bert.activations(texts, names)
     assert list(found) == names
     for index in (0, 17, 47, 48, 49, 50):
@@ -135,8 +136,8 @@ def test_activations_honour_interventions_and_name_mistakes(bert, classifier):
 def test_a_patching_map_is_each_patch_made_alone(bert, value, monkeypatch):
     monkeypatch.setattr("minibert.study.patching.TOKENS_PER_PASS", 40)  # several passes, the last one short
     result, clean = bert.patching(CLEAN, CORRUPTED, are_less_is, value=value), bert.trace(CLEAN)
-    low, part = are_less_is(bert.trace(CORRUPTED)), "heads" if value in KERNEL_VALUES else "positions"
-    assert result.effects.shape == (2, 2 if value in KERNEL_VALUES else 10)
+    low, part = are_less_is(bert.trace(CORRUPTED)), "heads" if is_by_head(value) else "positions"
+    assert result.effects.shape == (2, 2 if is_by_head(value) else 10)
     for (layer, column), effect in np.ndenumerate(result.effects):
         with bert.intervene(patch={f"layers.{layer}.{value}": clean}, **{part: [column]}):
             alone = (are_less_is(bert.trace(CORRUPTED)) - low) / (are_less_is(clean) - low)
@@ -205,7 +206,7 @@ def test_a_map_draws_itself(classifier, tmp_path):
 
 def test_a_list_is_never_read_as_the_two_segments_of_one_text(bert):
     texts = [CLEAN, CORRUPTED]
-    for call in (lambda given: bert.patching(given, given[::-1], are_less_is), bert.trace, bert.inspect):
+    for call in (lambda given: bert.patching([given], [given[::-1]], are_less_is), bert.trace, bert.inspect):
         with pytest.raises(MinibertError, match="a list is many texts"):
             call(texts)
     for call in (bert.fill_mask, bert.fill_mask_by_layer, bert.tokenize):

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from torch import nn
 
 from minibert import MinibertError
 from minibert.model import Attention, FeedForward, Layer
+from minibert.model.attention import explicit
 from minibert.study.trace import Tracer
 from minibert.study.values import KERNEL_VALUES, LAYER_VALUES, value_names
 from minibert.text.sequences import join
@@ -66,6 +68,32 @@ class Rewritten(Layer):
         return self.feed_forward_norm(torch.add(self.feed_forward(middle), middle))
 
 
+class Halved(Attention):
+    def forward(self, x, batch, rows=None):
+        return super().forward(x, batch, rows) / 2
+
+
+class Corrected(nn.Linear):
+    def forward(self, x):
+        return super().forward(x) + x
+
+
+def without_tap(qkv, batch, dropout):
+    return explicit(qkv, batch, dropout)
+
+
+def showing_only_weights(qkv, batch, dropout, tap=lambda name, value: value):
+    return explicit(qkv, batch, dropout, lambda name, value: tap(name, value) if name == "weights" else value)
+
+
+def showing_other_shapes(qkv, batch, dropout, tap=lambda name, value: value):
+    return explicit(qkv, batch, dropout, lambda name, value: tap(name, value[None])[0])
+
+
+def with_kernel(kernel):
+    return lambda layers: setattr(layers[0].attention, "kernel", kernel)
+
+
 def becomes(path, kind):
     return lambda layers: setattr(layers.get_submodule(path), "__class__", kind)
 
@@ -79,9 +107,17 @@ EDITS = {
         ["after_attention"],
     ),
     "swapped norms": (becomes("0", NormsSwapped), ["after_attention"]),
-    "attention twice": (becomes("0", AttendsTwice), [*KERNEL_VALUES, "attention_output", "after_attention"]),
+    "attention twice": (
+        becomes("0", AttendsTwice),
+        [*KERNEL_VALUES, "head_outputs", "attention_output", "after_attention"],
+    ),
     "a gate": (becomes("0.feed_forward", Gated), ["pre_activations", "activations"]),
-    "no kernel": (becomes("0.attention", WithoutKernel), KERNEL_VALUES),
+    "a step after the mixing": (becomes("0.attention", Halved), ["head_outputs"]),
+    "a correction to the mixing": (becomes("0.attention.output", Corrected), ["head_outputs"]),
+    "a kernel with no tap": (with_kernel(without_tap), KERNEL_VALUES[:5]),
+    "a kernel that shows one value": (with_kernel(showing_only_weights), KERNEL_VALUES[:4]),
+    "a kernel that shows other shapes": (with_kernel(showing_other_shapes), KERNEL_VALUES[:5]),
+    "no kernel": (becomes("0.attention", WithoutKernel), [*KERNEL_VALUES, "head_outputs"]),
 }
 
 
@@ -137,6 +173,38 @@ def test_a_subclass_that_computes_the_same_keeps_every_value(bert, mine, kind):
     mine.network.encoder.layers[0].__class__ = kind
     assert not missing(mine.trace(TEXT))
     torch.testing.assert_close(mine.trace(TEXT).values, bert.trace(TEXT).values)
+
+
+def causal(qkv, batch, dropout, tap=lambda name, value: value):
+    def masking_tap(name, value):
+        if name == "scores":
+            value = value.masked_fill(torch.ones_like(value).triu(1).bool(), -torch.inf)
+        return tap(name, value)
+
+    return explicit(qkv, batch, dropout, masking_tap)
+
+
+class CausalModule(nn.Module):
+    forward = staticmethod(causal)
+
+
+@pytest.mark.parametrize("kernel", [causal, CausalModule()])
+def test_a_kernel_with_a_tap_is_traced_changed_and_drawn(mine, kernel):
+    text = "the cat sat"
+    attention = mine.network.encoder.layers[0].attention
+    attention.kernel = kernel
+    trace = mine.trace(text)
+    assert not missing(trace) and mine.inspect(text).html
+    assert not trace["layers.0.weights"].triu(1).any() and trace["layers.1.weights"].triu(1).any()
+    np.testing.assert_allclose(mine.embed([text])[0], trace["layers.1.output"].mean(dim=0), atol=1e-5)
+
+    with mine.intervene(replace={"layers.0.query": torch.zeros_like}):
+        with ThreadPoolExecutor(1) as pool:  # Another thread still gets this kernel, and no faster one in its place.
+            [vector] = pool.submit(mine.embed, [text]).result()
+        for weights in mine.activations([text, "a dog"], "layers.0.weights")["layers.0.weights"]:
+            np.testing.assert_allclose(weights[0, 1, :3], [0.5, 0.5, 0])
+    np.testing.assert_allclose(vector, trace["layers.1.output"].mean(dim=0), atol=1e-5)
+    assert attention.kernel is kernel
 
 
 def test_a_layer_in_two_places_has_no_values(mine):

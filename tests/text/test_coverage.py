@@ -119,4 +119,4 @@ def test_the_estimators_and_commands_say_once_how_much_is_lost(classifier, cli):
 
 def test_a_classifier_takes_no_list_for_a_pair(classifier):
     with pytest.raises(MinibertError, match="a list is many texts"):
-        classifier.patching(["dog", "cat"], ["soup", "rice"], lambda trace: trace.class_logits[0])
+        classifier.patching([["dog", "cat"]], [["soup", "rice"]], lambda trace: trace.class_logits[0])
