@@ -12,6 +12,7 @@ from ..data.questions import each_question
 from ..evaluation.report import Section, answer_sections
 from ..fast.acceleration import Hints
 from ..finetuning.models import FittedModel
+from ..study.decision import describe_answer
 from ..study.reading import Reading
 from ..tasks.answering import USUAL_LENGTH, Answer, Answering, Choice
 from ..tasks.task import Scores
@@ -78,7 +79,7 @@ class QuestionAnswerer(Estimator[Answering], kind="answer"):
     def inspect(self, text: str, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
         """An interactive page of the answer and every head's attention, for the question `text` and the context `pair`.
 
-        It holds the `layers` listed; by default all, or as many as fit in 10 MB. Of windows, it shows the answer's.
+        It holds the `layers` listed; by default, as many heads as fit in 10 MB. Of windows, it shows the answer's.
         """
         checked = text_or_pair(text, pair)
         inputs = self._studied([checked])
@@ -86,7 +87,7 @@ class QuestionAnswerer(Estimator[Answering], kind="answer"):
         reading = Reading(inputs, checked)
         reading.titles = ["Question", "Context"]
         reading.shown = choice.window
-        return self._page(reading, layers, _in_words(choice.answer))
+        return self._page(reading, layers, describe_answer(choice.answer, checked[1]))
 
     def _studied(self, texts: list[Any]) -> Inputs:
         return super()._studied(list(each_question(texts)))
@@ -114,10 +115,3 @@ class QuestionAnswerer(Estimator[Answering], kind="answer"):
         allowed = replace(model, task=replace(model.task, may_abstain=True))
         answers = [choice.answer for choice in self._choices(allowed, allowed.inputs(UNANSWERABLE), self._hints)]
         return any(not answer.text and answer.score > SURE for answer in answers)
-
-
-def _in_words(answer: Answer) -> dict[str, object]:
-    """The answer, as the inspect page tells it."""
-    verdict = f"answers “{answer.text}”" if answer.text else "finds no answer"
-    notes = [f"That is context[{answer.start}:{answer.end}]."] if answer.text else []
-    return {"answer": f"The model {verdict}, with probability {answer.score:.3f}.", "notes": notes}

@@ -141,7 +141,7 @@ class Classifier(Estimator[Classification], kind="classify"):
     def inspect(self, text: str, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
         """An interactive page of the decision, attributions and attention: `save` it, or show it in a notebook.
 
-        It holds the `layers` listed; by default all, or as many as fit in 10 MB. Of windows, it shows the strongest.
+        It holds the `layers` listed; by default, as many heads as fit in 10 MB. Of windows, it shows the strongest.
         """
         model, checked = self._model, text_or_pair(text, pair)
         task, inputs = model.task, model.inputs([checked])

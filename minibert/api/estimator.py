@@ -28,6 +28,7 @@ from ..finetuning.splits import Given
 from ..finetuning.start import MemoryStart, Start, refuse_intervention
 from ..runtime import Runtime
 from ..study.activations import read_texts
+from ..study.decision import Decision
 from ..study.importance import head_importance
 from ..study.page import check_layers, render
 from ..study.reading import Reading
@@ -200,7 +201,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
     def inspect(self, text: str, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
         """An interactive page of every head's attention: `save` it, or show it in a notebook.
 
-        It holds the `layers` listed; by default all, or as many as fit in 10 MB. Of windows, it shows the first.
+        It holds the `layers` listed; by default, as many heads as fit in 10 MB. Of windows, it shows the first.
         """
         model, checked = self._model, text_or_pair(text, pair)
         warn_if_unreadable(model.tokenizer, [checked])
@@ -340,7 +341,7 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
 
     # Study.
 
-    def _page(self, reading: Reading, layers: Iterable[int] | None, decision: dict[str, Any] | None = None) -> Page:
+    def _page(self, reading: Reading, layers: Iterable[int] | None, decision: Decision | None = None) -> Page:
         chosen = check_layers(layers, len(self._placed().encoder.layers))
         return render(self._name, reading, self._tracer().trace(reading.tokens()), chosen, decision=decision)
 

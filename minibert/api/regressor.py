@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..data.arrays import as_texts, each_text
+from ..data.pages import Page
 from ..evaluation.report import Section, number_sections
 from ..finetuning.models import FittedModel
 from ..study.attribution import Explanation, explain
+from ..study.decision import describe_number
+from ..study.page import check_layers
+from ..study.reading import Reading
 from ..study.trace import Tracer
 from ..tasks.regression import Regression
 from ..tasks.task import Scores
@@ -59,6 +63,19 @@ class Regressor(Estimator[Regression], kind="regress"):
         value, baseline = model.task.values(np.array([[output], [baseline_output]])).tolist()
         words = [replace(word, attribution=word.attribution * model.task.scale) for word in words]
         return Explanation("value", {"value": value}, value, baseline, words)
+
+    def inspect(self, text: str, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
+        """An interactive page of the number, attributions and attention: `save` it, or show it in a notebook.
+
+        It holds the `layers` listed; by default, as many heads as fit in 10 MB. Of windows, it shows the strongest.
+        """
+        model, checked = self._model, text_or_pair(text, pair)
+        reading = Reading(model.inputs([checked]), checked)
+        layers = check_layers(layers, len(model.network.encoder.layers))  # Mistakes are refused before the slow part.
+        self._tracer().check_length(len(reading.tokens().ids))
+        explanation = self.explain(text, pair)
+        reading.show_strongest_window(explanation.words)
+        return self._page(reading, layers, describe_number(explanation, model.task.scale))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import RegressorTags

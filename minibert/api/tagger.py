@@ -1,5 +1,6 @@
 """`Tagger`: fine-tune BERT to give each word a tag, such as its part of speech or its place in a named entity."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from ..evaluation.report import Cases, Section, label_sections
 from ..fast.acceleration import Hints
 from ..finetuning.models import LOGITS_PER_BLOCK, FittedModel
 from ..finetuning.splits import Given
+from ..study.decision import describe_tags
+from ..study.reading import Reading
 from ..tasks.entities import in_characters, spans, spans_of_parts
 from ..tasks.kinds import Kind
 from ..tasks.tag_names import as_tag_names, named
@@ -21,6 +24,7 @@ from ..tasks.tagging import Tagging
 from ..tasks.task import Scores
 from ..tasks.tokenized import Truth
 from ..text.coverage import checked_chunks
+from ..text.inputs import Inputs
 from ..text.parts import typed_words
 from ..text.sequences import Tokens
 from ..text.store import CHUNK_CHARACTERS
@@ -120,15 +124,26 @@ class Tagger(Estimator[Tagging], kind="tag"):
                     yield _tagged_list(model.task, text, scores)
 
     def inspect(self, text: Any, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
-        """An interactive page of every head's attention, for a string or a list of words. It shows the first window."""
+        """An interactive page of the tags and every head's attention, for a string or a list of words.
+
+        It holds the `layers` listed; by default, as many heads as fit in 10 MB. Of windows, it shows the first.
+        """
         if pair is not None:
             raise MinibertError("a tagger reads one text, and not a pair")
+        [tagged] = self.stream([text])
+        decision = describe_tags(tagged.words, list(map(str, tagged.tags)), tagged.scores, tagged.entities)
+        as_read = self._as_read(text)
+        form = replace(self._model.form, max_windows=sys.maxsize)  # A tagger reads as many as a text takes.
+        reading = Reading(Inputs([as_read], form, self._model.tokenizer, []), as_read)
+        return self._page(reading, layers, decision)
+
+    def _as_read(self, text: Any) -> str:
+        """A string with the tokens that the tagger reads. To BPE, "Paris ," is other tokens than "Paris,"."""
         if not isinstance(text, str):
-            return super().inspect(" ".join(as_words(text, 0)), layers=layers)
-        # The page must show what the tagger reads. To BPE, "Paris ," is other tokens than "Paris,".
+            return " ".join(as_words(text, 0))
         spaced = " ".join(text[start:end] for start, end in typed_words(text))
         encode = self._model.tokenizer.encode
-        return super().inspect(text if encode(text) == encode(spaced) else spaced, layers=layers)
+        return text if encode(text) == encode(spaced) else spaced
 
     def _fit(self, kind: Kind, given: Given, *arguments: Any) -> "Tagger":
         """The rows get their tags' names at once, since those say whether a trained head is worth keeping."""

@@ -2,20 +2,22 @@
 
 import base64
 import json
+import math
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from pathlib import Path
 
-import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..data.pages import Page
 from ..errors import MinibertError, argument, warn
 from ..text.masking import IS_NEXT
-from ..text.tokenizer import Tokenizer
+from .decision import Decision
+from .habits import measure_habits, most_telling
 from .lens import Guess
 from .reading import Reading
 from .trace import Trace
@@ -24,6 +26,7 @@ ASSETS = Path(__file__).with_name("assets")
 SLOT = re.compile(r"\{\{([\w.]+)\}\}")  # in page.html, such as {{page.css}}
 MAX_TOKENS = 512  # A pretrained model's page cuts a longer text, since the attention grows as the square.
 MAX_BYTES = 9_000_000  # for all the attention weights of a page, unless the user chooses the layers
+THUMBNAIL = 24  # pixels a side
 
 
 def render(
@@ -33,14 +36,15 @@ def render(
     layers: list[int] | None = None,
     *,
     guesses: Sequence[list[list[Guess]]] = (),
-    decision: Mapping[str, object] | None = None,
+    decision: Decision | None = None,
 ) -> Page:
     """`trace` is of the window that `reading` shows."""
     tokenizer = reading.tokenizer
-    words = reading.words()
-    packed = {layer: _pack(trace[f"layers.{layer}.weights"]) for layer in layers or range(trace.layers)}
-    shown = layers or _layers_that_fit(packed)
-    weights = [trace[f"layers.{layer}.weights"] for layer in shown]
+    shown = layers or list(range(trace.layers))
+    weights = _as_shares([trace[f"layers.{layer}.weights"] for layer in shown])  # each [heads, tokens, tokens]
+    habits = measure_habits(reading, weights)
+    maps = [head for layer in weights for head in layer]  # each [tokens, tokens]
+    held = _pack_while_room(maps, most_telling(reading, weights, habits), math.inf if layers else MAX_BYTES)
     data = {
         "model": model_name,
         "passages": reading.passages(),
@@ -48,18 +52,19 @@ def render(
         "windows": len(reading.windows),
         "tokens": trace.tokens,
         "unknown": tokenizer.show(tokenizer.unk),
-        "words": words,
+        "words": reading.words(),
         "ids": trace.ids,
         "segments": reading.segments(),
         "depth": trace.layers,
         "layers": shown,
-        "layersNote": _layers_note(shown, trace.layers, is_chosen=layers is not None),
+        "layersOption": argument("layers"),
         "heads": len(weights[0]),
-        "habits": {name: _shares(weights, cells) for name, cells in _habits(tokenizer, trace.ids, words).items()},
+        "habits": habits,
         "isNext": _is_next(trace),
-        "guesses": [[_rounded(mask) for mask in layer] for layer in guesses],
+        "masks": _masks(trace.ids, tokenizer.mask, guesses),
         "decision": decision,
-        "weights": [packed[layer] for layer in shown],
+        "held": sorted(held),
+        "maps": [held.get(number) or _pack(_thumbnail(head)) for number, head in enumerate(maps)],
     }
     parts = {path.name: path.read_text(encoding="utf-8") for path in ASSETS.glob("[a-z]*.*")}
     parts["data"] = json.dumps(data).replace("<", "\\u003c")  # So no text can end the script element.
@@ -77,59 +82,39 @@ def check_layers(layers: Iterable[int] | None, count: int) -> list[int] | None:
     return sorted({int(layer) for layer in chosen})
 
 
-def _pack(weights: Tensor) -> str:  # [heads, tokens, tokens]
-    """A layer's attention weights as a byte each, compressed, in base64."""
-    shares = weights.nan_to_num().clamp(0, 1)
-    if not torch.allclose(shares, weights, atol=1e-4):  # An intervention can cause this.
-        warn("some attention weights are not from 0 to 1, and the page shows them as 0 or 1: read them from trace")
+def _as_shares(layers: list[Tensor]) -> list[Tensor]:
+    """Attention weights from 0 to 1. Only an intervention or a user's own attention gives others."""
+    if all(layer.min() >= 0 and layer.max() <= 1 for layer in layers):
+        return layers
+    warn("some attention weights are not from 0 to 1, and the page shows them as 0 or 1: read them from trace")
+    return [layer.nan_to_num().clamp(0, 1) for layer in layers]
+
+
+def _pack_while_room(maps: list[Tensor], order: list[int], room: float) -> dict[int, str]:
+    """The packed maps of as many heads as fit in `room` bytes, by their numbers. The first is always among them."""
+    packed: dict[int, str] = {}
+    for number in order:
+        head = _pack(maps[number])
+        room -= len(head)
+        if room < 0 and packed:
+            break
+        packed[number] = head
+    return packed
+
+
+def _pack(weights: Tensor) -> str:  # [from, to]
+    """A head's attention weights as a byte each, compressed, in base64."""
     # A byte for the square root keeps small weights apart, and is never more than 1/255 off: 0.4 of a point.
-    levels = (shares.sqrt() * 255).round().to(torch.uint8)
+    levels = (weights.sqrt() * 255).round().to(torch.uint8)
     # Weights repeat only as runs of zeros, and a search for other repeats would take most of the time.
     compressor = zlib.compressobj(strategy=zlib.Z_RLE)
     compressed = compressor.compress(levels.numpy().tobytes()) + compressor.flush()
     return base64.b64encode(compressed).decode()
 
 
-def _layers_that_fit(packed: dict[int, str]) -> list[int]:
-    """As many layers as fit, evenly spaced from the last to the first. The last one is always among them."""
-    last = len(packed) - 1
-    for count in range(len(packed), 1, -1):
-        spaced = np.linspace(last, 0, count).round().astype(int).tolist()
-        if sum(len(packed[layer]) for layer in spaced) <= MAX_BYTES:
-            return sorted(spaced)
-    return [last]
-
-
-def _layers_note(shown: list[int], depth: int, is_chosen: bool) -> str:
-    if len(shown) == depth:
-        return ""
-    reason = "as asked" if is_chosen else f"to keep the file small: the option {argument('layers')} chooses others"
-    return f"This page holds {len(shown)} of the {depth} layers ({', '.join(map(str, shown))}), {reason}."
-
-
-def _habits(tokenizer: Tokenizer, ids: list[int], words: list[str | None]) -> dict[str, np.ndarray]:
-    """Places at which heads tend to look (after Clark et al., 2019), each as cells of an attention map [from, to]."""
-    positions = np.arange(len(ids))
-    offsets = positions[None, :] - positions[:, None]
-    spellings = np.array([(word or "").casefold() for word in words])  # A special token has none.
-    is_same_word = (spellings[None, :] == spellings[:, None]) & (spellings != "")
-    is_separator = np.array(ids) == tokenizer.sep
-    return {
-        "next token": offsets == 1,
-        "previous token": offsets == -1,
-        "same token": offsets == 0,
-        "same word": is_same_word & (offsets != 0),  # its other pieces, and its repeats
-        tokenizer.show(tokenizer.sep): np.tile(is_separator, (len(ids), 1)),
-    }
-
-
-def _shares(weights: list[Tensor], cells: np.ndarray) -> list[float] | None:  # weights: each [heads, tokens, tokens]
-    """The share of attention that each head gives to some cells, as a mean over the tokens that have such a cell."""
-    tokens_with_cells = int(cells.any(axis=1).sum())
-    if tokens_with_cells == 0:
-        return None
-    totals = torch.cat([layer[:, torch.from_numpy(cells)].sum(dim=1) for layer in weights])  # [layers × heads]
-    return [round(share, 4) for share in (totals.nan_to_num() / tokens_with_cells).tolist()]
+def _thumbnail(weights: Tensor) -> Tensor:  # [tokens, tokens]
+    """Each pixel has the largest of its tokens' weights, so that a thin stripe survives."""
+    return F.adaptive_max_pool2d(weights[None], min(THUMBNAIL, len(weights)))[0]
 
 
 def _is_next(trace: Trace) -> float | None:
@@ -137,6 +122,17 @@ def _is_next(trace: Trace) -> float | None:
     if trace.nsp_logits is None or 1 not in trace.segments:
         return None
     return float(trace.nsp_logits.softmax(dim=0)[IS_NEXT])
+
+
+def _masks(ids: list[int], mask_id: int, guesses: Sequence[list[list[Guess]]]) -> list[dict[str, object]]:
+    """Each mask's position, and every layer's guesses there. `guesses` is [layers + 1][masks][top]."""
+    if not guesses:  # The model has no MLM head.
+        return []
+    positions = [position for position, token in enumerate(ids) if token == mask_id]
+    return [
+        {"position": position, "layers": [_rounded(layer[mask]) for layer in guesses]}
+        for mask, position in enumerate(positions)
+    ]
 
 
 def _rounded(guesses: list[Guess]) -> list[Guess]:

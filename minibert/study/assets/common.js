@@ -1,52 +1,82 @@
-// The data, and what every view needs. Users' text reaches the page only through textContent, never as HTML.
+// The data, and what every view needs. Users' text reaches the page only as text nodes, never as HTML.
 
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
 const count = data.tokens.length;
-const names = data.tokens.map((token, index) => (token === data.unknown ? `${token} ${data.words[index]}` : token));
+const positions = [...data.tokens.keys()];
+const isPair = data.segments.includes(1);
+const startOfB = isPair ? data.segments.indexOf(1) : count;
 
-async function unpack(packed) {
-  const text = atob(packed);
-  const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Uint8Array(await new Response(stream).arrayBuffer());
+// A token's name says what it is, and its place tells it from its repeats: "the" at "5", or in a pair at "B5".
+const names = data.tokens.map((token, at) => (token === data.unknown ? `${token} ${data.words[at]}` : token));
+const places = positions.map((at) => (isPair ? `${"AB"[data.segments[at]]}${at}` : `${at}`));
+
+// Unicode's isolates keep a right-to-left word from reordering the sentence around it.
+const isolated = (text) => `\u2068${text}\u2069`;
+const quoted = (text) => `“${isolated(text)}”`;
+const fullName = (token) => `${isolated(names[token])} (${places[token]})`;
+const cellName = (from, to) => `${fullName(from)} → ${fullName(to)}`;
+
+// With a decimal, since rounding to a whole point would add half a point to the weights' own error.
+const percent = (share) => `${(share * 100).toFixed(1)}%`;
+const tint = (strength, name = "--accent") => `rgb(var(${name}) / ${0.65 * strength})`;
+const accent = () => getComputedStyle(document.documentElement).getPropertyValue("--accent").trim();
+const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
+
+// Sets an element's text. What is isolated becomes a <bdi>, so that a reader copies no invisible characters.
+function write(element, text) {
+  const parts = String(text).split(/\u2068(.*?)\u2069/s); // Every second one was between isolates.
+  element.replaceChildren();
+  parts.forEach((part, index) => {
+    if (index % 2 === 0) element.append(part);
+    else add(element, "bdi").textContent = part;
+  });
 }
 
-// A head's levels are [from, to]: the square roots of its weights, from 0 to 255, which is what shades look even in.
-const heads = (await Promise.all(data.weights.map(unpack))).flatMap((levels, index) =>
-  Array.from({ length: data.heads }, (_, number) => ({
-    layer: data.layers[index],
-    number,
-    title: `Layer ${data.layers[index]}, head ${number}`,
-    levels: levels.subarray(number * count * count, (number + 1) * count * count),
-  })),
-);
-const weight = (head, from, to) => (head.levels[from * count + to] / 255) ** 2;
-const strongest = (head, from) => [...names.keys()].sort((a, b) => weight(head, from, b) - weight(head, from, a));
-
-// With a decimal, since rounding to a whole point would add half a point to the levels' own error.
-const percent = (share) => `${(share * 100).toFixed(1)}%`;
-const accent = () => getComputedStyle(document.documentElement).getPropertyValue("--accent").trim();
-const tint = (strength, name = "--accent") => `rgb(var(${name}) / ${0.65 * strength})`;
-
 function add(parent, tag, text = "", className = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
+  const element = document.createElement(tag);
+  element.className = className;
+  if (text !== "") write(element, text);
+  return parent.appendChild(element);
+}
+
+const directionOf = (segment) => getComputedStyle($("passages").querySelectorAll("dd")[segment]).direction;
+
+// Words or tokens, in a row that runs the way that their segment was written.
+function addRow(parent, segment) {
+  const row = add(parent, "div", "", "row");
+  row.dir = directionOf(segment);
+  return row;
+}
+
+// Scrolls a box, and never the page, until an element is in view. `covered` is the room that other things hide.
+function reveal(box, element, covered = { top: 0, left: 0, right: 0 }) {
+  const outer = box.getBoundingClientRect();
+  const inner = element.getBoundingClientRect();
+  const top = outer.top + covered.top;
+  const bottom = outer.top + box.clientHeight;
+  const left = outer.left + covered.left;
+  const right = outer.left + box.clientWidth - covered.right;
+  if (inner.top < top || inner.bottom > bottom) box.scrollTop += (inner.top + inner.bottom - top - bottom) / 2;
+  if (inner.left < left || inner.right > right) box.scrollLeft += (inner.left + inner.right - left - right) / 2;
 }
 
 // [rows, columns] for an arrow key.
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
 // A group of buttons is one stop for Tab, and the arrow keys press the neighbours.
-function arrowKeys(group, columns) {
+function arrowKeys(group, columns = () => 1) {
   group.onkeydown = (event) => {
-    if (!ARROWS[event.key]) return;
+    if (!ARROWS[event.key] || event.altKey) return; // Alt and an arrow is the browser's Back.
     event.preventDefault();
     const [down, right] = ARROWS[event.key];
+    const forward = event.target.parentElement.dir === "rtl" ? -right : right;
+    const step = down * columns() + forward;
     const buttons = [...group.querySelectorAll("button")];
-    const next = buttons[buttons.indexOf(event.target) + down * columns() + right];
-    next?.focus();
-    if (next?.getAttribute("aria-pressed") === "false") next.click();
+    let next = buttons.indexOf(event.target) + step;
+    while (buttons[next]?.disabled) next += step;
+    buttons[next]?.focus();
+    if (buttons[next]?.getAttribute("aria-pressed") === "false") buttons[next].click();
   };
 }
 
@@ -55,20 +85,4 @@ function press(buttons, pressed) {
     button.setAttribute("aria-pressed", button === pressed);
     button.tabIndex = button === (pressed ?? buttons[0]) ? 0 : -1;
   }
-}
-
-// Where tokens share a pixel it shows their largest weight, so that a thin stripe survives in a thumbnail.
-function paint(canvas, { levels }, size, colour) {
-  const image = new ImageData(size, size);
-  const pixels = image.data;
-  const place = Int32Array.from(names, (_, token) => (token * size) / count);
-  const [red, green, blue] = colour.split(" ").map(Number);
-  for (let at = 0; at < pixels.length; at += 4) [pixels[at], pixels[at + 1], pixels[at + 2]] = [red, green, blue];
-  for (let from = 0, cell = 0; from < place.length; from++) {
-    for (let to = 0; to < place.length; to++, cell++) {
-      const alpha = (place[from] * size + place[to]) * 4 + 3;
-      if (levels[cell] > pixels[alpha]) pixels[alpha] = levels[cell];
-    }
-  }
-  Object.assign(canvas, { width: size, height: size }).getContext("2d").putImageData(image, 0, 0);
 }

@@ -1,89 +1,123 @@
 // One head, as a heat map and as lines. The map has a pixel per cell and is stretched, so 512 tokens cost little.
 
-const SPAN = 90; // pixels that the lines cross
+const SMALLEST_CELL = 16; // pixels, in which a name can still be read
+const LARGEST_CELL = 36;
 let cellSize;
 
-const [columnNames, rowNames, sourceNames] = ["columns", "rows", "sources", "targets"].map((id) =>
-  names.map((name, token) => Object.assign(add($(id), "div", name), { title: `${token}: ${name}` })),
-);
+function addNames(axis) {
+  return positions.map((token) => {
+    const name = add(axis, "div", "", `segment-${"ab"[data.segments[token]]}`);
+    add(name, "small", places[token]);
+    add(name, "bdi", names[token]);
+    return name;
+  });
+}
+
+const columnNames = addNames($("columns"));
+const rowNames = addNames($("rows"));
+const sourceNames = addNames($("sources"));
+const targetNames = addNames($("targets"));
+
 for (const end of ["from", "to"]) {
-  names.forEach((name, token) => (add($(end), "option", `${name} (${token})`).value = token));
-  $(end).onchange = () => chooseAndReveal({ [end]: $(end).value ? Number($(end).value) : null });
+  for (const token of positions) $(end).add(new Option(fullName(token), token));
+  $(end).onchange = () => chooseAndShow({ [end]: $(end).value === "" ? null : Number($(end).value) });
 }
 
-// As large as lets the whole map show, but never too small for a name to be read.
+// The cells are as large as lets the whole map show. If even the smallest do not, the map is long, and scrolls.
 function sizeMap() {
-  const room = Math.min($("map").offsetWidth - $("line-view").offsetWidth, parseFloat(getComputedStyle($("map")).maxHeight));
-  cellSize = Math.max(14, Math.min(36, Math.floor((room - $("corner").offsetWidth) / count)));
-  $("map").style.setProperty("--cell", `${cellSize}px`);
-  $("map").style.setProperty("--count", count);
+  const map = $("map");
+  map.style.setProperty("--count", count);
+  map.style.setProperty("--start-of-b", `${(100 * startOfB) / count}%`);
+  $("one-head").classList.toggle("is-pair", isPair);
+  $("one-head").classList.remove("is-long");
+  const tallest = parseFloat(getComputedStyle(map).maxHeight);
+  const room = Math.min(map.offsetWidth - $("line-view").offsetWidth, tallest) - $("rows").offsetWidth;
+  cellSize = clamp(Math.floor(room / count), SMALLEST_CELL, LARGEST_CELL);
+  $("one-head").classList.toggle("is-long", count * cellSize > room);
+  map.style.setProperty("--cell", `${cellSize}px`);
+  map.style.setProperty("--label", `${$("rows").offsetWidth}px`); // The corner is as tall as it is wide.
 }
 
-const target = ({ head, from, to }) => to ?? (from === null ? null : strongest(head, from)[0]);
+// The pixels at the map's edges where names hide the cells.
+function covered() {
+  return { top: $("corner").offsetHeight, left: $("corner").offsetWidth, right: $("line-view").offsetWidth };
+}
 
 function drawCell(view) {
-  const [from, to] = [view.from, target(view)];
+  const { head, from } = view;
+  const to = target(view);
   $("from").value = from ?? "";
   $("to").value = view.to ?? "";
-  $("to").options[0].textContent = from === null ? "Its strongest" : `${names[strongest(view.head, from)[0]]} (strongest)`;
-  $("cell-name").textContent = from === null ? "" : `${names[from]} → ${names[to]}: `;
-  $("weight").textContent = from === null ? "" : percent(weight(view.head, from, to));
-  $("row-mark").hidden = $("cell-mark").hidden = from === null;
-  $("row-mark").style.top = $("cell-mark").style.top = `${from * cellSize}px`;
-  $("cell-mark").style.left = `${to * cellSize}px`;
-  for (const [list, marked] of [[rowNames, from], [sourceNames, from], [columnNames, to]]) {
-    list.forEach((name, token) => name.classList.toggle("marked", token === marked));
+  $("to").options[0].text = from === null ? "Its strongest" : `${fullName(strongest(head, from)[0])}, the strongest`;
+  write($("cell-name"), from === null ? "No cell is chosen." : cellName(from, to));
+  write($("weight"), from === null ? "" : percent(weight(head, from, to)));
+  $("row-mark").hidden = $("cell-mark").hidden = $("dot").hidden = from === null;
+  for (const heat of [$("cells"), $("overview")]) {
+    heat.style.setProperty("--from", from ?? 0);
+    heat.style.setProperty("--to", to ?? 0);
+  }
+  for (const token of positions) {
+    for (const axis of [rowNames, sourceNames]) axis[token].classList.toggle("marked", token === from);
+    for (const axis of [columnNames, targetNames]) axis[token].classList.toggle("marked", token === to);
   }
 }
 
-function drawLines({ head, from: only }) {
-  const [canvas, height] = [$("lines"), count * cellSize];
-  if (!canvas.offsetParent) return; // a narrow screen has no room for them
-  Object.assign(canvas, { width: SPAN * devicePixelRatio, height: height * devicePixelRatio });
+function drawLines(view) {
+  const canvas = $("lines");
+  const width = canvas.offsetWidth;
+  if (width === 0) return; // A narrow screen has no room for them.
+  canvas.width = width * devicePixelRatio;
+  canvas.height = count * cellSize * devicePixelRatio;
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.strokeStyle = `rgb(${accent()})`;
-  for (const from of only === null ? names.keys() : [only]) {
-    for (let to = 0; to < count; to++) {
-      const share = weight(head, from, to);
-      if (share < (only === null ? Math.max(0.02, count / 2000) : 0.02)) continue; // thousands would hide each other
+  const sources = view.from === null ? positions : [view.from];
+  const faintest = Math.max(0.02, sources.length / 2000); // Thousands of lines would hide each other.
+  for (const from of sources) {
+    for (const to of positions) {
+      const share = weight(view.head, from, to);
+      if (share < faintest) continue;
       pen.globalAlpha = share ** 0.75;
       pen.lineWidth = 1 + 2 * share;
       pen.beginPath();
       pen.moveTo(0, (from + 0.5) * cellSize);
-      pen.lineTo(SPAN, (to + 0.5) * cellSize);
+      pen.lineTo(width, (to + 0.5) * cellSize);
       pen.stroke();
     }
   }
 }
 
-// Scrolls the map, and never the page, until a cell and three more on each side are in view.
-function reveal(view) {
-  const [map, label] = [$("map"), $("corner").offsetWidth];
-  const scrolled = (now, token, room) => Math.min((token - 3) * cellSize, Math.max(now, (token + 4) * cellSize - room));
-  if (view.from === null) return;
-  map.scrollTop = scrolled(map.scrollTop, view.from, map.clientHeight - label);
-  map.scrollLeft = scrolled(map.scrollLeft, target(view), map.clientWidth - label - $("line-view").offsetWidth);
-}
+const inRange = (token) => clamp(token, 0, count - 1);
+const tokenAt = (pixels) => inRange(Math.floor(pixels / cellSize));
+const rowUnder = (event) => tokenAt(event.clientY - $("cells").getBoundingClientRect().top);
+const columnUnder = (event) => tokenAt(event.clientX - $("cells").getBoundingClientRect().left);
 
-const inRange = (token) => Math.max(0, Math.min(count - 1, token));
-
-// A cell chooses both tokens, and a name only its own.
-for (const [id, ends] of [["cells", ["from", "to"]], ["rows", ["from"]], ["columns", ["to"]], ["line-view", ["from"]]]) {
-  const under = (event) => {
-    const { top, left } = $("cells").getBoundingClientRect();
-    const distance = { from: event.clientY - top, to: event.clientX - left };
-    return Object.fromEntries(ends.map((end) => [end, inRange(Math.floor(distance[end] / cellSize))]));
-  };
+// A cell stands for both tokens, and a name only for its own.
+const AREAS = {
+  cells: (event) => ({ from: rowUnder(event), to: columnUnder(event) }),
+  rows: (event) => ({ from: rowUnder(event) }),
+  columns: (event) => ({ to: columnUnder(event) }),
+  sources: (event) => ({ from: rowUnder(event) }),
+  targets: (event) => ({ to: rowUnder(event) }),
+};
+for (const [id, under] of Object.entries(AREAS)) {
   $(id).onclick = (event) => choose(under(event));
   $(id).onpointermove = (event) => point(event, under(event));
+  $(id).onpointerleave = stopPointing;
 }
 
+// A cell that is chosen by a key or from a list may be off the screen, so the page scrolls as well as the map.
+function chooseAndShow(change) {
+  choose(change);
+  $("cell-mark").scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+const MAP_KEYS = { ...ARROWS, PageUp: [-20, 0], PageDown: [20, 0], Home: [0, -count], End: [0, count] };
+
 $("map").onkeydown = (event) => {
-  const jumps = { PageUp: [-20, 0], PageDown: [20, 0], Home: [0, -count], End: [0, count] };
-  const step = ARROWS[event.key] ?? jumps[event.key];
-  if (!step) return;
+  if (!MAP_KEYS[event.key] || event.altKey) return;
   event.preventDefault();
-  if (chosen.from === null) chooseAndReveal({ from: 0, to: chosen.to ?? 0 });
-  else chooseAndReveal({ from: inRange(chosen.from + step[0]), to: inRange(target(chosen) + step[1]) });
+  const [down, right] = MAP_KEYS[event.key];
+  if (chosen.from === null) chooseAndShow({ from: 0, to: chosen.to ?? 0 });
+  else chooseAndShow({ from: inRange(chosen.from + down), to: inRange(target(chosen) + right) });
 };

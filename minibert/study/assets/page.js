@@ -1,13 +1,16 @@
 // What is chosen, and the redrawing of the views when that changes.
 
-const chosen = { head: heads[0], from: null, to: null }; // by a click, a tap or a key; `to: null` is the strongest
+// A head, the tokens `from` and `to` of one of its cells, and the `habit` by which the heads are sorted.
+const chosen = choiceInAddress();
 let drawn = {};
 
 function draw(view) {
+  if (view.habit !== drawn.habit) arrangeHeads(view.habit);
   if (view.head !== drawn.head) {
-    $("head-title").textContent = view.head.title;
+    write($("head-title"), view.head.title);
     press(heads.map((head) => head.button), view.head.button);
     paint($("heat"), view.head, count, accent());
+    drawOverview(view.head);
   }
   if (view.head !== drawn.head || view.from !== drawn.from) drawLines(view);
   drawTokens(view);
@@ -16,24 +19,46 @@ function draw(view) {
 }
 
 function choose(change) {
-  draw(Object.assign(chosen, change));
+  Object.assign(chosen, change);
+  $("pointed").hidden = true;
+  draw(chosen);
+  revealChoice();
+  keepInAddress();
 }
 
-function chooseAndReveal(change) {
-  choose(change);
-  reveal(chosen);
+// Each view that scrolls follows the choice.
+function revealChoice() {
+  reveal($("heads"), chosen.head.button);
+  if (chosen.from === null) return;
+  reveal($("tokens"), tokenButtons[chosen.from]);
+  reveal($("map"), $("cell-mark"), covered());
 }
 
-// A mouse shows what it passes over, and leaves the choice as it was.
+// A mouse reads the cell that it passes over. The views follow it only while the reader has kept nothing.
 function point(event, change) {
   const view = { ...chosen, ...change };
-  if (event.pointerType === "mouse" && (view.from !== drawn.from || view.to !== drawn.to)) draw(view);
+  if (event.pointerType !== "mouse" || view.from === null) return;
+  if (chosen.from === null && chosen.to === null) draw(view);
+  const to = target(view);
+  const note = $("pointed");
+  note.hidden = false;
+  write(note, `${cellName(view.from, to)}: ${percent(weight(view.head, view.from, to))}`);
+  note.style.left = `${clamp(event.clientX + 12, 0, document.documentElement.clientWidth - note.offsetWidth)}px`;
+  note.style.top = `${event.clientY - note.offsetHeight - 12}px`;
 }
 
+function stopPointing() {
+  $("pointed").hidden = true;
+  draw(chosen);
+}
+
+// After a change of size or colours. The heads keep their order, and so their focus.
 function redraw() {
-  drawn = {};
+  if ($("map").offsetWidth === 0) return; // It is hidden, as in print or in a notebook's closed tab.
+  drawn = { habit: drawn.habit };
   sizeMap();
   draw(chosen);
+  drawFrame();
 }
 
 function setTheme(isDark) {
@@ -42,22 +67,36 @@ function setTheme(isDark) {
   redraw();
 }
 
-for (const area of [$("tokens"), $("sheet")]) area.onpointerleave = () => draw(chosen);
+// An address that names a finding opens at it.
+function showFinding() {
+  revealChoice();
+  $("one-head").scrollIntoView({ block: "nearest" });
+}
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+prefersDark.onchange = () => setTheme(prefersDark.matches);
+$("theme").onclick = () => setTheme(document.documentElement.dataset.theme !== "dark");
+$("tokens").onpointerleave = stopPointing;
 document.onkeydown = (event) => {
   if (event.key === "Escape") choose({ from: null, to: null });
 };
 window.onresize = redraw;
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-prefersDark.onchange = () => setTheme(prefersDark.matches);
-$("theme").onclick = () => setTheme(document.documentElement.dataset.theme !== "dark");
+window.onhashchange = () => {
+  choose(choiceInAddress());
+  showFinding();
+};
 
 document.title = `Inside ${data.model}`;
-$("model").textContent = data.model;
-$("summary").textContent = `${count} tokens, ${data.depth} layers of ${data.heads} heads, all numbered from 0`;
-$("layers-note").textContent = data.layersNote;
+write($("model"), data.model);
+write($("summary"), `${count} tokens, ${data.depth} layers of ${data.heads} heads, all numbered from 0`);
+write($("layers-note"), whatIsLeftOut());
 showText();
-showGuesses();
 if (data.decision) showDecision(data.decision);
-arrangeHeads();
+if (data.decision?.words?.length) showAttributions(data.decision);
+data.masks.forEach(showMask);
+if (data.isNext !== null) showNextSentence(data.isNext);
+showTokens();
+scrollToCuts();
 setTheme(prefersDark.matches);
 document.querySelector("main").removeAttribute("aria-busy");
+if (location.hash) showFinding();
