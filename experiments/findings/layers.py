@@ -27,12 +27,12 @@ def measure(args: Namespace) -> Record:
     similarities = [similarity(vectors_before[name], vectors_after[name]) for name in names]
 
     # A vector carries the changes of all the layers below it. Putting weights back shows whose changes are needed.
-    accuracy = classifier.score(*test)
+    accuracy = trec.accuracy(classifier, test)
     restored_accuracies = []
     fine_tuned.embeddings.load_state_dict(pretrained.embeddings.state_dict())
     for before, after in layers:
         after.load_state_dict(before.state_dict())
-        restored_accuracies.append(classifier.score(*test))
+        restored_accuracies.append(trec.accuracy(classifier, test))
 
     return origin | {
         "test_rows": len(test.texts),

@@ -24,14 +24,14 @@ def measure(args: Namespace) -> Record:
     importance = classifier.head_importance(*dev)  # [layers, heads]
     heads = list(itertools.product(*map(range, importance.shape)))  # each is (layer, head)
     counts = [round(share * len(heads)) for share in SHARES]
-    unpruned = classifier.score(*test)
+    unpruned = trec.accuracy(classifier, test)
 
     def accuracies(order: np.ndarray) -> list[float]:
         """With no head pruned, and then with more and more of the first in this order."""
         scores = [unpruned]
         for count in counts:
             with classifier.intervene(ablate_heads=[heads[index] for index in order[:count]]):
-                scores.append(classifier.score(*test))
+                scores.append(trec.accuracy(classifier, test))
             say(f"without {count} of {len(heads)} heads: accuracy {scores[-1]:.4f}")
         return scores
 

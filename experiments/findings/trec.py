@@ -3,6 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
+
 from minibert import Classifier, MinibertError
 
 from ..runner.records import Record, digest, read_json
@@ -13,6 +15,11 @@ def questions(split: str, args: Namespace) -> Split:
     """All of a split; or for a trial, a random sample."""
     whole = whole_split("trec", split)
     return whole.pick(sorted(whole.random_rows(args.sentences)))
+
+
+def accuracy(classifier: Classifier, rows: Split) -> float:
+    """`classifier.score` would advise more training, for a model that a study has damaged on purpose."""
+    return float(np.mean(np.equal(classifier.predict(rows.texts), rows.labels)))
 
 
 def fine_tuned(args: Namespace) -> tuple[Classifier, Record]:

@@ -130,16 +130,16 @@ def test_pruning_scores_as_if_the_heads_weights_were_zero(small_trec, saved, tmp
     monkeypatch.setattr(pruning, "SHARES", (0.25, 0.5, 0.75))
     monkeypatch.setattr(pruning, "RANDOM_ORDERS", 1)
     # Unlike accuracy, a probability tells every set of heads from every other.
-    monkeypatch.setattr(Classifier, "score", lambda self, texts, _: float(self.predict_proba(texts[:1])[0, 0]))
+    monkeypatch.setattr(trec, "accuracy", lambda model, rows: float(model.predict_proba(rows.texts[:1])[0, 0]))
     record = run("pruning", tmp_path, "--fine-tuned", saved)
     assert record["pruned"] == [0, 1, 2, 3] and record["model"] == "bert-tiny" and str(saved) not in str(record)
 
     model = Classifier.load(saved, device="cpu", precision="fp32")
-    expected = [model.score(*small_trec)]
+    expected = [trec.accuracy(model, small_trec)]
     for index in pruning.least_important_first(model.head_importance(*small_trec))[:3]:
         layer, head = divmod(index, 2)
         model.network.encoder.layers[layer].attention.output.weight.data[:, 64 * head : 64 * (head + 1)] = 0
-        expected.append(model.score(*small_trec))
+        expected.append(trec.accuracy(model, small_trec))
     assert record["by_importance"] == pytest.approx(expected, abs=1e-5)
 
 
