@@ -153,7 +153,8 @@ def test_imports_point_one_way():
             elif isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
                 others |= {(getattr(node, "module", None) or name.name).split(".")[0] for name in node.names}
         assert all(level[other] < level[room] for other in ours), path
-        assert not others & {"minibert", "experiments", "transformers", "onnxruntime", "openvino"}, path
+        assert not others & {"minibert", "experiments", "transformers", "openvino"}, path
+        assert "onnxruntime" not in others or parts[:2] == ("export", "script"), path
         assert room not in ("data", "text") or "torch" not in others and "model" not in ours, path
 
 

@@ -18,6 +18,8 @@ from ..checkpoint.sentence_vectors import VectorRecipe
 from ..data.arrays import as_list, as_texts, each_text
 from ..data.pages import Page
 from ..errors import MinibertError, argument, check_choice, check_count, warn
+from ..export.folder import export
+from ..export.servable import servable_encoder
 from ..finetuning.models import PretrainedModel
 from ..finetuning.start import MemoryStart, Start, StoredStart
 from ..inference import predicting, run_batched
@@ -130,14 +132,9 @@ class Bert(NetworkHolder):
         self, texts: Iterable[Any], *, pooling: str | None = None, normalize: bool | None = None
     ) -> Iterator[np.ndarray]:
         """The vectors of `embed`, one at a time. It reads a few thousand texts ahead, so an iterator may be endless."""
-        recipe, network = self._vectors, self._placed()
-        if recipe.refusal and not pooling:
-            raise MinibertError(f"{recipe.refusal}; for the encoder's own vectors, give {argument('pooling')}")
-        chosen_pooling = pooling or recipe.pooling or "mean"
-        check_choice("pooling", chosen_pooling, POOLINGS)
-        if normalize is None:
-            normalize = recipe.normalize
-        form = InputFormat(min(recipe.max_length or self._max_length, network.config.max_positions), pairs=None)
+        recipe, network = self._recipe(pooling, normalize), self._placed()
+        assert recipe.pooling and recipe.max_length
+        form, chosen_pooling = InputFormat(recipe.max_length, pairs=None), recipe.pooling
 
         def pooled(fast: PretrainingModel, batch: Batch, _windows: torch.Tensor) -> torch.Tensor:
             return pool(fast.encoder, batch, chosen_pooling)
@@ -147,7 +144,7 @@ class Bert(NetworkHolder):
             inputs = Inputs(chunk, form, self._tokenizer, [])
             documents = map(inputs.sequences, range(len(chunk)))
             vectors = run_batched(network, self._runtime(), self._hints, documents, pooled)  # [texts, hidden]
-            if normalize:
+            if recipe.normalize:
                 vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
             yield from vectors
             seen += len(chunk)
@@ -178,6 +175,20 @@ class Bert(NetworkHolder):
         """Write a model folder, with any training of `network` and any edit to it that a folder can express."""
         self._save(self._as_model(), folder, overwrite)
 
+    def export(
+        self,
+        folder: str | Path,
+        *,
+        precision: str = "fp32",
+        overwrite: bool = False,
+        texts: Any = None,
+        pooling: str | None = None,
+        normalize: bool | None = None,
+    ) -> dict[str, Any]:
+        """As `Classifier.export`, for the vectors that `embed` gives with this `pooling` and `normalize`."""
+        model = servable_encoder(self._as_model(), self._recipe(pooling, normalize))
+        return export(model, Path(folder).expanduser(), precision, overwrite, texts, model.scores)
+
     def fill_mask_by_layer(self, text: str, *, top: int = 5) -> list[list[list[Guess]]]:
         """What the MLM head makes of each layer's output: [layers + 1][masks][top], from the embeddings up."""
         tokens, _ = self._masked(text, top)
@@ -204,6 +215,19 @@ class Bert(NetworkHolder):
         """The parts that the checkpoint lacked, and that nobody has trained since."""
         now = {name: _flat_weights(self._network.get_submodule(name)) for name in self._random_starts}
         return [name for name, start in self._random_starts.items() if torch.equal(now[name], start)]
+
+    def _recipe(self, pooling: str | None, normalize: bool | None) -> VectorRecipe:
+        """How vectors are made: as the caller says, or else as the model was trained to."""
+        own = self._vectors
+        if own.refusal and not pooling:
+            raise MinibertError(f"{own.refusal}; for the encoder's own vectors, give {argument('pooling')}")
+        pooling = pooling or own.pooling or "mean"
+        check_choice("pooling", pooling, POOLINGS)
+        return own._replace(
+            pooling=pooling,
+            normalize=own.normalize if normalize is None else normalize,
+            max_length=min(own.max_length or self._max_length, self._network.config.max_positions),
+        )
 
     def _as_model(self) -> PretrainedModel:
         network = self._placed()

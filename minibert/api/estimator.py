@@ -19,6 +19,7 @@ from ..data.rows import Split
 from ..errors import MinibertError, in_command, silent, some, warn
 from ..evaluation.report import Report, Section, make_report, score_table
 from ..export.folder import export
+from ..export.servable import servable_model
 from ..fast.acceleration import Hints
 from ..finetuning.copying import copy_back
 from ..finetuning.fit import fine_tune, overall_scores
@@ -73,6 +74,8 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
     if TYPE_CHECKING:
 
         def __init__(self, model: Any = ..., **options: Any) -> None: ...
+
+        def predict(self, texts: Any) -> Any: ...
 
     def fit(
         self: Self,
@@ -166,12 +169,17 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         if self._is_writer:
             self._save(model, folder, overwrite)
 
-    def export(self, folder: str | Path, *, precision: str = "fp32", overwrite: bool = False) -> dict[str, Any]:
-        """Write `model.onnx`, `tokenizer.json` and `labels.json`, in fp32 or int8, once ONNX Runtime agrees with them.
+    def export(
+        self, folder: str | Path, *, precision: str = "fp32", overwrite: bool = False, texts: Any = None
+    ) -> dict[str, Any]:
+        """Write `model.onnx` in fp32 or int8, and `serve.py`, which answers as `predict` does without minibert.
 
-        Returns `out`, `precision`, the graph's `bytes`, and the largest `difference` that the check found.
+        The script is first checked on a few trial texts, and on up to 200 of your own `texts`. Returns `out`,
+        `precision`, the graph's `bytes`, the largest `difference` of a score, the number of your `texts` that were
+        tried, and the share of those that got `predict`'s answer, as `agreement`.
         """
-        return export(self._model, Path(folder).expanduser(), precision, overwrite)
+        model = servable_model(self._model)
+        return export(model, Path(folder).expanduser(), precision, overwrite, texts, lambda some: self.predict(some))
 
     @classmethod
     def load(

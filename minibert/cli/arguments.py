@@ -80,15 +80,15 @@ def build_parser() -> Parser:
     add("data", metavar="DATA", help=f"with or without labels: {DATA_HELP}")
     add("--unlabelled", metavar="FILE", help="more texts, for the teacher alone to answer")
 
-    add = command("export", predicting.export, "write a trained model as ONNX, and check it", _folder)
-    add("--out", required=True, metavar="DIR", help="the folder for the graph and its tokenizer")
+    add = command("export", predicting.export, "write a model as ONNX, with a script that serves it", _vectors, _files)
+    add("folder", metavar="DIR", help="a trained model or a plain encoder: a folder or a hub id")
+    add("data", metavar="DATA", nargs="?", help=f"texts to check the export on: {DATA_HELP}")
+    add("--out", required=True, metavar="DIR", help="the folder for the graph, its tokenizer and the script")
     add("--precision", choices=("fp32", "int8"), default="fp32", help="int8 is a quarter of the size")
     add("--overwrite", action="store_true", help="replace an export there")
 
-    add = command("embed", predicting.embed, "write a vector for each text", _data, _model, _files, _machine)
+    add = command("embed", predicting.embed, "write a vector for each text", _data, _model, _vectors, _files, _machine)
     add("--out", required=True, metavar="FILE", help="the .npy file to write, with a row per text")
-    add("--pooling", choices=POOLINGS, help="default: the model's own, or else mean")
-    add("--normalize", action=BooleanOptionalAction, help="to length 1 (default: as the model)")
     add("--overwrite", action="store_true", help="replace that file")
 
     corpus = partial(_corpus, PostTrainingOptions)
@@ -149,6 +149,12 @@ def _held_out(add: Add) -> None:
 def _model(parser: ArgumentParser) -> None:
     summary = f"{MODEL_HELP.lower()}, by default the first"
     parser.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME", help=summary)
+
+
+def _vectors(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("an encoder's vectors").add_argument
+    add("--pooling", choices=POOLINGS, help="default: the model's own, or else mean")
+    add("--normalize", action=BooleanOptionalAction, help="to length 1 (default: as the model)")
 
 
 def _text(parser: ArgumentParser) -> None:

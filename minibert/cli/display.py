@@ -150,8 +150,12 @@ def post_training(result: Result) -> str:
 
 
 def export(result: Result) -> str:
-    checked = f"ONNX Runtime's answers are within {result['difference']:.1e} of the model's"
-    return f"{result['precision']}, {result['bytes'] / 1e6:.1f} MB: {checked}\nthe export is in {result['out']}"
+    texts = f"{result['texts']:,} of your texts" if result["texts"] else "a few trial texts"
+    checked = f"on {texts}, the scores are within {result['difference']:.1e} of the model's"
+    if result["agreement"] is not None:
+        checked += f", and {result['agreement']:.1%} of the answers are the same"
+    size = f"{result['precision']}, {result['bytes'] / 1e6:.1f} MB"
+    return f"{size}: {checked}\nthe export is in {result['out']}: run its serve.py"
 
 
 def tokenization(text: str, steps: Tokenization) -> str:

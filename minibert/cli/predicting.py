@@ -3,7 +3,7 @@
 import itertools
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -143,8 +143,21 @@ def embed(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    model = kind_of_model(Checkpoint(args.folder)).estimator.load(args.folder, device="cpu")
-    result = model.export(args.out, precision=args.precision, overwrite=args.overwrite)
+    checkpoint = Checkpoint(args.folder)
+    reader = Reader.for_model(args, checkpoint)
+    options = {name: getattr(args, name) for name in ("pooling", "normalize") if getattr(args, name) is not None}
+    load: Callable[..., Bert | Estimator] = Bert.load
+    read_texts: Callable[[Reader, str], Iterator[Row]] = Reader.to_predict
+    if checkpoint.head:
+        kind = kind_of_model(checkpoint)
+        if options:
+            raise MinibertError(f"{flag(min(options))} is for a plain encoder, and this is {kind.noun}")
+        load, read_texts = kind.estimator.load, kind.read_texts
+    if args.data:
+        options["texts"] = [row.text for row in read_texts(reader, args.data)]
+    model = load(args.folder, device="cpu", precision="fp32")
+    reader.tell_columns()
+    result = model.export(args.out, precision=args.precision, overwrite=args.overwrite, **options)
     display.show(args, result, display.export)
 
 

@@ -1,1 +1,1 @@
-"""A fine-tuned model as ONNX."""
+"""A model as ONNX, with a script that serves it."""

@@ -1,4 +1,4 @@
-"""A fine-tuned network as one ONNX graph. Other runtimes want a rectangle, so here padding is read, and masked."""
+"""A network as one ONNX graph. Other runtimes want a rectangle, so here padding is read, and masked."""
 
 import copy
 import math
@@ -9,9 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..finetuning.models import FittedModel
 from ..model.attention import Attention, is_near
-from ..model.heads import ClassifierModel
+from ..model.heads import ClassifierModel, TaggerModel
+from .int8 import quantize
+from .servable import PooledEncoder, Servable
 
 INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 OPSET = 17  # the first with LayerNorm
@@ -39,19 +40,21 @@ def masked(qkv: Tensor, batch: PaddedBatch, dropout: float, window: int | None =
     return (weights @ value).transpose(1, 2).reshape(-1, heads, head_size)
 
 
-def pools_windows(model: FittedModel) -> bool:
+def pools_windows(model: Servable) -> bool:
     """Whether the graph has a second output, for which all its rows are the windows of one text."""
-    return model.form.long == "windows" and not model.task.is_per_token
+    return model.form.long == "windows" and not isinstance(model.network, TaggerModel)
 
 
 class Graph(nn.Module):
-    """A copy of the network, between padded ids and the task's answers."""
+    """A copy of the network, between padded ids and the model's answers."""
 
-    def __init__(self, model: FittedModel) -> None:
+    def __init__(self, model: Servable, precision: str) -> None:
         super().__init__()
         self.network = copy.deepcopy(model.network).cpu()
-        self.task = model.task
+        self.output = model.output
         self.pools_windows = pools_windows(model)
+        if precision == "int8":
+            quantize(self.network.encoder, model.tokenizer, model.form.max_length)
         for module in self.network.modules():
             if isinstance(module, Attention):
                 module.kernel = masked
@@ -68,15 +71,14 @@ class Graph(nn.Module):
             padding=(attention_mask.float() - 1) * 1e30,
         )
         network = self.network
-        if self.task.is_per_token:
-            return [self.task.answer(network(batch)).reshape(rows, length, -1)]
-        assert isinstance(network, ClassifierModel)
+        if isinstance(network, TaggerModel):
+            return [self.output(network(batch)).reshape(rows, length, -1)]
         x = network.pooler(_pool(network, batch, attention_mask))  # [rows, hidden]
         vectors = [x, x.amax(dim=0, keepdim=True)] if self.pools_windows else [x]
-        return [self.task.answer(network.classifier(each)) for each in vectors]
+        return [self.output(network.classifier(each)) for each in vectors]
 
 
-def _pool(network: ClassifierModel, batch: PaddedBatch, mask: Tensor) -> Tensor:
+def _pool(network: ClassifierModel | PooledEncoder, batch: PaddedBatch, mask: Tensor) -> Tensor:
     """`pool`, for padded rows: [rows, hidden]."""
     rows, length = mask.shape
     if network.pooling in ("cls", "sep"):
@@ -89,18 +91,18 @@ def _pool(network: ClassifierModel, batch: PaddedBatch, mask: Tensor) -> Tensor:
     return (x * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
 
-def write_graph(model: FittedModel, path: Path) -> None:
-    answer = model.task.answer_name
+def write_graph(model: Servable, path: Path, precision: str) -> None:
+    answer = model.output_name
     outputs = [answer, f"document_{answer}"] if pools_windows(model) else [answer]
     token_axes = {0: "rows", 1: "length"}
     axes = dict.fromkeys(INPUTS, token_axes)
-    axes[answer] = token_axes if model.task.is_per_token else {0: "texts"}
+    axes[answer] = token_axes if isinstance(model.network, TaggerModel) else {0: "texts"}
     ids = torch.ones(2, 3, dtype=torch.int64)
     example = (ids, torch.ones_like(ids), torch.zeros_like(ids))
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # The tracer's doubts are settled by running what it wrote.
         torch.onnx.export(
-            Graph(model).eval(),
+            Graph(model, precision).eval(),
             example,
             str(path),
             input_names=list(INPUTS),

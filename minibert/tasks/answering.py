@@ -79,6 +79,7 @@ class Answering(Task):
     kind = "answer"
     usual_metric = "f1"
     answer_name = "logits"
+    script = "answers"
     answer_scale = 10.0
     is_per_token = True
 

@@ -227,7 +227,8 @@ class Classification(Task):
         }
 
     def serving_settings(self) -> dict[str, object]:
-        return super().serving_settings() | {"thresholds": self.thresholds}
+        own = {"classes": self.labels.classes, "matrix": self.labels.matrix, "thresholds": self.thresholds}
+        return super().serving_settings() | own
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from ..fast.acceleration import Hints
 from ..inference import run_batched
 from ..model.heads import FineTunedModel
 from ..runtime import Runtime
-from ..text.inputs import Inputs
+from ..text.inputs import InputFormat, Inputs
+from ..text.tokenizer import Tokenizer
 from ..training.examples import Example
 from .classification import Classification, LabelObjective
 from .metrics import pair_scores
@@ -37,6 +38,7 @@ class PerPair(Classification):
     """
 
     is_per_pair = True
+    answer_name = "log_odds"
 
     added: tuple[str, ...] = ()
 
@@ -85,6 +87,17 @@ class PerPair(Classification):
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"added_labels": self.added} if self.added else super().settings()
+
+    def auxiliary_ids(self, form: InputFormat, tokenizer: Tokenizer) -> list[list[int]]:
+        sentences = form.auxiliary_ids(tokenizer, self.words)
+        return [sentences[self.auxiliary_for(label)] for label in range(len(self.words))]
+
+    def graph_output(self, outputs: Tensor) -> Tensor:
+        """A row of the graph is one reading, so it is the script that puts a text's readings together."""
+        return _answer_logits(outputs)
+
+    def serving_settings(self) -> dict[str, object]:
+        return super().serving_settings() | {"columns": [self.answer_for(label) for label in range(len(self.words))]}
 
 
 class SingleLabelPerPair(PerPair, SingleLabel):

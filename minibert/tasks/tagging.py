@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from ..checkpoint.config import Head
 from ..checkpoint.reading import Checkpoint
-from ..data.arrays import as_list, as_tagged
+from ..data.arrays import as_list, as_tagged, as_words
 from ..data.labels import MAX_LABELS, is_blank
 from ..data.rows import Split
 from ..data.spans import MarkedText, Span, as_span, is_span
@@ -68,6 +68,7 @@ class Tagging(Task):
     """Its logits are [parts, tags], with the parts of one text's words after another's."""
 
     kind = "tag"
+    script = "tags"
     is_per_token = True
     has_output_per_label = True
 
@@ -225,6 +226,16 @@ class Tagging(Task):
         if not is_plain_iob(self.inner):  # They are saved by their places, since a user may rename the tags.
             settings["inner_tags"] = [self.names.index(self.inner[name]) for name in self.names]
         return settings
+
+    def as_served(self) -> "Tagging":
+        return replace(self, tags_parts=False)
+
+    def as_texts(self, texts: Any) -> list:
+        given = enumerate(as_list(texts, "texts"))
+        return [text if isinstance(text, str) else as_words(text, index) for index, text in given]
+
+    def serving_settings(self) -> dict[str, object]:
+        return super().serving_settings() | {"tags": self.tags, "inner": self.inner, "has_entities": self.has_entities}
 
 
 @dataclass(frozen=True)

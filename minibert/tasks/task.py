@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from ..checkpoint.config import Head
-from ..data.arrays import as_split
+from ..data.arrays import as_split, as_texts
 from ..data.rows import Split
 from ..errors import MinibertError
 from ..fast.acceleration import Hints
@@ -54,6 +54,7 @@ class Task(ABC):
     kind: ClassVar[str]  # its name in `kinds.py`, and after `--task`
     error_metrics: ClassVar[tuple[str, ...]] = ()  # those of its metrics that are better when lower
     answer_name: ClassVar[str] = "scores"  # of an exported graph's output
+    script: ClassVar[str] = "texts"  # the file in export/script that serves it
     is_per_token: ClassVar[bool] = False  # whether the network has outputs for each token, and not for each text
     has_output_per_label: ClassVar[bool] = False  # If so, its rows are summarised, so that its head can be updated.
 
@@ -107,12 +108,7 @@ class Task(ABC):
 
     @abstractmethod
     def answer(self, logits: Tensor) -> Tensor:
-        """Probabilities, or numbers. An exported graph ends in this function."""
-
-    @property
-    def answer_scale(self) -> float:
-        """The usual size of an answer, against which an export's error is measured."""
-        return 1.0
+        """Probabilities, or numbers."""
 
     # Its metrics.
 
@@ -189,15 +185,38 @@ class Task(ABC):
         """What a folder must hold of the task, beside its `head`."""
         return {}
 
-    def serving_settings(self) -> dict[str, object]:
-        """What a server must know to turn an exported graph's output into answers."""
-        return {"task": self.kind, "labels": self.names, "thresholds": None}
-
     def weights_to_save(self, weights: Weights) -> Weights:
         return weights
 
     def after_loading(self, head: nn.Linear) -> None:  # noqa: B027
         """Turn the head that `weights_to_save` gave back into the one that the network runs."""
+
+    # Its export.
+
+    def as_served(self) -> "Task":
+        """The task as `predict` runs it."""
+        return self
+
+    def as_texts(self, texts: Any) -> list:
+        """Texts without targets, checked."""
+        return as_texts(texts)
+
+    def auxiliary_ids(self, form: InputFormat, tokenizer: Tokenizer) -> list[list[int]]:
+        """The pieces of the auxiliary sentence of each reading of a text."""
+        return form.auxiliary_ids(tokenizer, [])
+
+    def graph_output(self, outputs: Tensor) -> Tensor:
+        """The function that an exported graph ends in."""
+        return self.answer(outputs)
+
+    @property
+    def answer_scale(self) -> float:
+        """The usual size of an answer, against which an export's error is measured."""
+        return 1.0
+
+    def serving_settings(self) -> dict[str, object]:
+        """What the script must know to turn the graph's output into answers."""
+        return {"task": self.kind, "labels": self.names, "thresholds": None}
 
 
 @dataclass(frozen=True)
