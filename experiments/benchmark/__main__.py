@@ -23,7 +23,7 @@ def matrices_of(task: Task, work: Workload) -> dict[str, Matrices]:
     if task.kind == "train":
         rows = min(MAX_PASS_TOKENS, work.count_tokens() // work.steps)
         return {"minibert": Matrices(work.model, rows, precision, training=True)}
-    if task.kind == "predict":
+    if task.kind == "predict" and not task.is_of_graphs:
         rows = min(MAX_PASS_TOKENS, work.count_tokens())
         return {
             "minibert": Matrices(work.model, rows, precision, training=False),
@@ -53,7 +53,7 @@ def compare(args: argparse.Namespace) -> None:
         say(task.title)
         result = measure(task, task.workload(model), args.rounds or task.rounds)
         record = add_to_record(args, "tasks", name, result)
-    print(report.tables(record), report.targets(record), sep="\n\n")
+    print(report.tables(record), report.ratios(record), sep="\n\n")
     report.chart(record, args.out / "speed.svg")
 
 

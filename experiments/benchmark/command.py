@@ -9,7 +9,7 @@ from ..runner.arguments import parse_with_output, some_of
 from ..runner.machine import best_precision, hardware
 from ..runner.records import Record, read_json, slug, write_json
 from ..runner.speaking import exit_status, say
-from . import peers
+from . import exports, peers
 from .processes import in_fresh_process
 from .tasks import TASKS
 from .workloads import write_classifier
@@ -36,6 +36,9 @@ def prepared(args: argparse.Namespace, *, for_peers: bool = False) -> str:
     if needs_onnx and not (folder / "int8.onnx").exists():
         say("exporting the model for the peers")
         in_fresh_process(peers.export, str(folder))
+    if any(TASKS[name].is_of_graphs for name in args.tasks):
+        for name in exports.EXPORTS:  # They are written afresh, since it is today's code that is timed.
+            in_fresh_process(exports.write, name, str(folder))
     return str(folder)
 
 

@@ -45,6 +45,11 @@ def export(folder: str) -> None:
     quantize_dynamic(fused, int8, weight_type=QuantType.QInt8, extra_options={"DefaultTensorType": 1})
 
 
+def threads() -> int:
+    """As many as PyTorch is given. 0 is one for each core."""
+    return int(os.environ.get("OMP_NUM_THREADS", 0))
+
+
 def transformers(folder: str) -> Run:
     import torch
     from transformers import AutoModelForSequenceClassification
@@ -64,7 +69,7 @@ def onnx_runtime(folder: str, precision: str) -> Run:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))  # 0 is one for each core
+    options.intra_op_num_threads = threads()
     session = onnxruntime.InferenceSession(Path(folder, f"{precision}.onnx"), options)
     return lambda batch: session.run(None, batch)[0]
 
@@ -73,8 +78,8 @@ def openvino(folder: str) -> Run:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Otherwise the import reports usage to Intel.
     import openvino
 
-    threads = {"INFERENCE_NUM_THREADS": int(os.environ.get("OMP_NUM_THREADS", 0))}
-    model = openvino.Core().compile_model(Path(folder, "plain.onnx"), "CPU", threads)  # in bf16 where the CPU has it
+    config = {"INFERENCE_NUM_THREADS": threads()}
+    model = openvino.Core().compile_model(Path(folder, "plain.onnx"), "CPU", config)  # in bf16 where the CPU has it
     return lambda batch: model(batch)[0]
 
 

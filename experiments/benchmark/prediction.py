@@ -5,27 +5,35 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import peers
+import numpy as np
+
+from . import exports, peers
 from .rounds import Lap
 
 OURS = {"minibert": "auto", "minibert int8": "int8"}  # and their precisions
 CONTENDERS = [*OURS, *peers.RUNTIMES]
+GRAPHS = [*exports.EXPORTS, "ONNX Runtime", "ONNX Runtime int8"]
+
+
+def predictor(name: str, model: str, batch_size: int) -> Callable[[list[str]], np.ndarray]:
+    """A contender's function from texts to scores. minibert and its export choose their own batches."""
+    if name in OURS:
+        from minibert import Classifier
+
+        return Classifier.load(model, device="cpu", precision=OURS[name]).predict_proba
+    if name in exports.EXPORTS:
+        return exports.predictor(name, model)
+    return peers.predictor(name, model, batch_size)
 
 
 def in_calls(
     name: str, model: str, calls: list[list[str]], batch_size: int, lap: Lap, warm_up: list[str] | None = None
 ) -> None:
-    """The model stays loaded, as in a server. minibert chooses its own batches.
+    """The model stays loaded, as in a server.
 
     Where a round is very slow, the texts of `warm_up` stand in for the first, which is not counted.
     """
-    predict: Callable[[list[str]], object]
-    if name in OURS:
-        from minibert import Classifier
-
-        predict = Classifier.load(model, device="cpu", precision=OURS[name]).predict_proba
-    else:
-        predict = peers.predictor(name, model, batch_size)
+    predict = predictor(name, model, batch_size)
     if warm_up:
         predict(warm_up)
         lap()

@@ -41,4 +41,4 @@ def show(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    run(show, __doc__, [name for name, task in TASKS.items() if task.kind != "cold"])
+    run(show, __doc__, [name for name, task in TASKS.items() if task.kind != "cold" and not task.is_of_graphs])

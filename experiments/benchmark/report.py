@@ -12,22 +12,24 @@ from ..runner.records import Record
 from .tasks import TASKS
 
 
-class Target(NamedTuple):
+class Comparison(NamedTuple):
     task: str
     ours: str
     peers: tuple[str, ...]  # The fastest of them counts.
-    times_as_fast: float
 
 
 FLOAT_PEERS = ("OpenVINO", "ONNX Runtime")
-TARGETS = [
-    Target("train-short", "minibert", ("transformers tuned",), 1.35),
-    Target("train-long", "minibert", ("transformers tuned",), 2.3),
-    Target("predict-short", "minibert", FLOAT_PEERS, 1.05),
-    Target("predict-long", "minibert", FLOAT_PEERS, 1.05),
-    Target("predict-short", "minibert int8", ("ONNX Runtime int8",), 1.1),
-    Target("predict-long", "minibert int8", ("ONNX Runtime int8",), 1.1),
-    Target("one-text", "minibert", FLOAT_PEERS, 1.0),
+COMPARISONS = [
+    Comparison("train-short", "minibert", ("transformers tuned",)),
+    Comparison("train-long", "minibert", ("transformers tuned",)),
+    Comparison("predict-short", "minibert", FLOAT_PEERS),
+    Comparison("predict-long", "minibert", FLOAT_PEERS),
+    Comparison("predict-short", "minibert int8", ("ONNX Runtime int8",)),
+    Comparison("predict-long", "minibert int8", ("ONNX Runtime int8",)),
+    Comparison("one-text", "minibert", FLOAT_PEERS),
+    Comparison("cold-start", "minibert", FLOAT_PEERS),
+    Comparison("export-short", "minibert export", ("ONNX Runtime",)),
+    Comparison("export-one-text", "minibert export", ("ONNX Runtime",)),
 ]
 
 
@@ -38,11 +40,6 @@ class Ratio(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.value:.2f}× ({self.low:.2f}–{self.high:.2f})"
-
-    def verdict(self, target: float) -> str:
-        if self.low >= target:
-            return "met"
-        return "**missed**" if self.high < target else "not settled"
 
 
 def ratio(ours: list[float], theirs: list[float]) -> Ratio:
@@ -59,22 +56,25 @@ def about(record: Record) -> str:
     return f"{record['model']} in {record['precision']}, on {record['hardware']}"
 
 
-def targets(record: Record, *, aligned: bool = True) -> str:
-    rows = [["Work", "Against", "Times as fast (95% interval)", "Target", ""]]
+def ratios(record: Record, *, aligned: bool = True) -> str:
+    rows = [["Work", "minibert", "Fastest peer", "Times as fast"]]
     results = _results(record)
-    for target in TARGETS:
-        if target.task not in results:
+    for task, ours, peers in COMPARISONS:
+        if task not in results:
             continue
-        timings = results[target.task]["contenders"]
-        peer = min(target.peers, key=lambda peer: _typical_seconds(timings[peer]))
-        found = ratio(timings[target.ours]["seconds"], timings[peer]["seconds"])
-        title = TASKS[target.task].title
-        if "int8" in target.ours:
+        timings = results[task]["contenders"]
+        peer = min(peers, key=lambda peer: _typical_seconds(timings[peer]))
+        found = ratio(timings[ours]["seconds"], timings[peer]["seconds"])
+        title = TASKS[task].title
+        if "int8" in ours:
             title += ", int8"
-        if len(target.peers) > 1:
-            peer += ", the faster peer"
-        rows.append([title, peer, str(found), f"{target.times_as_fast:g}×", found.verdict(target.times_as_fast)])
+        rows.append([title, speed_of(record, task, ours), peer, str(found)])
     return table(rows, aligned=aligned)
+
+
+def speed_of(record: Record, task: str, contender: str) -> str:
+    """With its unit."""
+    return f"{_number(_speeds(task, record['tasks'][task])[contender])} {_unit(task)}"
 
 
 def tables(record: Record, *, aligned: bool = True) -> str:
@@ -91,11 +91,11 @@ def chart(record: Record, path: Path) -> None:
     results = _results(record)
     figure, axes = panels(len(results), columns=2, size=(5.5, 2.2))
     for axis, (task, result) in zip(axes, results.items(), strict=True):
-        speeds = _speeds(result)
+        speeds = _speeds(task, result)
         colors = [BLUE if "minibert" in name else GREY for name in speeds]
         bars = axis.barh(list(speeds), list(speeds.values()), color=colors)
         axis.bar_label(bars, fmt=_number, padding=3)
-        unit = "tokens a second" if _is_throughput(result) else "ms; less is better"
+        unit = "tokens a second" if _is_throughput(task) else "ms; less is better"
         axis.set(title=f"{TASKS[task].title} ({unit})", xticks=[], xlim=(0, max(speeds.values()) * 1.2))
         axis.spines["bottom"].set_visible(False)
         axis.invert_yaxis()
@@ -109,31 +109,35 @@ def _results(record: Record) -> dict[str, Record]:
 
 def _rows(task: str, result: Record) -> Rows:
     timings = result["contenders"]
-    title = f"{TASKS[task].title}, {len(timings['minibert']['seconds'])} rounds"
-    unit = "Tokens/s" if _is_throughput(result) else "ms"
-    rows = [[title, unit, "Peak GB", "Of matrix rate", "minibert's speed over it"]]
-    for name, speed in _speeds(result).items():
+    in_float = "minibert export" if TASKS[task].is_of_graphs else "minibert"
+    title = f"{TASKS[task].title}, {len(timings[in_float]['seconds'])} rounds"
+    rows = [[title, _unit(task), "Peak GB", "Of matrix rate", "minibert's speed over it"]]
+    for name, speed in _speeds(task, result).items():
         timing = timings[name]
         peak = "" if TASKS[task].kind == "cold" else f"{timing['peak_gb']:.1f}"
         matrix_seconds = result["matrix_seconds"].get(name)
         share = f"{matrix_seconds / _typical_seconds(timing):.0%}" if matrix_seconds else ""
-        ours = "minibert int8" if "int8" in name else "minibert"
+        ours = f"{in_float} int8" if "int8" in name else in_float
         lead = "" if name == ours else str(ratio(timings[ours]["seconds"], timing["seconds"]))
         rows.append([name, _number(speed), peak, share, lead])
     return without_empty_columns(rows)
 
 
-def _is_throughput(result: Record) -> bool:
+def _is_throughput(task: str) -> bool:
     """Whether the task has many texts at once. Otherwise it is the latency that counts."""
-    return bool(result["matrix_seconds"])
+    return TASKS[task].kind in ("train", "predict")
 
 
-def _speeds(result: Record) -> dict[str, float]:
+def _unit(task: str) -> str:
+    return "tokens/s" if _is_throughput(task) else "ms"
+
+
+def _speeds(task: str, result: Record) -> dict[str, float]:
     """Each contender's tokens a second, or its milliseconds for a text, rounded as they are shown."""
     speeds = {}
     for name, timing in result["contenders"].items():
         seconds = _typical_seconds(timing)
-        speed = result["tokens"] / seconds if _is_throughput(result) else 1000 * seconds / result["texts"]
+        speed = result["tokens"] / seconds if _is_throughput(task) else 1000 * seconds / result["texts"]
         speeds[name] = round(speed, 0 if speed >= 100 else 1)
     return speeds
 

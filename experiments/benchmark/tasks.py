@@ -1,4 +1,4 @@
-"""What is timed: six tasks, each with its texts and its contenders."""
+"""What is timed: each task, with its texts and its contenders."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +20,7 @@ class Task:
     batch_size: int
     batches: int  # in a round
     rounds: int  # Short ones are the noisier, and cheap to repeat.
+    is_of_graphs: bool = False  # whether it times our ONNX export beside that of transformers
 
     def workload(self, model: str) -> Workload:
         texts, labels = whole_split(self.dataset, "train" if self.kind == "train" else "test")
@@ -30,7 +31,7 @@ class Task:
         if self.kind == "train":
             tuned = partial(training.transformers, work, tuned=True)
             return {"minibert": partial(training.minibert, work), "transformers tuned": tuned}
-        names = prediction.CONTENDERS
+        names = prediction.GRAPHS if self.is_of_graphs else prediction.CONTENDERS
         if self.kind == "cold":
             return {name: partial(prediction.from_cold, name, work.model, work.texts[0]) for name in names}
         calls = [[text] for text in work.texts] if self.kind == "each" else [work.texts]
@@ -44,4 +45,6 @@ TASKS = {
     "predict-long": Task("Prediction, long texts", "predict", "imdb", batch_size=4, batches=3, rounds=10),
     "one-text": Task("One short text", "each", "sst5", batch_size=1, batches=30, rounds=12),
     "cold-start": Task("From a cold start", "cold", "sst5", batch_size=1, batches=1, rounds=5),
+    "export-short": Task("Export, short texts", "predict", "sst5", 32, batches=4, rounds=10, is_of_graphs=True),
+    "export-one-text": Task("Export, one short text", "each", "sst5", 1, batches=30, rounds=12, is_of_graphs=True),
 }

@@ -72,6 +72,22 @@ def gains(record: Record, *, aligned: bool = True) -> str:
     return table(rows, aligned=aligned)
 
 
+def largest_gains(records: list[Record]) -> str:
+    """For each trick that has a record, the work on which it gains most."""
+    rows = [["Trick", "Largest gain", "Work", "Model"]]
+    for trick in TRICKS:
+        found = [
+            (ratio(timings[ALL_ON]["seconds"], timings[trick]["seconds"]), task, record["model"], record["precision"])
+            for record in records
+            for task, result in record["tricks"].items()
+            if trick in (timings := result["contenders"])
+        ]
+        if found:
+            gain, task, model, precision = max(found)
+            rows.append([trick, str(gain), f"`{task}`", f"{model}, {precision}"])
+    return table(rows, aligned=False)
+
+
 def measure(args: argparse.Namespace) -> None:
     model = prepared(args)
     has_avx512 = torch.cpu.get_capabilities().get("avx512_f")

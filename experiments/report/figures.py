@@ -110,16 +110,14 @@ def speed_records(section: str = "tasks") -> list[Record]:
     return [record for record in every if section in record]
 
 
-def speed_targets() -> str:
+def speed_ratios() -> str:
     return "\n\n".join(
-        f"{benchmark.about(record)}:\n\n{benchmark.targets(record, aligned=False)}" for record in speed_records()
+        f"{benchmark.about(record)}:\n\n{benchmark.ratios(record, aligned=False)}" for record in speed_records()
     )
 
 
 def speed_tricks() -> str:
-    return "\n\n".join(
-        f"{benchmark.about(record)}:\n\n{tricks.gains(record, aligned=False)}" for record in speed_records("tricks")
-    )
+    return tricks.largest_gains(speed_records("tricks"))
 
 
 def gpu_targets() -> str:
@@ -130,8 +128,8 @@ def gpu_results() -> str:
     return gpu.section(gpu.gpu_records(RESULTS))
 
 
-def speed() -> str:
-    return "\n\n".join(benchmark.tables(record, aligned=False) for record in speed_records())
+def exported_graphs() -> str:
+    return int8.graphs_table(runs("int8"), speed_records()[0])
 
 
 def int8_accuracy() -> str:

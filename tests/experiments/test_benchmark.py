@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from experiments.benchmark import matrices, peers, profile, report, rounds, training, tricks
+from experiments.benchmark import int8, matrices, peers, profile, report, rounds, training, tricks
 from experiments.benchmark.rounds import Enough
 from experiments.benchmark.workloads import evenly, lengths
 from minibert import Classifier
@@ -31,14 +31,15 @@ def test_a_ratio_has_the_interval_of_a_paired_t_test():
     ours, theirs = np.random.default_rng(0).lognormal([[0.0], [0.2]], 0.03, (2, 5))
     found, expected = report.ratio(ours, theirs), ttest_rel(np.log(theirs), np.log(ours)).confidence_interval()
     assert [found.low, found.high] == pytest.approx(np.exp(expected))
-    assert [found.verdict(target) for target in (1, found.value, 2)] == ["met", "not settled", "**missed**"]
 
 
-def test_a_target_is_held_against_the_faster_peer():
+def test_a_ratio_is_taken_against_the_faster_peer():
     seconds = {"minibert": [1, 1], "OpenVINO": [4, 4], "ONNX Runtime": [0.5, 0.5]}
-    record = {"tasks": {"one-text": {"contenders": {name: {"seconds": each} for name, each in seconds.items()}}}}
-    table = report.targets(record, aligned=False)
-    assert "| ONNX Runtime, the faster peer | 0.50× (0.50–0.50) | 1× | **missed** |" in table
+    record = {
+        "tasks": {"one-text": {"texts": 1, "contenders": {name: {"seconds": each} for name, each in seconds.items()}}}
+    }
+    table = report.ratios(record, aligned=False)
+    assert "| 1,000 ms | ONNX Runtime | 0.50× (0.50–0.50) |" in table
 
 
 def test_contenders_take_turns(tmp_path, monkeypatch):
@@ -92,7 +93,7 @@ def test_a_round_of_ours_trains_on_the_workloads_texts_alone(work, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_the_peers_give_our_scores(work, classifier, tmp_path):
+def test_the_peers_give_our_scores(work, classifier, tmp_path, monkeypatch):
     classifier.save(tmp_path)
     peers.export(str(tmp_path))
     texts = [*work.texts[::-1], "word " * 600]
@@ -100,6 +101,12 @@ def test_the_peers_give_our_scores(work, classifier, tmp_path):
     np.testing.assert_allclose(peers.predictor("ONNX Runtime", str(tmp_path), 4)(texts), ours, atol=1e-4)
     for runtime in ("transformers", "ONNX Runtime int8"):  # the first may be in bf16
         assert (peers.predictor(runtime, str(tmp_path), 4)(texts[:-1]).argmax(1) == ours[:-1].argmax(1)).all()
+
+    np.save(tmp_path / "fp32-scores.npy", np.roll(ours[:-1], 1, axis=1))  # as if fp32 gave every text another label
+    names = classifier.classes_[ours[:-1].argmax(1)]
+    monkeypatch.setattr(int8, "whole_split", lambda *_: (texts[:-1], names))
+    run = int8.measure(int8.EXPORT, "things", tmp_path)
+    assert (run["fp32"], run["int8"], run["agreement"]) == (0, 1, 0) and run["batch_difference"] < 1e-6
 
 
 @pytest.mark.parametrize("name", tricks.TRICKS)
