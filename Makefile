@@ -15,7 +15,7 @@ REPRODUCE = $(BIN)/python -m experiments.runner.reproduce $(call option,SCALE,sc
 TIMING = $(call option,TASKS,tasks) $(call option,ROUNDS,rounds) $(call option,MODEL,model) $(call option,OUT,out) \
 	$(call option,RECORDS,records)
 
-.PHONY: help install demo test lint parity weights $(TABLES) reproduce-table11-part reproduce-docbert \
+.PHONY: help install demo test lint parity exercise weights $(TABLES) reproduce-table11-part reproduce-docbert \
 	reproduce-docbert-heads reproduce-docbert-defaults reproduce-docbert-lr reproduce-bert benchmark-docbert \
 	benchmark benchmark-tricks profile benchmark-scale benchmark-int8 benchmark-large benchmark-family \
 	study-defaults study-few-rows study-family study-distill gpu-check findings results pages
@@ -45,6 +45,9 @@ lint: $(VENV)/.has-test ## ruff on all the code, mypy on the source
 parity: $(VENV)/.has-test ## compare with transformers; MODELS= takes folders, hub ids, short names or all
 	MINIBERT_PARITY_MODELS="$(MODELS)" MINIBERT_PARITY_RECORDS="$(RECORDS)" \
 		TRANSFORMERS_VERBOSITY=error HF_HUB_DISABLE_PROGRESS_BARS=1 $(BIN)/python -m pytest -s -x --tb=short tests/test_parity.py
+
+exercise: $(VENV)/.has-test ## check your answer to one of docs/exercises; FILE= names it
+	@$(BIN)/python -m tests.course.check $(FILE)
 
 weights: $(VENV)/.has-all ## copy checkpoints into weights/; MODELS= names others, or all
 	$(BIN)/python weights/fetch.py $(or $(MODELS),bert-base-uncased bert-tiny)
@@ -128,7 +131,7 @@ findings: $(VENV)/.has-all ## the studies of docs/findings.md, which take hours;
 results: $(VENV)/.has-all ## print the project's own records, and the cells not run; takes SCALE and TABLE
 	$(BIN)/python -m experiments.report.recorded $(call option,SCALE,scale) $(call option,TABLE,table)
 
-pages: $(VENV)/.has-all ## write the figures in experiments/results into the manual
+pages: $(VENV)/.has-all ## write the figures in experiments/results into the manual, and the tour into its notebook
 	$(BIN)/python -m experiments.report.pages
 
 # On Linux, PyPI's torch brings gigabytes of CUDA. With no NVIDIA GPU, a CPU build is tried first:
