@@ -18,7 +18,7 @@ TIMING = $(call option,TASKS,tasks) $(call option,ROUNDS,rounds) $(call option,M
 .PHONY: help install demo test lint parity exercise weights $(TABLES) reproduce-table11-part reproduce-docbert \
 	reproduce-docbert-heads reproduce-docbert-defaults reproduce-docbert-lr reproduce-bert benchmark-docbert \
 	benchmark benchmark-tricks profile benchmark-scale benchmark-int8 benchmark-large benchmark-family \
-	study-defaults study-few-rows study-family study-distill gpu-check findings results pages
+	benchmark-experiments study-defaults study-few-rows study-family study-distill gpu-check findings results pages
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z$$].*## / { sub(/\$$\(TABLES\)/, "reproduce-table2 … 11", $$1); printf "  %-28s %s\n", $$1, $$2 }' Makefile
@@ -100,11 +100,15 @@ benchmark-family: $(VENV)/.has-test ## the speed of BERT's descendants beside tr
 	$(BIN)/python -m experiments.benchmark.family $(call option,TASKS,tasks) $(call option,ROUNDS,rounds) \
 		$(call option,OUT,out) $(call option,RECORDS,records)
 
+benchmark-experiments: $(VENV)/.has-test ## the speed of interventions, patching and pseudo-log-likelihood
+	$(BIN)/python -m experiments.benchmark.study $(call option,MODEL,model) $(call option,ROUNDS,rounds) \
+		$(call option,OUT,out) $(call option,RECORDS,records)
+
 # A GPU machine may have no network. With no .venv there, its own Python is used if that can run minibert.
 gpu-check: ## check each CUDA path, and time it beside transformers, within eight minutes
 	@[ -x $(BIN)/python ] || $(PYTHON) -c "import minibert" 2>/dev/null || $(MAKE) $(VENV)/.has-benchmark
 	$$([ -x $(BIN)/python ] && echo $(BIN)/python || echo $(PYTHON)) -m experiments.gpu \
-		$(call option,DEVICE,device) $(call option,LIMIT,seconds) $(call option,OUT,out)
+		$(call option,DEVICE,device) $(call option,LIMIT,seconds) $(call option,ONLY,only) $(call option,OUT,out)
 
 study-defaults: $(VENV)/.has-all ## training with no flags, beside TF-IDF and the papers' recipe
 	$(BIN)/python -m experiments.defaults $(call option,PROBLEMS,problems) $(call option,MODELS,models) \
