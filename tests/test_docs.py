@@ -11,7 +11,6 @@ import torch
 from experiments.report import pages
 from minibert import Bert, Classifier
 from minibert.checkpoint.hub import DEFAULT_MODEL, SHORT_NAMES
-from minibert.study.values import value_names
 from tests.support import ROOT
 
 PAGES = {path.name: path for path in pages.pages()}
@@ -80,13 +79,6 @@ def test_questions(capsys, family_folder):
     assert names["answerer"].score(names["pairs"], names["spans"]) == 1
 
 
-def test_the_tour_with_bert_base():
-    torch.manual_seed(0)
-    names = {}
-    exec(blocks("tour.md", "python"), names)
-    assert names["to_next"].shape == (12, 12)
-
-
 def test_a_head_and_a_loss_of_ones_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
@@ -109,9 +101,8 @@ def test_the_experiments(small_default, tmp_path):
     assert names["vectors"]["layers.1.output"][0].shape == (3, 128) and (tmp_path / "agreement.svg").exists()
 
 
-def test_every_option_and_value_is_documented():
+def test_every_option_is_documented():
     assert all(f"`{option}`" in text("python.md") for option in inspect.signature(Classifier).parameters)
-    assert all(f".{name.split('.')[-1]}`" in text("tour.md") for name in value_names(1))
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -1,4 +1,4 @@
-"""`make pages`: write the figures in experiments/results into the manual.
+"""`make pages`: write the figures in experiments/results into the manual, and the tour into its notebook.
 
 Each figure stands between <!-- figures: NAME --> and <!-- end -->, where NAME is a function of `figures.py`.
 """
@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from ..benchmark import report, tradeoff
-from . import figures, findings
+from . import figures, findings, notebook
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -34,3 +34,4 @@ if __name__ == "__main__":
     report.chart(figures.speed_records()[0], ROOT / "docs" / "benchmark.svg")
     tradeoff.chart(figures.docbert_models(), ROOT / "docs" / "tradeoff.svg")
     findings.draw(figures.measured, ROOT / "docs" / "findings")
+    notebook.write()
