@@ -100,7 +100,7 @@ def _speed_up_training(encoder: Encoder, runtime: Runtime, hints: Hints, undo: E
         speed_up_parts(layer)
         if hints.compile and runtime.is_cuda_like:
             forward = compiled(runtime, type(layer).forward)
-            if forward.works_for(layer):
+            if forward.works_for(layer, is_last=layer is encoder.layers[-1]):
                 replace_forward(layer, forward)
 
     if runtime.is_cpu and is_as_written(encoder):

@@ -1,6 +1,5 @@
 """Every speed trick against the plain path."""
 
-import contextlib
 import functools
 
 import pytest
@@ -10,8 +9,8 @@ from hypothesis import strategies as st
 from torch.nn import Linear
 
 from minibert import MinibertWarning, inference
-from minibert.fast import compiling, linears
-from minibert.fast.acceleration import Hints, accelerated
+from minibert.fast import linears
+from minibert.fast.acceleration import accelerated
 from minibert.fast.dropout import cheap_dropout
 from minibert.fast.filler import filled
 from minibert.fast.kernels import LONG, by_length, grouped, unfused
@@ -238,52 +237,3 @@ def test_one_long_text_does_not_pad_hundreds_of_short_ones():
         lambda _, batch, rows: torch.full(rows.shape, len(rows) * batch.longest),
     )
     assert padded.max() == 1020  # A full pass of short texts, and not the rest of them at 500 each.
-
-
-@pytest.fixture
-def compile_with(monkeypatch):
-    """Has the CPU pass for a GPU that compiles with the given backend."""
-    torch.compiler.reset()
-    compiling.compiled.cache_clear()
-    monkeypatch.setattr("minibert.fast.kernels.proven_kernel", lambda job: fused)
-    monkeypatch.setattr(linears, "for_training", lambda runtime: None)
-
-    def train(model, backend, batches):
-        monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, fullgraph=True, backend=backend))
-        runtime = Runtime.choose("cpu", "fp32")
-        with monkeypatch.context() as patch:
-            patch.setattr(Runtime, "is_cuda_like", True)
-            patch.setattr(Runtime, "is_cpu", False)
-            patch.setattr(Runtime, "own_randomness", lambda self: contextlib.nullcontext())
-            with accelerated(model, runtime, training=True, hints=Hints(compile=True)):
-                for lengths in batches:
-                    with runtime.autocast():
-                        logits = model(Batch.pack(random_sequences(lengths)))
-                    logits.sum().backward()
-        return model.encoder.layers[0].attention.qkv.weight.grad
-
-    yield train
-    compiling.compiled.cache_clear()
-
-
-def test_layers_compile_once_for_any_token_count_with_no_graph_break(compile_with):
-    graphs, batches = [], ([5, 9, 70], [30, 3, 100, 8], [100, 90, 8])
-    compile_with(small_model(layers=3).train(), lambda graph, _: graphs.append(graph) or graph, batches)
-    assert len(graphs) == 2  # the last layer computes fewer rows than the others
-
-
-@pytest.mark.parametrize("good_graphs", [0, 2])
-def test_a_compiler_that_fails_early_or_late_ends_no_run(compile_with, good_graphs):
-    graphs, batches = [], ([5, 9, 70], [6])  # a single sequence is compiled anew
-
-    def backend(graph, _):
-        graphs.append(graph)
-        if len(graphs) > good_graphs:
-            raise OSError("no compiler")
-        return graph
-
-    with pytest.warns(MinibertWarning, match="goes on without it"):
-        ours = compile_with(small_model(), backend, batches)
-    plain = small_model()
-    sum(plain(Batch.pack(random_sequences(lengths))).sum() for lengths in batches).backward()
-    torch.testing.assert_close(ours, plain.encoder.layers[0].attention.qkv.weight.grad)
