@@ -1,7 +1,5 @@
 """A tensor that says it is on the stand-in. The CPU's kernels do its sums, once CUDA's rules allow them."""
 
-from contextlib import nullcontext
-
 import torch
 
 from tests.device import flash, rules
@@ -44,26 +42,29 @@ class DeviceTensor(torch.Tensor):
 
 
 def run(operator, *inputs, **options):
-    name, tensors = operator._opname, list(rules.tensors_in([*inputs, *options.values()]))
+    name, tensors = operator._opname, rules.tensors_in([*inputs, *options.values()])
     rules.check_devices(operator, inputs, tensors)
     target = _target(name, tensors, options.get("device"))
     if rules.makes_host_wait(operator, inputs, options, target):
         gpu.waits.append(name)
     gpu.ran[name, tensors[0].dtype if tensors else None] += 1
-    if target.type == NAME:
+    is_on_device = target != rules.CPU
+    if is_on_device:
         gpu.used.add((target.index, gpu.current))
 
-    host_options = {key: torch.device("cpu") if key == "device" else _on_host(value) for key, value in options.items()}
-    with gpu.drawing(target.index) if torch.Tag.nondeterministic_seeded in operator.tags else nullcontext():
-        result = KERNELS.get(name, operator)(*_on_host(inputs), **host_options)
+    host_options = {key: rules.CPU if key == "device" else _on_host(value) for key, value in options.items()}
+    kernel = KERNELS.get(name, operator)
+    if "nondeterministic_seeded" in rules.tags(operator):
+        kernel = gpu.drawing(target.index)(kernel)
+    result = kernel(*_on_host(inputs), **host_options)
     if name in gpu.faults:
         result = gpu.faults[name](result)
-    if operator._schema.is_mutable and isinstance(result, torch.Tensor):
+    if type(result) is torch.Tensor and operator._schema.is_mutable:
         written = options.get("out", inputs[0])
         if (written.shape, written.stride()) != (result.shape, result.stride()):
             raise NotImplementedError(f"the stand-in cannot reshape a tensor in place, as {name} does")
         return written
-    return result if target.type == "cpu" else _on_device(result, target)
+    return _on_device(result, target) if is_on_device else result
 
 
 def _target(name, tensors, asked):
@@ -73,15 +74,15 @@ def _target(name, tensors, asked):
 
 
 def _on_host(value):
-    if isinstance(value, list | tuple):
-        return [_on_host(item) for item in value]
-    return value.untyped_storage().values if isinstance(value, DeviceTensor) else value
+    if type(value) is DeviceTensor:
+        return value.untyped_storage().values
+    return [_on_host(item) for item in value] if type(value) in (list, tuple) else value
 
 
 def _on_device(value, device):
-    if isinstance(value, list | tuple):
-        return type(value)(_on_device(item, device) for item in value)
-    return DeviceTensor(value, device) if isinstance(value, torch.Tensor) else value
+    if isinstance(value, torch._C.TensorBase):
+        return DeviceTensor(value, device)
+    return type(value)(_on_device(item, device) for item in value) if isinstance(value, list | tuple) else value
 
 
 def _unpickled(values, device, requires_grad, is_parameter):

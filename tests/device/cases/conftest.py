@@ -1,9 +1,11 @@
+import functools
+
 import pytest
 import torch
 
 from minibert import runtime
 from minibert.checkpoint.writing import Contents, write_model
-from minibert.fast import kernels
+from minibert.fast import kernels, trial
 from minibert.model import Config, PretrainingModel
 from minibert.text.wordpiece import Normalization, WordPiece
 from tests.device.backend import register
@@ -12,14 +14,21 @@ from tests.device.support import small
 from tests.support import THINGS, examples
 
 
-@pytest.fixture(scope="module", autouse=True)
-def untried_kernels():
-    """A trial takes longer than most tests, so a file's tests share their verdicts, unless they break a kernel."""
-    kernels._verdict.cache_clear()
+@pytest.fixture
+def untried_kernels(monkeypatch):
+    """A trial takes longer than most tests, so they share their verdicts, unless they ask for this."""
+    monkeypatch.setattr(kernels, "_verdict", functools.cache(kernels._verdict.__wrapped__))
+
+
+@pytest.fixture
+def short_trials(monkeypatch):
+    """The model reads 32 tokens at most. One test, in test_choice.py, has the whole trial."""
+    monkeypatch.setattr(trial, "BATCHES", ((32, 1),))
+    monkeypatch.setattr(trial, "LONGEST", 32)
 
 
 @pytest.fixture(autouse=True)
-def stand_in(monkeypatch):
+def stand_in(monkeypatch, short_trials):
     """Each test has a machine with two sound devices, of which minibert knows nothing yet."""
     register()
     gpu.reset()

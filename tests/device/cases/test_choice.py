@@ -7,14 +7,11 @@ import pytest
 import torch
 
 from minibert import Bert, MinibertError, MinibertWarning, train_steps
-from minibert.fast import kernels
+from minibert.fast import kernels, trial
+from minibert.fast.trial import BATCHES, LONGEST
+from minibert.runtime import Runtime
 from tests.device.gpu import NAME, gpu
 from tests.device.support import LABELS, TEXTS, own_job, small, weights
-
-
-@pytest.fixture(autouse=True)
-def untried_kernels():
-    kernels._verdict.cache_clear()
 
 
 def no_kernel(_result):
@@ -44,17 +41,28 @@ def test_a_device_that_is_not_there_is_refused(model):
         Bert.load(model, device=f"{NAME}:2")
 
 
+def test_flash_passes_the_whole_trial(monkeypatch, untried_kernels):
+    monkeypatch.setattr(trial, "BATCHES", BATCHES)
+    monkeypatch.setattr(trial, "LONGEST", LONGEST)
+    job = trial.Job(Runtime.choose(NAME, "bf16"), heads=2, head_size=8, gradients=True, dropout=True)
+    assert kernels.proven_kernel(job) is kernels.flash
+
+
+@pytest.fixture(scope="module")
+def cpus_scores(model):
+    return small(model, device="cpu", epochs=1).fit(TEXTS, LABELS).predict_proba(TEXTS)
+
+
 @pytest.mark.parametrize("fault", FLASH_FAULTS)
-def test_a_failing_flash_kernel_gives_way(model, fault):
+def test_a_failing_flash_kernel_gives_way(model, cpus_scores, fault, untried_kernels):
     gpu.faults.update([FLASH_FAULTS[fault]])
     with pytest.warns(MinibertWarning, match="flash attention does not work") as warnings:
         ours = small(model, precision="bf16", epochs=1).fit(TEXTS, LABELS).predict_proba(TEXTS)
-    plain = small(model, device="cpu", epochs=1).fit(TEXTS, LABELS).predict_proba(TEXTS)
     assert len(warnings) == 1
-    np.testing.assert_allclose(ours, plain, atol=torch.finfo(torch.bfloat16).eps)
+    np.testing.assert_allclose(ours, cpus_scores, atol=torch.finfo(torch.bfloat16).eps)
 
 
-def test_wrong_fused_attention_gives_way_to_the_explicit_kernel(model):
+def test_wrong_fused_attention_gives_way_to_the_explicit_kernel(model, untried_kernels):
     gpu.faults["_safe_softmax"] = lambda weights: weights.flip(-1)  # only PyTorch's attention uses it
     with pytest.warns(MinibertWarning, match="fused attention does not work"):
         ours = Bert.load(model).embed(TEXTS)
@@ -62,7 +70,7 @@ def test_wrong_fused_attention_gives_way_to_the_explicit_kernel(model):
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_each_fit_has_its_own_device_current_from_start_to_test_scores(model, precision):
+def test_each_fit_has_its_own_device_current_from_start_to_test_scores(model, precision, untried_kernels):
     for index in (0, 1):  # minibert's first trial of a device is not a part of any run
         Bert.load(model, device=f"{NAME}:{index}")
     classifier, trained, rows = small(model, precision=precision, dropout=0.2, epochs=1), [], (TEXTS, LABELS)
