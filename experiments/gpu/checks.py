@@ -13,17 +13,14 @@ from minibert import Classifier
 from . import made_up
 from .route import BATCH_SIZE, Arrays, Route, require
 
-UPDATES = 20
 UPDATES_TO_LEARN = 40
 LARGE_LIMIT_GB = 16
 
 
 def updates(route: Route) -> str:
     """Without dropout, which each device draws in its own way."""
-    found = route.change(route.having(dropout=0.0).fit(UPDATES))
-    expected = route.change(route.reference.having(dropout=0.0).fit(UPDATES))
-    if route.options.get("compile"):
-        require(torch._dynamo.utils.counters["stats"]["unique_graphs"] > 0, "nothing was compiled")
+    found = route.change(route.having(dropout=0.0).fit(route.updates))
+    expected = route.change(route.reference.having(dropout=0.0).fit(route.updates))
     return route.compare({"updates": found}, {"updates": expected}, "the CPU's")
 
 
@@ -54,23 +51,23 @@ def resuming(route: Route) -> str:
     steps: list[int] = []
 
     def stop_halfway(step: int, tokens: int) -> None:
-        if step == UPDATES // 2:
+        if step == route.updates // 2:
             signal.raise_signal(signal.SIGTERM)
 
     with tempfile.TemporaryDirectory(dir=route.scratch) as out:
         with contextlib.suppress(KeyboardInterrupt):
-            route.fit(UPDATES, out=out, on_step=stop_halfway)
-        resumed = route.fit(UPDATES, out=out, resume=True, on_step=lambda step, tokens: steps.append(step))
-    require(0 < len(steps) <= UPDATES // 2, f"the resumed run made {len(steps)} of the {UPDATES} updates")
+            route.fit(route.updates, out=out, on_step=stop_halfway)
+        resumed = route.fit(route.updates, out=out, resume=True, on_step=lambda step, tokens: steps.append(step))
+    require(0 < len(steps) <= route.updates // 2, f"the resumed run made {len(steps)} of the {route.updates} updates")
     found = route.change(resumed)
-    expected = route.change(route.fit(UPDATES))
+    expected = route.change(route.fit(route.updates))
     return route.compare({"updates": found}, {"updates": expected}, "an unbroken run's")
 
 
 def checkpointing(route: Route) -> str:
     """With dropout, which must be drawn the same when a layer runs again."""
-    found = route.change(route.having(gradient_checkpointing=True).fit(UPDATES))
-    expected = route.change(route.fit(UPDATES))
+    found = route.change(route.having(gradient_checkpointing=True).fit(route.updates))
+    expected = route.change(route.fit(route.updates))
     return route.compare({"updates": found}, {"updates": expected}, "those without it")
 
 
@@ -93,7 +90,7 @@ def study(route: Route) -> str:
             }
 
     with tempfile.TemporaryDirectory(dir=route.scratch) as folder:
-        route.fit(UPDATES).save(folder)
+        route.fit(route.updates).save(folder)
         return route.compare(values(route, folder), values(route.reference, folder), "the CPU's")
 
 

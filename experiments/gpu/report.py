@@ -17,13 +17,12 @@ class Contest(NamedTuple):
     peer: str
 
 
-# How many times as fast we aim to be, on an H100.
-TARGETS = {
-    Contest("short", "minibert compiled", "transformers"): 4.0,
-    Contest("short", "minibert", "transformers"): 1.5,
-    Contest("long", "minibert compiled", "transformers compiled"): 1.3,
-}
-CONTESTS = [*TARGETS, Contest("long", "minibert", "transformers")]
+CONTESTS = [
+    Contest("short", "minibert", "transformers"),
+    Contest("long", "minibert", "transformers"),
+    Contest("short", "minibert compiled", "transformers"),
+    Contest("long", "minibert compiled", "transformers compiled"),
+]
 
 
 def gpu_records(folder: Path) -> list[Record]:
@@ -35,30 +34,17 @@ def gpu_records(folder: Path) -> list[Record]:
 def section(records: list[Record]) -> str:
     if not records:
         return "**The CUDA, NCCL and MPS paths are untested: they have never run on a GPU.**"
-    has_nccl = any(record["results"][TWO_GPUS]["status"] in (PASSED, FAILED) for record in records)
+    has_nccl = any(record["results"].get(TWO_GPUS, {}).get("status") in (PASSED, FAILED) for record in records)
     parts = ["**The MPS path is untested.**" if has_nccl else "**The NCCL and MPS paths are untested.**"]
     for record in records:
         rows = [["Check", "Result", "Detail"]]
         for name, result in record["results"].items():
-            rows.append([name, "**failed**" if result["status"] == FAILED else result["status"], result["detail"]])
+            status = "**failed**" if result["status"] == FAILED else result["status"]
+            earlier = f" (earlier, with {result['earlier']})" if "earlier" in result else ""
+            rows.append([name, status, result["detail"] + earlier])
         parts += [f"### {record['hardware']}", machine(record), summary(record), ratios(record)]
         parts.append(table(rows, aligned=False))
     return "\n\n".join(filter(None, parts))
-
-
-def targets(records: list[Record]) -> str:
-    """Only an H100 can meet or miss them. Of several, the slowest counts."""
-    rows = [["Texts", "Ours", "Against", "Target", "Measured"]]
-    for contest, target in TARGETS.items():
-        found = [_ratio(record, contest) for record in records if "H100" in record["hardware"]]
-        slowest = min(filter(None, found), default=None)
-        if slowest is None:
-            measured = "not measured"
-        else:
-            verdict = "met" if slowest >= target else "**missed**"
-            measured = f"{slowest:.2f}×, {verdict}"
-        rows.append([*contest, f"{target:g}×", measured])
-    return table(rows, aligned=False)
 
 
 def machine(record: Record) -> str:

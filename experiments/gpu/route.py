@@ -33,11 +33,12 @@ class Route:
     precision: str = "fp32"
     plain: bool = False
     options: Options = field(default_factory=dict)
+    updates: int = 20  # that a comparison of two runs makes
 
     @property
     def reference(self) -> "Route":
         """What every other route is held to."""
-        return Route(self.scratch, self.config, "cpu", plain=True)
+        return Route(self.scratch, self.config, "cpu", plain=True, updates=self.updates)
 
     @property
     def model(self) -> Path:
@@ -67,7 +68,10 @@ class Route:
     def fit(self, updates: int, **arguments: Any) -> Classifier:
         texts, labels = self.rows(made_up.lengths("short", updates * BATCH_SIZE))
         with self.taken():
-            return self.classifier().fit(texts, labels, **arguments)
+            trained = self.classifier().fit(texts, labels, **arguments)
+        if self.options.get("compile"):
+            require(torch._dynamo.utils.counters["stats"]["unique_graphs"] > 0, "nothing was compiled")
+        return trained
 
     def change(self, trained: Classifier) -> Tensor:
         """What training added to the layers' weights. The weights themselves would agree even with no training."""

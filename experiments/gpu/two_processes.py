@@ -16,7 +16,6 @@ from minibert import MinibertWarning
 from ..runner.records import Record
 from ..runner.samples import Split
 from . import made_up
-from .checks import UPDATES
 from .route import BATCH_SIZE, Route, require
 
 
@@ -37,14 +36,14 @@ def two_processes(route: Route) -> str:
 
 def _train(route: Route) -> Record:
     """Dev is scored by the processes together, and test by each alone."""
-    seen = UPDATES * BATCH_SIZE
+    seen = route.updates * BATCH_SIZE
     texts, labels = route.rows(made_up.lengths("short", seen) + [20] * 50)
     dev = Split(texts, labels).pick(range(seen, seen + 25))
     test = Split(texts, labels).pick(range(seen + 25, seen + 50))
     with warnings.catch_warnings():
         warnings.simplefilter("error", MinibertWarning)
         warnings.filterwarnings("ignore", "the model (never|always) predicts")  # It has had too few updates.
-        trained = route.having(dropout=0.0).fit(UPDATES, dev=dev, test=test)
+        trained = route.having(dropout=0.0).fit(route.updates, dev=dev, test=test)
         require(trained.test_scores_["accuracy"] == trained.score(*test), "the test split was not scored as a whole")
         probabilities = torch.from_numpy(trained.predict_proba(test.texts))
         values = {"updates": route.change(trained), "predict_proba": probabilities}

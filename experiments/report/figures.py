@@ -120,10 +120,6 @@ def speed_tricks() -> str:
     return tricks.largest_gains(speed_records("tricks"))
 
 
-def gpu_targets() -> str:
-    return gpu.targets(gpu.gpu_records(RESULTS))
-
-
 def gpu_results() -> str:
     return gpu.section(gpu.gpu_records(RESULTS))
 

@@ -12,9 +12,10 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from torch.nn.attention import SDPBackend
 
 from experiments.gpu import __main__ as command
-from experiments.gpu import checks, isolation, report, timings
+from experiments.gpu import checks, isolation, kernels, report, timings
 from experiments.gpu.made_up import TRIAL
 from experiments.gpu.plan import TWO_GPUS, Card, Job, plan
 from experiments.gpu.route import Route
@@ -41,6 +42,7 @@ def page(monkeypatch, folder, record):
 def test_the_whole_check_runs_and_its_record_is_no_gpus(tmp_path, monkeypatch):
     # Without bf16, so that the same checks run on every processor.
     monkeypatch.setattr(Card, "find", lambda device: Card(device, "fp32"))
+    monkeypatch.setattr("experiments.gpu.plan.Route", partial(Route, updates=4))
     status, record = check(tmp_path)
     found = statuses(record)
     assert status == 0 and set(found.values()) == {"passed", "skipped"}
@@ -67,6 +69,30 @@ def test_a_failure_a_crash_and_a_hang_are_recorded_and_passed_over(tmp_path, mon
     assert status == 1 and list(statuses(record).values()) == [*["failed"] * 4, "skipped", "passed"]
     assert all(map(str.__contains__, details, ["ValueError", "slower kernel", "exit code -9", "hung", "too old"]))
     assert statuses(json.loads(details[-1])) == statuses(record) | {"reads the record": "no time"}  # written as it goes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_process_serves_until_a_job_fails_or_ends_it(tmp_path, monkeypatch):
+    own_id = partial(os.readlink, "/proc/self")
+    jobs = [Job("a", own_id), Job("b", own_id, ends_process=True), Job("c", own_id), Job("fails", partial(int, "x"))]
+    monkeypatch.setattr(command, "plan", lambda card, scratch: [*jobs, Job("d", own_id)])
+    a, b, c, _, d = (result["detail"] for result in check(tmp_path)[1]["results"].values())
+    assert a == b and len({b, c, d}) == 3 and not os.path.exists(f"/proc/{d}")
+
+
+def test_chosen_checks_run_alone_and_add_to_the_record(tmp_path, monkeypatch, capsys):
+    jobs = [Job("fp16: One", partial(str, 1)), Job("bf16: two", partial(int, "x")), Job("three", partial(str, 3))]
+    monkeypatch.setattr(command, "plan", lambda card, scratch: jobs)
+    assert statuses(check(tmp_path, "--only", "one, bf16")[1]) == {"fp16: One": "passed", "bf16: two": "failed"}
+    check(tmp_path, "--only", "three", "--seconds", "0")
+    status, record = check(tmp_path, "--only", "no time")
+    assert status == 0 and list(statuses(record).values()) == ["passed", "failed", "passed"]
+
+    jobs[1] = Job("bf16: two", partial(str, 2))
+    monkeypatch.setattr(command, "commit", lambda: "mended")
+    status, mended = check(tmp_path, "--only", "failed")
+    assert [record["commit"] in result.get("earlier", "") for result in mended["results"].values()] == [1, 0, 1]
+    assert check(tmp_path, "--only", "four") == (2, mended) and "names are:\nfp16: One\n" in capsys.readouterr().err
 
 
 def test_it_ends_on_time_and_says_what_was_left(tmp_path, monkeypatch, capsys):
@@ -97,26 +123,34 @@ def test_what_a_card_or_a_machine_lacks_is_skipped(tmp_path, monkeypatch):
         return {job.name for job in plan(Card("cuda", *card), tmp_path) if job.lacks}
 
     assert not skipped("bf16", 2, 85.0)
+    names = [job.name for job in plan(Card("cuda", "bf16", 2, 85.0), tmp_path)]
+    assert len(set(names)) == len(names) and names.index(timings.title("long", "transformers")) < 12
     on_a_t4 = {name for name in skipped("fp16", 1, 15.8) if not name.startswith("bf16")}
-    assert on_a_t4 == {"fp16: flash kernel", TWO_GPUS} and "bf16: updates" in skipped("fp16", 1, 15.8)
+    assert on_a_t4 == {"fp16: flash kernel", TWO_GPUS, f"compiled: {TWO_GPUS}"}
+    assert "bf16: updates" in skipped("fp16", 1, 15.8)
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert {name.split(": ")[1] for name in skipped("bf16", 2, 85.0)} == {"transformers", "transformers compiled"}
 
 
-def test_updates_that_are_a_little_off_fail(tmp_path, monkeypatch):
-    monkeypatch.setattr(checks, "UPDATES", 2)
+def test_updates_that_are_a_little_off_fail(tmp_path):
     with pytest.raises(AssertionError, match="from the CPU's"):
-        checks.updates(Route(tmp_path, TRIAL, "cpu", options={"lr": 2.01e-5}))
+        checks.updates(Route(tmp_path, TRIAL, "cpu", options={"lr": 2.01e-5}, updates=2))
     with pytest.raises(AssertionError, match="nan"):
         Route(tmp_path, TRIAL, "cpu").compare({"x": [float("nan")]}, {"x": [1.0]}, "one")
 
 
-@pytest.mark.parametrize(("card", "is_judged"), [("NVIDIA H100", True), ("Tesla T4", False)])
-def test_a_record_becomes_a_page(card, is_judged, tmp_path, monkeypatch):
+def test_the_check_of_a_t4s_kernel_fails_if_another_kernel_ran(tmp_path, monkeypatch):
+    monkeypatch.setattr(kernels, "T4_BACKEND", SDPBackend.MATH)  # The CPU lacks the real one.
+    with pytest.raises(AssertionError, match="never called aten::_scaled_dot_product_efficient_attention"):
+        kernels.efficient_kernel(Route(tmp_path, TRIAL, "cpu", updates=2))
+
+
+def test_a_record_becomes_a_page(tmp_path, monkeypatch):
+    card = "Tesla T4"
     speeds = {"minibert": 200, "minibert compiled": 300, "transformers": 100}
     results = {
         "fp16: updates": {"status": "failed", "detail": "too far"},
-        TWO_GPUS: {"status": "skipped", "detail": ""},
+        "fp16: learning": {"status": "passed", "detail": "well", "earlier": "commit abc"},
     }
     for name, speed in speeds.items():
         results[timings.title("short", name)] = {"status": "passed", "detail": "", "tokens_per_second": speed}
@@ -124,4 +158,4 @@ def test_a_record_becomes_a_page(card, is_judged, tmp_path, monkeypatch):
     shown = page(monkeypatch, tmp_path, record)
     assert f"### {card}" in shown and "| fp16: updates | **failed** | too far |" in shown and "3.00×" in shown
     assert "The NCCL and MPS paths are untested" in shown and "never run" not in shown
-    assert ("3.00×, **missed**" in shown) == ("2.00×, met" in shown) == is_judged and "not measured" in shown
+    assert "| well (earlier, with commit abc) |" in shown
