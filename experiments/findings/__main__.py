@@ -1,4 +1,4 @@
-"""`make findings`: studies of BERT. Each writes a record and a picture, and a stopped run goes on where it was."""
+"""`make findings`: studies of BERT. Each writes a record and a picture, and one that is there is kept."""
 
 import argparse
 import sys

@@ -27,22 +27,22 @@ def measure(args: Namespace) -> Record:
     def logit_difference(trace: Any) -> Tensor:
         return trace.mlm_logits[mask, plural] - trace.mlm_logits[mask, singular]
 
-    exact = []
-    estimated = []
+    clean = []
+    corrupted = []
     frames = zip(itertools.product(SUBJECTS, PLACES), itertools.cycle(ENDINGS))
     for (subject, place), ending in itertools.islice(frames, args.sentences):
-        clean = f"the {subject}s {place} [MASK] {ending} ."
-        corrupted = f"the {subject} {place} [MASK] {ending} ."
-        exact.append(bert.patching(clean, corrupted, logit_difference))
-        estimated.append(bert.patching(clean, corrupted, logit_difference, estimate=True))
-    effects = np.stack([patching.effects for patching in exact])  # [pairs, layers, tokens]
-    estimates = np.stack([patching.effects for patching in estimated])
+        clean.append(f"the {subject}s {place} [MASK] {ending} .")
+        corrupted.append(f"the {subject} {place} [MASK] {ending} .")
+    exact = bert.patching(clean, corrupted, logit_difference)  # .effects is [layers, tokens]
+    estimated = bert.patching(clean, corrupted, logit_difference, estimate=True)
+    cells = np.ravel([pair.effects for pair in exact.each])
+    estimated_cells = np.ravel([pair.effects for pair in estimated.each])
     return {
         "model": Path(args.model).name,
-        "pairs": len(exact),
-        "both_right": sum(patching.clean > 0 > patching.corrupted for patching in exact),
+        "pairs": len(clean),
+        "both_right": sum(pair.clean > 0 > pair.corrupted for pair in exact.each),
         "roles": ROLES,
-        "effects": effects.mean(axis=0).round(4).tolist(),
-        "estimate_correlation": float(np.corrcoef(effects.ravel(), estimates.ravel())[0, 1]),
-        "estimate_at_subject": float(estimates[:, 0, ROLES.index("subject")].mean()),  # after the first layer
+        "effects": exact.effects.round(4).tolist(),
+        "estimate_correlation": float(np.corrcoef(cells, estimated_cells)[0, 1]),
+        "estimate_at_subject": float(estimated.effects[0, ROLES.index("subject")]),  # after the first layer
     }

@@ -3,21 +3,18 @@
 Beside it stand the same network from random weights, Google's BERT tiny, and naive Bayes, which needs no network.
 """
 
-import json
 import math
 import statistics
-import time
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from minibert import Classifier, load_dataset, pretrain
 
 from ..papers.scales import Options
-from ..runner.records import Record, digest, read_json, write_json
+from ..runner.records import Record, digest, read_json
 from ..runner.samples import SPLITS, Split
 from ..runner.speaking import say
+from .progress import Progress
 
 PRETRAINING: Options = {
     "layers": 2,
@@ -34,28 +31,6 @@ SNAPSHOT_EVERY = 10_000  # updates; the first snapshot has the random weights
 FINE_TUNING: Options = {"batch_size": 32, "pooling": "mean", "max_length": 64, "epochs": 2}
 RATES = [2e-4, 5e-4, 1e-3, 2e-3]
 SEEDS = 3
-
-
-class Progress:
-    """What has been done so far, in a file, so that a stopped run loses neither its results nor its seconds."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.entries = read_json(path) if path.exists() else {}
-
-    def entry(self, **settings: object) -> Record:
-        """Known by its settings, so that work with other settings is never taken for it."""
-        return self.entries.setdefault(json.dumps(settings, sort_keys=True), {"cpu_seconds": 0.0})
-
-    @contextmanager
-    def timing(self, entry: Record) -> Iterator[None]:
-        """Adds the block's processor time to the entry, and saves the file, however the block ends."""
-        start = time.process_time()
-        try:
-            yield
-        finally:
-            entry["cpu_seconds"] += time.process_time() - start
-            write_json(self.path, self.entries)
 
 
 def measure(args: Namespace) -> Record:

@@ -38,11 +38,12 @@ def _parts_of_speech(record: Record) -> str:
 
 
 def _dependencies(record: Record) -> str:
-    rows = [["Relation", "Words", "Layer-head", "Accuracy", "Best offset's"]]
-    for name, found in record["relations"].items():
-        head = f"{found['layer']}-{found['head']}"
-        rows.append([f"`{name}`", f"{found['count']:,}", head, *map(_percent, (found["accuracy"], found["baseline"]))])
-    return table(rows, aligned=False)
+    return "\n".join(
+        f"- `{name}`: {_percent(found['accuracy'])} by layer {found['layer']}, head {found['head']}, "
+        f"against {_percent(found['baseline'])}"
+        for name, found in record["relations"].items()
+        if name in ("det", "case", "obj")  # The picture and the record have the others.
+    )
 
 
 def _agreement(record: Record) -> str:
@@ -64,7 +65,7 @@ def _blimp(record: Record) -> str:
             published = PUBLISHED_BLIMP.get(model, {}).get(method, "")
             rows.append([f"{model}, `{method}`", *accuracies, interval, published])
     by_phenomenon = list(zip(*rows, strict=True))
-    sample = f"A random sample of {record['pairs']:,} pairs, equally many from each of {record['files']} files:"
+    sample = f"On {record['pairs']:,} pairs, drawn at random and equally from {record['files']} files:"
     return f"{sample}\n\n{table(by_phenomenon, aligned=False)}"
 
 
@@ -82,7 +83,7 @@ def _pruning(record: Record) -> str:
     ]
     recipe = record["recipe"]
     return (
-        f"The model had {recipe['epochs']} epochs, at a rate of {recipe['lr']:g} in batches of {recipe['batch_size']}. "
+        f"Fine-tuning took {recipe['epochs']} epochs at a rate of {recipe['lr']:g}. "
         f"Importance is from {record['dev_rows']} dev questions, and accuracy from {record['test_rows']} test "
         f"questions.\n\n{table(rows, aligned=False)}"
     )

@@ -127,7 +127,7 @@ def test_heads_are_ranked_within_their_layers():
 
 
 def test_pruning_scores_as_if_the_heads_weights_were_zero(small_trec, saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(pruning, "SHARES", (0.25, 0.5, 0.75))
+    monkeypatch.setattr(pruning, "SHARES", (0, 0.25, 0.5, 0.75))
     monkeypatch.setattr(pruning, "RANDOM_ORDERS", 1)
     # Unlike accuracy, a probability tells every set of heads from every other.
     monkeypatch.setattr(trec, "accuracy", lambda model, rows: float(model.predict_proba(rows.texts[:1])[0, 0]))
@@ -141,6 +141,10 @@ def test_pruning_scores_as_if_the_heads_weights_were_zero(small_trec, saved, tmp
         model.network.encoder.layers[layer].attention.output.weight.data[:, 64 * head : 64 * (head + 1)] = 0
         expected.append(trec.accuracy(model, small_trec))
     assert record["by_importance"] == pytest.approx(expected, abs=1e-5)
+
+    (tmp_path / "pruning.json").unlink()
+    monkeypatch.delattr(trec, "accuracy")  # A second run has nothing left to score.
+    assert run("pruning", tmp_path, "--fine-tuned", saved) == record
 
 
 def test_the_one_layer_that_was_changed_is_found(small_trec, saved, tmp_path):
