@@ -167,6 +167,12 @@ class Tagger(Estimator[Tagging], kind="tag"):
             raise MinibertError("a tagger reads one text, and not a pair")
         return only_windows(self._studied([_checked(text, 0) for text in texts]))
 
+    def _one_or_many(self, texts: Any, what: str) -> list[Any]:
+        """A list of strings with no spaces is one text's words."""
+        items = super()._one_or_many(texts, what)
+        is_words = len(items) > 1 and all(isinstance(item, str) and " " not in item for item in items)
+        return [items] if is_words else items
+
 
 def _checked(text: Any, index: int) -> str | list[str]:
     return text if isinstance(text, str) else as_words(text, index)

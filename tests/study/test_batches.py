@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import torch
 
-from minibert import Bert, MinibertError
+from minibert import Bert, MinibertError, Tagger
 from minibert.fast import acceleration
 from minibert.model import Batch, FeedForward
 from minibert.runtime import has_onednn
 from tests.families import FAMILIES
+from tests.support import FAST, tagged_examples
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* is lost to this model")
 
@@ -194,6 +195,15 @@ def test_pairs_that_do_not_go_together_are_refused(bert):
     ]:
         with pytest.raises(MinibertError, match=message):
             bert.patching(*arguments)
+
+
+@pytest.mark.filterwarnings("ignore:the model")
+def test_a_tagger_tells_one_texts_words_from_many_texts():
+    tagger = Tagger(**FAST | {"epochs": 1, "dev_share": 0}).fit(*(column[::8] for column in tagged_examples()))
+    patching = functools.partial(tagger.patching, metric=lambda trace: trace.class_logits[1, 0])
+    assert len(patching(["a", "dog"], ["a", "cat"]).each) == 1
+    assert len(patching(["a dog", "my dog"], ["a cat", "my cat"]).each) == 2
+    assert len(patching([["a", "dog"]] * 3, [["a", "cat"]] * 3).each) == 3
 
 
 def test_targets_get_their_probabilities_in_the_order_given(model):
