@@ -12,6 +12,7 @@ from .. import squad as squad_study
 from .. import updates as updates_study
 from ..benchmark import int8, scale, tradeoff, tricks
 from ..benchmark import report as benchmark
+from ..benchmark import study as study_benchmark
 from ..benchmark.family import report as family_benchmark
 from ..defaults import few_rows as few_rows_study
 from ..defaults import study as defaults_study
@@ -183,6 +184,10 @@ def family_speed() -> str:
     short, long = measured("family-short"), measured("family-long")
     accuracies = family_study.accuracy_columns(runs("family"))
     return f"{family_benchmark.short_texts(short, accuracies)}\n\n{family_benchmark.long_text(long)}"
+
+
+def experiment_speed() -> str:
+    return study_benchmark.describe([measured(f"experiments-{model}") for model in ("bert-base-uncased", "bert-tiny")])
 
 
 def family_memory() -> str:
