@@ -206,9 +206,8 @@ class Watch:
         sources = {kind: modules[name] for kind, name in self.names.items() if name in modules}
         for kind, module in sources.items():
             if kind == "heads":
-                _wrap(
-                    module, "kernel", functools.partial(self.kernel, _showing_kernel(cast(Kernel, module.kernel))), undo
-                )
+                showing = _showing_kernel(cast(Kernel, module.kernel))
+                _wrap(module, "kernel", functools.partial(self.kernel, showing), undo)
                 after(module, self.record, MIXED)
             elif kind == "head_outputs":
                 after(module, self.change_head_outputs)
