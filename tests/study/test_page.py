@@ -322,6 +322,14 @@ def test_texts_and_labels_stay_text_in_a_page_and_in_a_notebook(show):
         assert shown.locator("dd").inner_text() == MARKUP
 
 
+def test_a_picture_can_be_saved_from_a_notebook(bert, show, tabs, browser):
+    frame = show(bert.inspect("one")._repr_html_(), browser=browser)
+    frame.get_by_label("Layer 1, head 1").click()
+    with tabs.tab(browser, False).expect_download(timeout=10_000) as download:
+        frame.locator("#save").click()
+    assert download.value.suggested_filename == "attention-layer-1-head-1.png"
+
+
 @pytest.mark.filterwarnings("ignore:.* of the text is lost")
 def test_right_to_left_words_keep_their_order(bert, show):
     tab = show(bert.inspect("א ב", "one two").html)

@@ -70,7 +70,7 @@ function setTheme(isDark) {
 // An address that names a finding opens at it.
 function showFinding() {
   revealChoice();
-  $("one-head").scrollIntoView({ block: "nearest" });
+  for (const id of ["one-head", "cell-mark"]) $(id).scrollIntoView({ block: "nearest" });
 }
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -81,6 +81,7 @@ document.onkeydown = (event) => {
   if (event.key === "Escape") choose({ from: null, to: null });
 };
 window.onresize = redraw;
+window.onafterprint = revealChoice; // A box that was hidden may have lost its place.
 window.onhashchange = () => {
   choose(choiceInAddress());
   showFinding();
