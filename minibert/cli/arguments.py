@@ -110,7 +110,7 @@ def build_parser() -> Parser:
 
     add = command("inspect", studying.inspect, "write a page that shows every attention head", _model, _text, _machine)
     add("--out", required=True, metavar="FILE", help="the HTML file to write")
-    add("--layers", type=numbers, metavar="N,N", help="the layers to show, from 0 (default: as many as fit in 10 MB)")
+    add("--layers", type=numbers, metavar="N,N", help="the layers to show, from 0 (default: all heads that fit 10 MB)")
     add("--overwrite", action="store_true", help="replace that file")
 
     add = command("explain", studying.explain, "show which words decide a prediction", _folder, _text, _machine)

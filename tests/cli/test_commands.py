@@ -151,7 +151,7 @@ def test_explain_in_colour_and_inspect(cli, saved, tmp_path, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     assert "mcheese\x1b[0m" in cli("explain", saved, "some cheese").out
     assert cli("inspect", "some cheese", "--model", saved, "--out", tmp_path / "page.html").status == 0
-    assert '"label": "food"' in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert '"rows": [{"name": "food"' in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
