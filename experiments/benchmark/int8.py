@@ -19,6 +19,7 @@ from ..runner.machine import provenance
 from ..runner.records import Record
 from ..runner.samples import whole_split
 from . import exports, peers, prediction, report
+from .processes import in_fresh_process
 
 DATASETS = ("trec", "demo", "sst5")
 IN_PYTHON, EXPORT, PEER = CONTENDERS = ("minibert int8", "minibert export int8", "ONNX Runtime int8")
@@ -46,7 +47,7 @@ def measure(name: str, dataset: str, folder: Path) -> Record:
     if name == EXPORT:
         exports.write(name, str(folder))
     elif name == PEER:
-        peers.export(str(folder))
+        in_fresh_process(peers.export, str(folder))
     predict = prediction.predictor(name, str(folder), PEER_BATCH_SIZE)
     scores = predict(texts)  # [texts, labels]
     alone = np.concatenate([predict([text]) for text in texts[:ALONE]])

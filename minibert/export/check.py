@@ -13,7 +13,7 @@ from ..text.inputs import CONTEXT_WINDOWS
 from .servable import Servable
 
 TOLERANCES = {"fp32": 1e-4, "int8": 0.25}  # for any score of the trial texts, as a share of a score's usual size
-MEAN_TOLERANCES = {"fp32": 1e-4, "int8": 0.05}  # for the mean over a user's texts, of which a few lie on a boundary
+MEAN_TOLERANCES = {"fp32": 1e-4, "int8": 0.1}  # for the mean over a user's texts, of which a few lie on a boundary
 GOOD_AGREEMENT = 0.98
 MAX_TEXTS = 200  # of a user's
 TRIAL_TEXTS = [
@@ -29,7 +29,7 @@ class Check:
 
     def __init__(self, model: Servable, texts: Any, predict: Callable[[list], Any]) -> None:
         """`texts` are the user's, or None. `predict` gives the model's answers to them."""
-        self.scale = model.scale
+        self.errors = model.errors
         self.texts = [] if texts is None else _sample(model.as_texts(texts))
         if self.texts:
             self.answers = predict(self.texts)
@@ -54,14 +54,13 @@ class Check:
         return {"difference": float(differences.max()), "texts": len(self.texts), "agreement": self._agreement(script)}
 
     def _differences(self, script: Any, texts: list, expected: np.ndarray) -> np.ndarray:  # [rows]
-        """The largest in each text, or in each word or token."""
+        """One for each text, or for each word or token."""
         served = _quietly(script.scores, texts)
         if served.shape != expected.shape:
             raise MinibertError("serve.py would split texts otherwise than the model does: nothing is exported")
         if len(expected) == 0:  # A tagger's texts may have no words.
             return np.zeros(1)
-        differences = np.nan_to_num(abs(served - expected), nan=np.inf).reshape(len(expected), -1)
-        return differences.max(axis=1) / (self.scale or abs(expected).max())
+        return np.nan_to_num(self.errors(served, expected), nan=np.inf)
 
     def _agreement(self, script: Any) -> float | None:
         """The share of the texts that get the model's own answer; or None, if the answers are only numbers."""

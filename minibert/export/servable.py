@@ -47,7 +47,7 @@ class Servable:
     settings: dict[str, Any]  # that the script reads
     as_texts: Callable[[Any], list]  # checks what a user hands in
     scores: Callable[[list], np.ndarray]  # what the script's `scores` must give
-    scale: float | None  # the usual size of a score; None to take the largest
+    errors: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of each row of other scores, given the right ones
 
 
 def servable_model(model: FittedModel) -> Servable:
@@ -57,6 +57,9 @@ def servable_model(model: FittedModel) -> Servable:
     def scores(texts: list) -> np.ndarray:
         outputs = model.outputs(model.inputs(texts), np.arange(len(texts)), _runtime(model.network), None)
         return task.answer(torch.from_numpy(task.as_logits(outputs))).numpy()
+
+    def errors(served: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        return abs(served - expected).reshape(len(expected), -1).max(axis=1) / task.answer_scale
 
     auxiliary = task.auxiliary_ids(model.form, model.tokenizer)
     return Servable(
@@ -70,7 +73,7 @@ def servable_model(model: FittedModel) -> Servable:
         settings=task.serving_settings() | {"input": input_settings(model.tokenizer, model.form, auxiliary)},
         as_texts=task.as_texts,
         scores=scores,
-        scale=task.answer_scale,
+        errors=errors,
     )
 
 
@@ -103,8 +106,13 @@ def servable_encoder(model: PretrainedModel, recipe: VectorRecipe) -> Servable:
         settings=settings | {"input": input_settings(model.tokenizer, form, [], recipe.lowercase)},
         as_texts=as_texts,
         scores=scores,
-        scale=None,
+        errors=_distances,
     )
+
+
+def _distances(served: np.ndarray, expected: np.ndarray) -> np.ndarray:  # [texts]
+    """From 0 for the same vector to 1 for its opposite, as a probability's error goes from 0 to 1."""
+    return np.linalg.norm(served - expected, axis=1) / (2 * np.linalg.norm(expected, axis=1))
 
 
 def _in_fp32(network: AnyModel) -> AnyModel:
