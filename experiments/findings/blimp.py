@@ -5,7 +5,6 @@ pseudo-log-likelihood.
 """
 
 import json
-import os
 from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +14,7 @@ import numpy as np
 from minibert import Bert, MinibertError
 
 from ..runner.records import Record, digest, read_json, write_json
-from ..runner.samples import read_text
+from ..runner.samples import data_folder, read_text
 from ..runner.speaking import say
 
 MODELS = ["bert-base-cased", "roberta-base"]
@@ -44,7 +43,7 @@ def measure(args: Namespace) -> Record:
 
 def read_blimp(pairs_per_file: int) -> dict[str, list[Pair]]:
     """A random sample of each file. It is the same every time, and a larger sample holds a smaller one."""
-    folder = Path(os.environ.get("MINIBERT_DATA", "data")).expanduser() / "blimp"
+    folder = data_folder("blimp")
     names = sorted({path.name.removesuffix(".gz") for path in folder.glob("*.jsonl*")})
     if not names:
         raise MinibertError(f"put BLiMP's .jsonl files, from {SOURCE}, in {folder}, or set MINIBERT_DATA")

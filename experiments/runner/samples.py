@@ -89,9 +89,13 @@ def datasets_of(cell: Cell) -> set[str]:
     return {cell.dataset}
 
 
+def data_folder(name: str) -> Path:
+    return Path(os.environ.get("MINIBERT_DATA", "data")).expanduser() / name
+
+
 def read_text(name: str, file: str, source: str) -> str:
     """A file, plain or gzipped, of a dataset that minibert has no reader for. `source` tells a user where to get it."""
-    folder = Path(os.environ.get("MINIBERT_DATA", "data")).expanduser() / name
+    folder = data_folder(name)
     if (folder / file).exists():
         return (folder / file).read_text(encoding="utf-8-sig")
     if (folder / f"{file}.gz").exists():
