@@ -130,7 +130,8 @@ study-distill: $(VENV)/.has-all ## on TREC and Reuters: a teacher, its student, 
 
 findings: $(VENV)/.has-all ## the studies of docs/findings.md, which take hours; FINDINGS= names some
 	$(BIN)/python -m experiments.findings $(call option,FINDINGS,findings) $(call option,MODEL,model) \
-		$(call option,FINE_TUNED,fine-tuned) $(call option,SENTENCES,sentences) $(call option,OUT,out)
+		$(call option,MODELS,models) $(call option,FINE_TUNED,fine-tuned) $(call option,SENTENCES,sentences) \
+		$(call option,OUT,out)
 
 results: $(VENV)/.has-all ## print the project's own records, and the cells not run; takes SCALE and TABLE
 	$(BIN)/python -m experiments.report.recorded $(call option,SCALE,scale) $(call option,TABLE,table)
