@@ -18,7 +18,7 @@ from .data.datasets import load_dataset
 from .errors import MinibertError, MinibertWarning
 from .training.loop import Passes, train_steps
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Bert",
     "Classifier",

@@ -21,7 +21,7 @@ from ..papers.bert import TASKS
 from ..runner import bert_tasks as bert
 from ..runner import records
 from ..runner.records import Record
-from . import comparisons, findings, markdown, tables
+from . import comparisons, findings, headlines, markdown, tables
 from .markdown import Rows, percent
 from .outcomes import Outcome, by_dataset
 from .recorded import RESULTS, outcomes, runs
@@ -50,6 +50,12 @@ def options() -> str:
         takers = [kind.__name__[0] for kind in (Classifier, Regressor, Tagger) if name in kind().get_params()]
         rows.append([f"`{name}`", f"`{default}`", meaning, " ".join(takers)])
     return table(rows)
+
+
+def readme() -> str:
+    table8 = headlines.table8(_finished("table8"))
+    docbert = headlines.docbert(_finished("docbert-defaults")[0])
+    return "\n".join([table8, docbert, headlines.speed(speed_records()[0])])
 
 
 def table8() -> str:

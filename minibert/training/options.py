@@ -15,7 +15,7 @@ from ..errors import check_choice, check_count, check_positive, check_switch
 from ..runtime import PRECISIONS
 
 Options = TypeVar("Options", bound="RunOptions")
-MODEL_HELP = f"A folder, a hub id, or one of {', '.join(SHORT_NAMES)}"
+MODEL_HELP = f"A folder, a hub id (perhaps with @revision), or one of {', '.join(SHORT_NAMES)}"
 
 
 def option(default: object, help: str, kind: type = str, check: Callable[..., None] | None = None) -> Any:

@@ -1,0 +1,58 @@
+"""The README's headline figures, in sentences for someone who has not read the papers."""
+
+import math
+
+from ..benchmark.report import ratio
+from ..runner.records import Record
+from .outcomes import Outcome
+
+
+def table8(outcomes: list[Outcome]) -> str:
+    """`outcomes` are the cells that were run."""
+    plain = [outcome for outcome in outcomes if outcome.line.title == "S"]
+    gap = max(abs(_score(outcome) - _in_paper(outcome)) for outcome in plain)
+    within = math.ceil(10 * gap) / 10
+    sst5 = {outcome.line.title: outcome for outcome in outcomes if outcome.line.cell.dataset == "sst5"}
+    alone, paired = sst5["S"], sst5["AA"]
+    return (
+        "- **Does a second sentence help BERT classify?** BERT4TC's Table 8 compares a text alone with three ways of "
+        f"adding a question or a candidate label, on seven datasets. We ran BERT-base on {len(plain)} of them, SST-2 "
+        f"for only one epoch. With the text alone we are within {within} points of the paper's accuracy, and no "
+        f"added sentence helps measurably. On five-way sentiment the paper goes from {_in_paper(alone):.1f} to "
+        f"{_in_paper(paired):.1f}, and we go from {_score(alone):.1f} to {_score(paired):.1f}. We reach "
+        f"{_score(paired, 'pair_accuracy'):.1f} only by [counting each text and label as a yes-or-no "
+        "question](docs/results.md#per-text-or-per-pair)."
+    )
+
+
+def docbert(reuters: Outcome) -> str:
+    return (
+        "- **Several labels to a document.** On Reuters, BERT-base with [our head](docs/results.md#fewer-epochs) has a "
+        f"test F1 of {_score(reuters, 'micro_f1'):.1f} after {reuters.note}, beside DocBERT's "
+        f"{_in_paper(reuters):.1f}. Most other cells of the papers have not been run at full size."
+    )
+
+
+def speed(record: Record) -> str:
+    def lead(task: str, peer: str) -> str:
+        timings = record["tasks"][task]["contenders"]
+        return f"{ratio(timings['minibert']['seconds'], timings[peer]['seconds']).value:.1f}"
+
+    return (
+        f"- **[Speed](docs/performance.md)**, on two AVX2 cores. Fine-tuning is "
+        f"{lead('train-short', 'transformers tuned')} times as fast as a tuned `transformers` on short texts, and "
+        f"{lead('train-long', 'transformers tuned')} times on long ones. Prediction runs at "
+        f"{lead('predict-short', 'ONNX Runtime')} times ONNX Runtime's speed in batches, and "
+        f"{lead('one-text', 'ONNX Runtime')} times on a single text."
+    )
+
+
+def _in_paper(outcome: Outcome) -> float:
+    return 100 * outcome.line.paper[outcome.metric]
+
+
+def _score(outcome: Outcome, name: str = "accuracy") -> float:
+    """In percent."""
+    mean = outcome.mean(name)
+    assert mean is not None
+    return 100 * mean
