@@ -12,9 +12,11 @@ from ..runner.samples import Split, whole_split
 
 
 def questions(split: str, args: Namespace) -> Split:
-    """All of a split; or for a trial, a random sample."""
+    """All of a split; or for a trial, a random sample in which no label is missing."""
     whole = whole_split("trec", split)
-    return whole.pick(sorted(whole.random_rows(args.sentences)))
+    one_of_each = map(whole.labels.index, whole.label_set())
+    rows = {*whole.random_rows(args.sentences), *one_of_each}
+    return whole.pick(sorted(rows))
 
 
 def accuracy(classifier: Classifier, rows: Split) -> float:

@@ -170,7 +170,7 @@ def test_the_cosines_of_cls_and_of_the_pieces_leave_out_sep():
 
 @pytest.mark.filterwarnings("ignore::minibert.MinibertWarning")  # of so few rows
 def test_with_no_fine_tuned_model_one_is_made(small_trec, tmp_path):
-    record = run("layers", tmp_path, "--sentences", 12)
+    record = run("layers", tmp_path, "--sentences", 1)  # The other labels must be added, or it could not be trained.
     assert min(record["weight_change"]) > 0 and record["recipe"]["epochs"] >= 3
 
 
