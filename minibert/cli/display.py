@@ -69,16 +69,15 @@ def table(rows: Sequence[Sequence[object]]) -> str:
 def evaluation(scores: Result) -> str:
     untitled = [name for name in scores if name not in (*SCORE_TITLES, *ONLY_IN_JSON)]
     numbers = [name for name in (*SCORE_TITLES, *untitled) if isinstance(scores.get(name), int | float)]
-    cases = independent_cases(scores)
-    if cases < MIN_CASES:
+    if independent_cases(scores) < MIN_CASES:
         tables = [_too_few(scores["rows"])]
     else:
         intervals = {name: f"(95% interval {_span(each)})" for name, each in scores["intervals"].items()}
         tables = [table([[_title(name), scores[name], intervals.get(name, "")] for name in numbers])]
         if "per_entity" in scores:
-            tables.append(_per_label("entity", "entities", scores["per_entity"], cases))
+            tables.append(_per_label("entity", "entities", scores, "per_entity"))
         if "per_label" in scores:
-            tables.append(_per_label("label", "words" if "words" in scores else "rows", scores["per_label"], cases))
+            tables.append(_per_label("label", "words" if "words" in scores else "rows", scores, "per_label"))
     if "confusion" in scores and len(scores["confusion"]) <= MAX_CONFUSION_LABELS:
         labels = list(scores["per_label"])
         header = ["confusion: true \\ predicted", *(label[:MAX_HEADING_CHARACTERS] for label in labels)]
@@ -110,12 +109,12 @@ def _with_interval(scores: Result, metric: str) -> str:
     return f"{scores[metric]:.4f} (95% interval {_span(interval)})" if interval else f"{scores[metric]:.4f}"
 
 
-def _per_label(title: str, unit: str, per_label: dict[str, Result], cases: float) -> str:
+def _per_label(title: str, unit: str, scores: Result, key: str) -> str:
     rows = [[title, "precision", "recall", "F1", unit, "95% intervals: precision", "recall", "F1"]]
-    for name, each in per_label.items():
-        intervals = per_label_intervals(each, cases)
-        scores = [each[metric] for metric in intervals]
-        rows.append([name, *scores, each["support"], *map(_short_span, intervals.values())])
+    for name, intervals in per_label_intervals(scores, key).items():
+        each = scores[key][name]
+        shares = [each[metric] for metric in intervals]
+        rows.append([name, *shares, each["support"], *map(_short_span, intervals.values())])
     return table(rows)
 
 
