@@ -1,6 +1,5 @@
 """Real browsers, for the pages. Each is started once, by the first test that needs it."""
 
-import functools
 import shutil
 
 import pytest
@@ -26,22 +25,26 @@ class Tabs:
 
     def __init__(self, playwright):
         self.playwright = playwright
+        self.browsers = {}
+        self.opened = {}
         self.faults = []
 
-    @functools.cache  # noqa: B019
     def browser(self, name):
-        program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
-        if not program:
-            pytest.skip(f"no {name} on PATH")
-        return self.playwright[name].launch(executable_path=program, **LAUNCH[name])
+        if name not in self.browsers:
+            program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
+            if not program:
+                pytest.skip(f"no {name} on PATH")
+            self.browsers[name] = self.playwright[name].launch(executable_path=program, **LAUNCH[name])
+        return self.browsers[name]
 
-    @functools.cache  # noqa: B019
     def tab(self, name, on_phone):
-        tab = self.browser(name).new_page(offline=True, **PHONE if on_phone else DESKTOP)
-        tab.on("console", lambda message: self.faults.append(message.text))
-        tab.on("pageerror", lambda error: self.faults.append(error))
-        tab.on("request", self.note_request)
-        return tab
+        if (name, on_phone) not in self.opened:
+            tab = self.browser(name).new_page(offline=True, **PHONE if on_phone else DESKTOP)
+            tab.on("console", lambda message: self.faults.append(message.text))
+            tab.on("pageerror", lambda error: self.faults.append(error))
+            tab.on("request", self.note_request)
+            self.opened[name, on_phone] = tab
+        return self.opened[name, on_phone]
 
     def note_request(self, request):
         if not request.url.startswith(("data:", "blob:")) and "/page.html" not in request.url:
@@ -51,7 +54,10 @@ class Tabs:
 @pytest.fixture(scope="session")
 def tabs():
     with sync_playwright() as playwright:
-        yield Tabs(playwright)
+        tabs = Tabs(playwright)
+        yield tabs
+        for each in tabs.browsers.values():  # Playwright should have no events left to handle as it stops.
+            each.close()
 
 
 @pytest.fixture(params=list(PROGRAMS))
