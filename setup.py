@@ -28,7 +28,7 @@ setup(
     description="BERT from scratch in PyTorch: easy to read, fast to fine-tune",
     python_requires=">=3.10",
     packages=find_packages(include=["minibert", "minibert.*"]),
-    package_data={"minibert": ["py.typed", "data/*.csv", "study/assets/*", "evaluation/report/*.css"]},
+    package_data={"minibert": ["py.typed", "data/*.csv", "study/assets/*", "evaluation/report/report.*"]},
     install_requires=[
         "torch>=2.11,<2.15",
         "numpy>=1.26",

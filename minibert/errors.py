@@ -14,6 +14,7 @@ from types import ModuleType
 
 in_command = ContextVar("in_command", default=False)  # set by the command line, whose users know options as flags
 _is_speaking = ContextVar("is_speaking", default=True)
+_noted: ContextVar[list[str] | None] = ContextVar("noted", default=None)
 
 
 class MinibertError(ValueError):
@@ -69,8 +70,20 @@ def is_speaking() -> bool:
     return _is_speaking.get()
 
 
+@contextmanager
+def noting_warnings(noted: list[str]) -> Iterator[None]:
+    """Inside this, each warning is also added to `noted`, even if the user has chosen not to see it."""
+    before = _noted.set(noted)
+    try:
+        yield
+    finally:
+        _noted.reset(before)
+
+
 def warn(message: str) -> None:
     if is_speaking():
+        if (noted := _noted.get()) is not None:
+            noted.append(printable(message))
         warnings.warn(printable(message), MinibertWarning, stacklevel=3)
 
 

@@ -163,7 +163,7 @@ def test_a_handful_of_rows_draws_no_advice_and_a_blank_text_no_answer(classifier
 
 def test_a_total_among_the_numbers_is_named():
     numbers = [float(len(text)) for text in TEXTS[:40]]
-    with pytest.warns(MinibertWarning, match=f"train row at index 40 has the number {sum(numbers):g}"):
+    with pytest.warns(MinibertWarning, match=f"train row at index 40 has the number {sum(numbers):,g}"):
         Regressor("bert-tiny", **BRIEF).fit([*TEXTS[:40], "Total"], [*numbers, sum(numbers)])
 
 

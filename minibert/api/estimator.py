@@ -14,9 +14,10 @@ import numpy as np
 
 from ..checkpoint.reading import Checkpoint
 from ..data.arrays import as_columns, as_weights
+from ..data.origins import TextsWithOrigin, origin_of
 from ..data.pages import Page
 from ..data.rows import Split
-from ..errors import MinibertError, in_command, silent, some, warn
+from ..errors import MinibertError, in_command, noting_warnings, silent, some, warn
 from ..evaluation.report import Report, Section, make_report, score_table
 from ..export.folder import export
 from ..export.servable import servable_model
@@ -336,12 +337,19 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         return self._logits(self._model, test.inputs, test.indices)
 
     def _report(self, model: FittedModel[AnyTask], texts: Any, labels: Any) -> Report:
-        rows = model.task.as_split(texts, labels)
-        split = _tokenized(model, rows)
+        warnings: list[str] = []  # Those about the machine, which come as the network runs, change no score.
+        with noting_warnings(warnings):
+            rows = model.task.as_split(texts, labels)
+            split = _tokenized(model, rows)
         logits = np.concatenate(list(self._logits(model, split.inputs, split.indices)))
-        scores = _scores(model, split, [logits])
-        scored_texts = [rows.texts[row] for row in split.indices]
-        return make_report(self._name, scores, self._sections(model.task, scored_texts, split.truth(), logits, scores))
+        with noting_warnings(warnings):
+            scores = _scores(model, split, [logits])
+
+        scored = split.indices.tolist()
+        origin = origin_of(texts, len(rows.texts)).only(scored)
+        scored_texts = TextsWithOrigin((rows.texts[row] for row in scored), origin)
+        sections = self._sections(model.task, scored_texts, split.truth(), logits, scores)
+        return make_report(self._name, origin, warnings, scores, sections)
 
     def _sections(self, task: AnyTask, texts: list, truth: Truth, logits: np.ndarray, scores: Scores) -> list[Section]:
         """The sections of the report. A subclass may show more than the scores."""

@@ -10,16 +10,17 @@ from typing import Any
 from ..api.bert import Bert
 from ..api.estimator import Estimator
 from ..checkpoint.reading import Checkpoint
-from ..data.files import peek
+from ..data.files import display_name, peek
 from ..data.new_files import check_new_file, new_file
+from ..data.origins import TextsWithOrigin, origin_of
 from ..data.pages import check_page
 from ..data.predictions import Prediction, write_jsonl, write_table
 from ..data.rows import Row, Split
 from ..data.vectors import write_vectors
-from ..errors import MinibertError, flag, printable, tell, warn
+from ..errors import MinibertError, flag, noting_warnings, printable, tell, warn
 from . import display
 from .kinds import CliKind, kind_of_model, machine_options
-from .sources import Reader, check_exists
+from .sources import Reader, check_exists, is_dataset
 from .streams import until_unread
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -46,10 +47,20 @@ def model_and_data(args: Namespace, checkpoint: Checkpoint) -> tuple[Estimator, 
     """The data is read first, so that a mistake in it is refused before the model loads."""
     kind = kind_of_model(checkpoint)
     reader = Reader.for_model(args, checkpoint)
-    data = kind.labelled(reader, args.data, "test")
+    warnings: list[str] = []
+    with noting_warnings(warnings):
+        texts, labels = kind.labelled(reader, args.data, "test")
     model = kind.load(args)
     reader.tell_columns()
-    return model, data
+    return model, Split(_named(texts, args.data, warnings), labels)
+
+
+def _named(texts: list[Any], data: str, warnings: list[str]) -> TextsWithOrigin:
+    """The texts, with what a report says of their origin. A page may be passed on, so it names no folders above it."""
+    last_part = Path(data).name or data
+    name = f"{data}'s test split" if is_dataset(data) else display_name(last_part)
+    warnings = [warning.replace(data, last_part) for warning in warnings]
+    return TextsWithOrigin(texts, origin_of(texts, len(texts))._replace(name=name, warnings=warnings))
 
 
 def predict(args: Namespace) -> None:

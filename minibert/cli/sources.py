@@ -15,6 +15,7 @@ from ..data.datasets import DATASETS, Dataset, load_dataset
 from ..data.files import display_name, peek
 from ..data.labels import is_blank
 from ..data.numbers import are_mostly_numbers
+from ..data.origins import split_of
 from ..data.questions import has_questions, read_questions
 from ..data.remembered import as_in_training, describe_reading, reading_of
 from ..data.rows import Json, Row, Source, Split, Text, Words
@@ -109,13 +110,13 @@ class Reader:
         sentences = [row for row in rows if row.text]
         if not sentences:
             raise MinibertError(f"{display_name(name)} has no tagged words")
-        return Split([row.text for row in sentences], [row.label for row in sentences])
+        return split_of(sentences)
 
     def answered(self, name: str, split: str) -> Split:
         rows = list(warn_of_blanks(name, self._read(read_questions, self._source(name, labelled=True), split)))
         if not rows:
             raise MinibertError(f"{display_name(name)} has no questions")
-        return Split([row.text for row in rows], [row.label for row in rows])
+        return split_of(rows)
 
     def partly_labelled(self, name: str) -> PartlyLabelled:
         """The texts that a teacher answers, which need no labels."""

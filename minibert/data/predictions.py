@@ -39,11 +39,11 @@ def write_table(file: TextIO, predictions: Iterable[Prediction], separator: str,
         if not header:
             return
         writer = csv.writer(file, delimiter=separator)
-        writer.writerow([_as_cell(name) for name in header])
+        writer.writerow([as_cell(name) for name in header])
         waiting.seek(0)
         for line in waiting:
             record = json.loads(line)
-            writer.writerow([_as_cell(record.get(name)) for name in header])
+            writer.writerow([as_cell(record.get(name)) for name in header])
 
 
 def row_per_text(prediction: Prediction) -> list[Record]:
@@ -83,7 +83,7 @@ def _with_input_cells(ours: Record, prediction: Prediction) -> Record:
     return record
 
 
-def _as_cell(value: object) -> str:
+def as_cell(value: object) -> str:
     """A value as the text of a cell. A spreadsheet would run one that starts like a formula, so that gets a '."""
     if value is None:
         return ""

@@ -16,6 +16,7 @@ from .formats.parquet import read_parquet
 from .formats.workbooks import read_workbook
 from .labels import is_blank
 from .numbers import as_number, with_decimal_points
+from .origins import Origin, TextsWithOrigin
 from .rows import Row, Source, Split
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "lines", "hedwig", "fasttext", "parquet", "xlsx", "conll")
@@ -53,7 +54,7 @@ def read_labelled(source: Source, multi_label: bool = False) -> Split:
 
 def as_labelled(path: str, rows: Iterable[Row], multi_label: bool) -> Split:
     """The rows' texts and labels. A row with no label is reported and left out, unless the task is multi-label."""
-    split = Split([], [])
+    texts, labels, lines, ids = [], [], [], []
     unlabelled_lines = []
     seen: dict[str, str] = {}  # Rows with the same label share one string, to save memory.
     for row in rows:
@@ -70,14 +71,16 @@ def as_labelled(path: str, rows: Iterable[Row], multi_label: bool) -> Split:
                 where = place(path, row.line, row.unit)
                 warn(f"{where}: {label} is read as a label; if it is an error, mend or clear it")
             label = seen.setdefault(label, label)
-        split.texts.append(row.text)
-        split.labels.append(label)
+        texts.append(row.text)
+        labels.append(label)
+        lines.append(row.line)
+        ids.append(row.id)
     if unlabelled_lines:
         where = f"{row.unit} {some(unlabelled_lines)}"
         warn(f"{display_name(path)}: {len(unlabelled_lines):,} row(s) left out for a blank label, on {where}")
-    if not split.texts:
+    if not texts:
         raise MinibertError(f"{display_name(path)} has no labelled rows")
-    return split
+    return Split(TextsWithOrigin(texts, Origin(lines, ids, row.unit)), labels)
 
 
 def with_numbers(path: str, rows: Iterable[Row]) -> Iterator[Row]:

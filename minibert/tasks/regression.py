@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -138,7 +139,8 @@ class SquaredError(Objective[Regression]):
 
     def describe(self) -> str:
         values, mean, deviation = self._statistics()
-        return f"targets: {values.min():g} to {values.max():g}; mean {mean:g}, standard deviation {deviation:g}"
+        spread = f"mean {written(mean, 6)}, standard deviation {written(deviation, 6)}"
+        return f"targets: {written(values.min())} to {written(values.max())}; {spread}"
 
     def target(self, encoded: tuple[float]) -> tuple[np.float32, float]:
         return np.float32((encoded[0] - self.task.offset) / self.task.scale), 1.0
@@ -188,9 +190,16 @@ def _warn_of_outlier(numbers: Sequence[float | None], split: str) -> None:
     others = np.delete(values, farthest)
     if abs(values[farthest] - others.mean()) > max(10, math.sqrt(len(others))) * others.std() > 0:
         warn(
-            f"the {split} row at index {rows[farthest]} has the number {values[farthest]:g}, which outweighs all the "
-            f"others ({others.min():g} to {others.max():g}): if it is a total or a mistake, remove it"
+            f"the {split} row at index {rows[farthest]} has the number {written(values[farthest])}, "
+            f"which outweighs all the others ({written(others.min())} to {written(others.max())}): "
+            "if it is a total or a mistake, remove it"
         )
+
+
+def written(number: float, digits: int = 15) -> str:
+    """As a person writes it: 1,250,000 and not 1.25e+06."""
+    rounded = Decimal(f"{number:.{digits}g}")
+    return f"{rounded:,f}" if abs(rounded.adjusted()) < 15 else f"{rounded:g}"
 
 
 def regression_scores(predicted: np.ndarray, true: np.ndarray, weights: np.ndarray) -> Scores:

@@ -1,86 +1,219 @@
+import csv
+import html
+import io
 import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.metrics import f1_score
 
-from minibert import Regressor, Tagger
+from minibert import MinibertWarning, QuestionAnswerer, Regressor, Tagger
 from minibert.data.labels import Labels
+from minibert.data.origins import origin_of
 from minibert.evaluation import wilson_interval
 from minibert.evaluation.report import Cases, label_sections, make_report
 from minibert.tasks.single_label import SingleLabel
 from minibert.tasks.tokenized import Truth
-from tests.support import FAST, examples, tagged_examples, tiny
+from tests.support import FAST, examples, questions, tagged_examples, tiny, write_csv
 
 TEXTS, LABELS = examples()
-MARKUP = "</style><b>loud</b> & <!--"
+MARKUP = "</style></script><b>loud</b> & <!--"
+LONG = f"=🙂 {MARKUP}\r\n" + "and so on " * 50 + "the deciding sentence" + " and so on" * 50
+HEBREW, ARABIC = "תלונה", "شكوى"
+
+
+def report_of(names, true, logits, texts):
+    task, truth = SingleLabel.of(Labels(names)), Truth([(int(label),) for label in true], names, np.ones(len(true)))
+    scores = task.evaluate([logits], truth)
+    sections = label_sections(Cases.of_texts(task, texts, truth, logits), scores)
+    return make_report("model", origin_of(texts, len(texts)), [], scores, sections), task.scores(logits)
 
 
 @pytest.fixture(scope="module")
 def many():
-    """150 labels, from a model that is right on most rows, and surest of a mistake in the first."""
-    rng, names = np.random.default_rng(0), [MARKUP, *(f"a rather long label {n}" for n in range(1, 150))]
-    true = np.arange(1500) % 150
-    logits = rng.normal(0, 1.5, (1500, 150)) + 6 * np.eye(150)[true]
-    logits[0, 149] = 99
-    task, truth = SingleLabel.of(Labels(names)), Truth([(int(label),) for label in true], names, np.ones(1500))
-    texts = [f"text {row} {MARKUP}" for row in range(1500)]
-    scores = task.evaluate([logits], truth)
-    sections = label_sections(Cases.of_texts(task, texts, truth, logits), scores)
-    return make_report("model", scores, sections), true, task.scores(logits)
+    """40 labels, from a model that is right on most rows, and surest of a mistake in the first."""
+    names = [
+        HEBREW,
+        ARABIC,
+        MARKUP,
+        *(f"a_label_whose_name_is_so_long_that_only_its_end_differs_{n}" for n in range(37)),
+    ]
+    true = np.arange(400) % 40
+    logits = np.random.default_rng(0).normal(0, 1.5, (400, 40)) + 4.5 * np.eye(40)[true]
+    logits[0, 1] = 99
+    page, scores = report_of(names, true, logits, [LONG, *(f"text {row} {MARKUP}" for row in range(1, 400))])
+    return page, true, scores
+
+
+def words(page):
+    """What the page says, without its markup and its marks of direction."""
+    return html.unescape(re.sub("<[^>]*>|[\u2068\u2069]", "", page))
 
 
 def cells(page, first):
-    return re.findall(r"<td>([^<]*)", re.search(rf"<tr><th>{re.escape(first)}</th>(.*?)</tr>", page.html)[1])
+    row = re.search(rf"<tr><th>(?:<bdi>)?{re.escape(first)}(?:</bdi>)?</th>(.*?)</tr>", page.html)[1]
+    return list(map(words, re.findall("<td>(.*?)</td>", row)))
 
 
-@pytest.mark.parametrize("on_phone", [False, True])
-def test_a_count_opens_its_texts_at_150_labels(many, show, on_phone):
-    tab = show(many[0].html, on_phone)
-    assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth && innerWidth <= screen.width")
-    assert tab.locator(".matrix tbody tr").count() == 150 and not tab.locator("b").count()
-    tab.locator(".matrix [popovertarget=c0-149]").click()
-    opened = tab.locator(":popover-open")
-    assert opened.locator("li p").first.inner_text() == f"text 0 {MARKUP}"
-    assert opened.bounding_box()["width"] <= tab.viewport_size["width"]
-    opened.get_by_text("Close").click()
-    assert not opened.count() and tab.locator("section:last-child li p").first.inner_text().startswith("text 0 ")
+def as_records(text):
+    assert text.startswith("\ufeff")
+    return list(csv.DictReader(io.StringIO(text[1:], newline="")))
+
+
+def mistakes(page):
+    return as_records(json.loads(re.findall('<script type="application/json">(.*?)</script>', page)[-1])["csv"])
+
+
+def test_on_a_phone_nothing_is_cut_and_a_count_opens_its_texts(many, show, browser):
+    def press(button):
+        """Firefox has no touch screen to emulate."""
+        return button.click() if browser == "firefox" else button.tap()
+
+    tab = show(many[0].html, on_phone=True, browser=browser)
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 400 and not tab.locator("b").count()
+    is_cut = "e => e.scrollWidth > e.clientWidth + 1 || e.scrollHeight > e.clientHeight + 2"
+    assert not tab.evaluate(f"[...document.querySelectorAll('th, bdi')].some({is_cut})")
+
+    press(tab.locator(".matrix tbody tr:first-child td:nth-of-type(2) button"))
+    left_edges = """(heading, words) => words.map((word) => {
+        const range = new Range(), start = heading.textContent.indexOf(word);
+        range.setStart(heading.firstChild, start);
+        range.setEnd(heading.firstChild, start + word.length);
+        return range.getBoundingClientRect().left;
+    })"""
+    edges = tab.locator("dialog[open] h3").evaluate(left_edges, [HEBREW, "predicted", ARABIC, "1"])
+    assert edges == sorted(edges)
+    first = tab.locator("dialog li").first
+    assert words(first.inner_text()).startswith("row 0: labelled") and "deciding" not in first.inner_text()
+    press(first.get_by_text("Read all"))
+    assert "deciding" in first.inner_text() and first.locator(".whole").text_content() == LONG
+    press(tab.get_by_text("Close"))
+    assert not tab.locator("dialog[open]").count()
+
+
+def test_every_mistake_is_saved_as_text(many, show):
+    page, true, scores = many
+    tab = show(page.html)
+    with tab.expect_download() as saving:
+        tab.get_by_text("as CSV").click()
+    saved = as_records(saving.value.path().read_bytes().decode())
+    assert sorted(int(each["row"]) for each in saved) == np.flatnonzero(scores.argmax(axis=1) != true).tolist()
+    assert len(saved) > 50 and (saved[0]["label"], saved[0]["text"]) == (HEBREW, f"'{LONG}")
+
+
+def test_a_table_is_one_tab_stop_and_a_list_takes_the_focus(many, show, browser):
+    tab = show(many[0].html, browser=browser)
+
+    def press(*keys):
+        for key in keys:
+            tab.keyboard.press(key)
+        return tab.evaluate_handle("document.activeElement")
+
+    def has_focus(selector):
+        return tab.evaluate("selector => document.activeElement.matches(selector)", selector)
+
+    tab.locator(".pairs button").first.focus()
+    press("Tab", "ArrowRight")
+    assert has_focus(".matrix tbody tr:first-child td:nth-of-type(2) button")
+    press("Enter")
+    assert has_focus("dialog ol")
+    press("Escape", "ArrowDown")
+    assert has_focus(".matrix tbody tr:nth-child(2) td:nth-of-type(2) button")
+    is_uncovered = """(count) => {
+        const { x, y, width, height } = count.getBoundingClientRect();
+        return document.elementFromPoint(x + width / 2, y + height / 2) === count;
+    }"""
+    assert press("End").evaluate(is_uncovered) and press("Home").evaluate(is_uncovered)
+    press("Tab")
+    assert has_focus(".scrolls:not(.matrix)")
+
+
+def test_on_paper_nothing_scrolls_and_a_text_is_whole(many, show):
+    tab = show(many[0].html)
+    tab.emulate_media(media="print")
+    tab.evaluate("dispatchEvent(new Event('beforeprint'))")
+    printed = tab.inner_text("main")
+    scrolls = "[...document.querySelectorAll('.scrolls')].some(e => e.scrollHeight > e.clientHeight)"
+    is_scrolling = tab.evaluate(scrolls)
+    tab.emulate_media(media="screen")
+    assert "the deciding sentence" in printed and "Read all" not in printed and not is_scrolling
 
 
 def test_the_figures_are_those_of_other_libraries(many):
     page, true, scores = many
     chosen, is_sure = scores.argmax(axis=1), scores.max(axis=1) >= 0.8
-    low, high = stats.binomtest(int((chosen == true).sum()), 1500).proportion_ci(method="wilson")
+    low, high = stats.binomtest(int((chosen == true).sum()), 400).proportion_ci(method="wilson")
     assert cells(page, "accuracy")[1] == f"{100 * low:.1f} to {100 * high:.1f}" and wilson_interval(0, 0) == (0, 1)
-    theirs = stats.bootstrap(
-        (true, chosen),
-        lambda *both: f1_score(*both, average="macro"),
-        paired=True,
-        n_resamples=200,
-        method="percentile",
-        rng=0,
-    )
-    ours = [float(end) / 100 for end in cells(page, "macro F1")[1].split(" to ")]
-    assert ours == pytest.approx(theirs.confidence_interval, abs=0.006)
     assert cells(page, "0.8")[:2] == [f"{is_sure.mean():.1%}", f"{(chosen == true)[is_sure].mean():.1%}"]
 
 
-def test_every_kind_of_model_has_a_report():
+def test_pairs_are_ranked_by_both_directions_and_short_lists_leave_room_for_long_ones(monkeypatch):
+    confusions = {(0, 1): 5, (2, 3): 3, (3, 2): 4, (4, 4): 30} | {(label, label): 1 for label in range(5, 12)}
+    true, chosen = np.repeat(list(confusions), list(confusions.values()), axis=0).T
+    monkeypatch.setattr("minibert.evaluation.report.confusions.MAX_TEXTS", 39)
+    page, _ = report_of(list("abcdefghijkl"), true, np.eye(12)[chosen], ["text"] * len(true))
+    assert "A: cB: d734A: aB: b55" in words(page.html)
+    assert re.findall(r"(\d+), of which (\d+) are shown", page.html) == [("30", "20")]
+
+
+def test_a_multi_label_page_gives_its_thresholds_and_every_score():
     sets = [[label, "day"][: 1 + ("day" in text)] for text, label in zip(TEXTS, LABELS, strict=True)]
-    page = tiny(multi_label=True, epochs=2).fit(TEXTS, sets).report(TEXTS, sets)
-    assert cells(page, "micro F1")[0] == f"{page.scores['micro_f1']:.1%}" and "wrongly given" in page.html
-    page = Tagger(**FAST).fit(*tagged_examples()).report([["new", "york", "again"]], [["B-city", "I-city", "B-food"]])
-    assert cells(page, "entity F1") == ["66.7%", "66.7 to 66.7"] and "new york [again]" in page.html
-    numbers = list(map(len, TEXTS))
-    page = Regressor(**FAST).fit(TEXTS, numbers).report(TEXTS, numbers)
-    low, high = map(float, cells(page, "RMSE")[1].split(" to "))
-    assert low < page.scores["rmse"] < high
+    model = tiny(multi_label=True, epochs=2).fit(TEXTS, sets)
+    with pytest.warns(MinibertWarning, match="lack"):
+        page = model.report(["cake", "dog"], [["food", "new"], []], threshold={"food": 1, "day": 0})
+    assert [cells(page, label)[-1] for label in ("food", "day", "city")] == ["1", "0", "0.5"]
+    assert cells(page, "as used here")[0] == cells(page, "micro F1")[0] == f"{page.scores['micro_f1']:.1%}"
+    score = dict(zip(model.classes_, model.predict_proba(["cake"])[0], strict=True))
+    missed = f"food ({score['food']:.3f}), new (the model lacks it)"
+    assert f"row 0: missed {missed}; wrongly given day ({score['day']:.3f})" in words(page.html)
+    assert missed in [each["missed"] for each in mistakes(page.html)] and "lack ('new')" in words(page.html)
 
 
-def test_the_command_prints_the_same_scores(cli, saved, table, tmp_path):
-    evaluate = ("evaluate", saved, table, "--json")
-    assert json.loads(cli(*evaluate, "--report", tmp_path / "a.html").out) == json.loads(cli(*evaluate).out)
-    assert "Calibration" in (tmp_path / "a.html").read_text()
-    assert "exists" in cli(*evaluate, "--report", tmp_path / "a.html").err
+def test_a_taggers_mistake_is_marked_in_its_own_text(cli, show, tmp_path):
+    tagger = Tagger(**FAST).fit(*tagged_examples())
+    tagger.save(tmp_path / "model")
+    (tmp_path / "rows.conll").write_text("dog B-animal\n\nnew B-city\nyork I-city\nagain B-food\n")
+    cli("evaluate", tmp_path / "model", tmp_path / "rows.conll", "--report", tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "line 3: word 3, labelled B-food" in words(page) and "new york <mark>again</mark>" in page
+
+    text = "🙂 " + "i thought about it all day. " * 20 + "she  wrote"
+    page = tagger.report([text], [[(len(text) - 5, len(text), "food")]])
+    assert mistakes(page.html)[0]["word"] == "wrote"
+    first = show(page.html).locator("section:last-child li").first
+    first.get_by_text("Read all").click()
+    assert first.locator(".whole").text_content() == text and first.locator(".whole mark").inner_text() == "wrote"
+
+
+def test_prices_are_written_out_and_a_pandas_index_gives_the_ids():
+    prices = [78_030.25 * len(text) for text in TEXTS]
+    model = Regressor(**FAST | {"epochs": 1}).fit(TEXTS, prices)
+    frame = pd.DataFrame({"text": TEXTS[:4], "price": [None, 1e5, 123_456_789.25, 2e5]}, index=list("abcd"))
+    with pytest.warns(MinibertWarning, match="left out"):
+        page = model.report(frame.text, frame.price)
+    assert cells(page, "RMSE")[0] == f"{page.scores['rmse']:,.0f}" and "e+0" not in page.html
+    assert "row 2, id c: labelled 123,456,789.25; predicted" in words(page.html) and "left out" in page.html
+    assert mistakes(page.html)[0].items() >= {"id": "c", "label": "123456789.25", "text": TEXTS[2]}.items()
+
+
+@pytest.mark.filterwarnings("ignore::minibert.MinibertWarning")
+def test_an_answerers_mistakes_have_their_rows():
+    pairs, spans = questions()
+    page = QuestionAnswerer(**FAST | {"epochs": 1}).fit(pairs[:2], spans[:2]).report(pairs[:3], [None] * 3)
+    saved = {int(each["row"]): (each["question"], each["context"]) for each in mistakes(page.html)}
+    assert saved == dict(enumerate(pairs[:3])) and "row 2: labelled no answer; predicted “" in words(page.html)
+
+
+def test_the_command_names_its_file_its_lines_and_its_warnings(cli, saved, tmp_path):
+    rows = [("id", "text", "label"), ("x", "two\nlines", ""), ("=7", "cheese", "drink"), ("z", "dog", "animal")]
+    evaluate = ("evaluate", saved, write_csv(tmp_path / "rows.csv", rows), "--json")
+    scores = json.loads(cli(*evaluate, "--report", tmp_path / "a.html").out)
+    assert scores == json.loads(cli(*evaluate).out) and "exists" in cli(*evaluate, "--report", tmp_path / "a.html").err
+    page = (tmp_path / "a.html").read_text(encoding="utf-8")
+    for said in ("on 2 rows of rows.csv", "rows.csv: 1 row(s) left out", "lack ('drink')", "line 4, id =7: labelled"):
+        assert said in words(page)
+    assert str(tmp_path) not in page and list(mistakes(page)[0].values())[:4] == ["4", "'=7", "drink", "food"]
+    low, high = scores["intervals"]["macro_recall"]
+    assert f"{100 * low:.1f} to {100 * high:.1f}" in page

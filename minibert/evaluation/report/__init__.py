@@ -1,4 +1,4 @@
-"""An evaluation as one HTML page, which needs no network and no script."""
+"""An evaluation as one HTML page, which needs no network."""
 
 from .answers import answer_sections
 from .cases import Cases

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from ...data.pages import shorten
+from ...data.predictions import Record
+from ...data.rows import Text
 from ...tasks.answering import Judged
 from ...tasks.intervals import share_interval
-from .mistakes import MAX_MISTAKES
-from .page import MAX_QUOTED_CHARACTERS, Html, Section, section, table, tag
-
-AROUND = 150  # characters of the context, on each side of a wrong answer
+from .page import INTERVAL_HINT, Section, isolated, section, table
+from .quotations import Quotation, mistakes_section
 
 
-def answer_sections(texts: list[tuple[str, str]], judged: list[Judged]) -> list[Section]:
+def answer_sections(texts: list[Text], judged: list[Judged]) -> list[Section]:
     return [_overall(judged), _surest_mistakes(texts, judged)]
 
 
@@ -27,8 +26,7 @@ def _overall(judged: list[Judged]) -> Section:
         f1 = _with_interval([each.f1 for each in group])
         rows.append([title, f"{len(group):,}", *exact_match, *f1])
     header = ["questions", "rows", "exact match", "95% interval", "F1", "95% interval"]
-    hint = "F1 gives credit for some of the right words. An interval covers the luck of which rows were drawn."
-    return section("Scores", hint, table(header, rows))
+    return section("Scores", f"F1 gives credit for some of the right words. {INTERVAL_HINT}", table(header, rows))
 
 
 def _with_interval(scores: list[float]) -> list[str]:
@@ -37,30 +35,29 @@ def _with_interval(scores: list[float]) -> list[str]:
     return [f"{mean:.3f}", f"{low:.3f} to {high:.3f}"]
 
 
-def _surest_mistakes(texts: list[tuple[str, str]], judged: list[Judged]) -> Section:
+def _surest_mistakes(texts: list[Text], judged: list[Judged]) -> Section:
+    def quote(row: int) -> Quotation:
+        text, start, end, score = judged[row].answer
+        right = " or ".join(map(_quoted, dict.fromkeys(judged[row].right))) or _quoted("")
+        caption = f"labelled {right}; predicted {_quoted(text)}, with probability {score:.3f}"
+        return Quotation(row, caption, (start, end) if text else None)
+
+    def describe(row: int) -> Record:
+        answer, right, _, f1 = judged[row]
+        return {
+            "question": texts[row][0],
+            "answer": " | ".join(dict.fromkeys(right)),
+            "predicted": answer.text,
+            "score": round(answer.score, 4),
+            "f1": round(f1, 4),
+            "context": texts[row][1],
+        }
+
     wrong = [row for row, each in enumerate(judged) if not each.exact_match]
     wrong.sort(key=lambda row: (judged[row].f1 > 0, -judged[row].answer.score))
-    shown = [_mistake(*texts[row], judged[row]) for row in wrong[:MAX_MISTAKES]]
-    hint = f"{len(wrong):,} answers match no right one. Those with no right word come first, the surest at the top."
-    return section("Mistakes", hint, tag("ol", *shown))
-
-
-def _mistake(question: str, context: str, judged: Judged) -> Html:
-    text, start, end, score = judged.answer
-    right = " or ".join(map(_quoted, dict.fromkeys(judged.right))) or _quoted("")
-    caption = f"labelled {right}; predicted {_quoted(text)}, with probability {score:.3f}"
-    if text:
-        before = ("…" if start > AROUND else "") + context[max(0, start - AROUND) : start]
-        after = context[end : end + AROUND] + ("…" if end + AROUND < len(context) else "")
-        excerpt = tag("p", before, tag("mark", _short(text)), after, dir="auto")
-    else:
-        excerpt = tag("p", _short(context), dir="auto")
-    return tag("li", tag("p", tag("b", _short(question)), dir="auto"), tag("small", caption), excerpt)
+    hint = "These answers match no right one. Those with no right word come first, the surest at the top."
+    return mistakes_section("Mistakes", hint, texts, wrong, quote, describe)
 
 
 def _quoted(answer: str) -> str:
-    return f"“{_short(answer)}”" if answer else "no answer"
-
-
-def _short(text: str) -> str:
-    return shorten(text, MAX_QUOTED_CHARACTERS)
+    return f"“{isolated(answer)}”" if answer else "no answer"

@@ -1,33 +1,38 @@
 """What a report on labels looks at: each text, or each of a tagger's words, with its true and its predicted labels."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ...data.labels import Encoded, to_matrix
+from ...data.origins import TextsWithOrigin, origin_of
+from ...data.predictions import Record
 from ...data.rows import Text, Words
 from ...tasks.classification import Classification
-from ...tasks.entities import Found
 from ...tasks.tag_targets import scored_parts, true_texts
 from ...tasks.tagging import Tagging
 from ...tasks.tokenized import Truth
+from ...text.word_inputs import Parts
+from .page import isolated
+from .quotations import Quotation, excerpt_around, text_cells
 
-CONTEXT = 8  # words that are shown on either side of a tagged one
+OUTCOMES = ("found", "missed", "wrongly given")  # of a label, where a text may have several
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cases:
-    texts: list[Text] | list[Words]
+    texts: list[Text]
     names: list[str]  # of the labels, including any that the model lacks
     rows: np.ndarray  # [cases] the text that each is from
     true: Encoded
     predicted: Encoded
     scores: np.ndarray  # [cases, the model's labels]
     certainty: np.ndarray  # [cases]
-    multi_label: bool = False
-    places: np.ndarray | None = None  # [cases] where each is in its text, if the cases are words
-    entities: list[Found] | None = None  # of each text, if its words' tags mark any
+    thresholds: list[float] | None = None  # of the model's labels, if a text may have any number of them
+    label_words: list[str] | None = None  # that stand for the model's labels, if it reads them
+    words: np.ndarray | None = None  # [cases, 3] if the cases are words: each one's number, start and end in its text
 
     @staticmethod
     def of_texts(task: Classification, texts: list[Text], truth: Truth, logits: np.ndarray) -> "Cases":
@@ -40,31 +45,35 @@ class Cases:
             predicted=task.choose(scores),
             scores=scores,
             certainty=task.certainty(scores),
-            multi_label=task.labels.multi_label,
+            thresholds=task.thresholds,
+            label_words=task.words if task.is_per_pair else None,
         )
 
     @staticmethod
     def of_words(task: Tagging, texts: list[str] | list[Words], truth: Truth, logits: np.ndarray) -> "Cases":
-        parts = [text.parts for text in true_texts(truth)]
         rows = np.arange(len(texts)).repeat(list(map(len, truth.rows)))  # [parts]
-        places = np.concatenate([each.starts_word.cumsum() - 1 for each in parts])  # [parts] each one's word
+        words = [_words_of_parts(text, true.parts) for text, true in zip(texts, true_texts(truth), strict=True)]
+        strings = [text if isinstance(text, str) else " ".join(text) for text in texts]
         is_scored = scored_parts(truth)
         scores = task.scores(logits[is_scored])
         return Cases(
-            texts=[each.words(text) for each, text in zip(parts, texts, strict=True)],
+            texts=TextsWithOrigin(strings, origin_of(texts, len(texts))),
             names=truth.names,
             rows=rows[is_scored],
             true=[(tag,) for tag in np.concatenate(truth.rows)[is_scored].tolist()],
             predicted=[(tag,) for tag in scores.argmax(axis=1).tolist()],
             scores=scores,
             certainty=scores.max(axis=1),
-            places=places[is_scored],
-            entities=task.found(truth, logits.argmax(axis=1)) if task.has_entities else None,
+            words=np.concatenate(words)[is_scored],
         )
 
     @property
+    def multi_label(self) -> bool:
+        return self.thresholds is not None
+
+    @property
     def unit(self) -> str:
-        return "text" if self.places is None else "word"
+        return "text" if self.words is None else "word"
 
     @cached_property
     def is_right(self) -> np.ndarray:  # [cases]
@@ -74,18 +83,63 @@ class Cases:
     def is_true(self) -> np.ndarray:  # [cases, the model's labels]
         return to_matrix(self.true, len(self.names))[:, : self.scores.shape[1]]
 
-    def text(self, case: int) -> Text | Words:
-        """The case's text; or its word in brackets, among that word's neighbours."""
+    def outcomes(self, case: int) -> dict[str, list[int]]:
+        """The case's labels, under each of `OUTCOMES`."""
+        true, predicted = set(self.true[case]), set(self.predicted[case])
+        groups = (true & predicted, true - predicted, predicted - true)
+        return {outcome: sorted(labels) for outcome, labels in zip(OUTCOMES, groups, strict=True)}
+
+    def score(self, case: int, label: int) -> float | None:
+        """None for a label that the model lacks."""
+        return float(self.scores[case, label]) if label < self.scores.shape[1] else None
+
+    def quotation(self, case: int) -> Quotation:
+        groups: dict[str, Sequence[int]] = {"labelled": self.true[case], "predicted": self.predicted[case]}
+        if self.multi_label:
+            groups = {outcome: labels for outcome, labels in self.outcomes(case).items() if labels}
+        elif self.is_right[case]:
+            groups = {"rightly predicted": self.true[case]}
+        clauses = []
+        for title, labels in groups.items():
+            scored = [f"{isolated(self.names[label])} ({self._written_score(case, label)})" for label in labels]
+            clauses.append(f"{title} {', '.join(scored)}")
+        caption = "; ".join(clauses)
+        if self.words is None:
+            return Quotation(self.rows[case], caption)
+        number, start, end = self.words[case].tolist()
+        return Quotation(self.rows[case], f"word {number}, {caption}", (start, end))
+
+    def record(self, case: int) -> Record:
+        """The case's cells in a CSV. A word comes with its surroundings, since a long text may have hundreds wrong."""
         text = self.texts[self.rows[case]]
-        if self.places is None:
-            return text
-        place = self.places[case]
-        before = text[max(0, place - CONTEXT) : place]
-        after = text[place + 1 : place + 1 + CONTEXT]
-        return " ".join([*before, f"[{text[place]}]", *after])
+        record: Record = {"label": self._listed(self.true[case]), "predicted": self._listed(self.predicted[case])}
+        if self.multi_label:
+            outcomes = self.outcomes(case)
+            for outcome in ("missed", "wrongly given"):
+                scored = [f"{self.names[label]} ({self._written_score(case, label)})" for label in outcomes[outcome]]
+                record[outcome.replace(" ", "_")] = ", ".join(scored)
+        else:
+            record["score"] = round(float(self.certainty[case]), 4)
+        if self.words is None:
+            return record | text_cells(text)
+        assert isinstance(text, str)
+        number, start, end = self.words[case].tolist()
+        first, last = excerpt_around(text, (start, end))
+        return {"word_number": number, "word": text[start:end], **record, "context": text[first:last]}
 
-    def outcome(self, case: int) -> str:
-        return f"labelled {self._named(self.true[case])}; predicted {self._named(self.predicted[case])}"
+    def _written_score(self, case: int, label: int) -> str:
+        score = self.score(case, label)
+        return "the model lacks it" if score is None else f"{score:.3f}"
 
-    def _named(self, labels: tuple[int, ...]) -> str:
-        return ", ".join(self.names[label] for label in labels) or "no label"
+    def _listed(self, labels: Iterable[int]) -> str:
+        return ", ".join(self.names[label] for label in labels)
+
+
+def _words_of_parts(text: Sequence[str], parts: Parts) -> np.ndarray:  # [parts, 3]
+    """For each part, its word's number from 1, and that word's start and end. A list's words are joined by spaces."""
+    numbers = parts.starts_word.cumsum()  # [parts]
+    if parts.places is not None:
+        return np.column_stack([numbers, parts.places])
+    lengths = np.array([len(word) for word in text])  # [words]
+    ends = (lengths + 1).cumsum() - 1  # [words]
+    return np.column_stack([numbers, (ends - lengths)[numbers - 1], ends[numbers - 1]])

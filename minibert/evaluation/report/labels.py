@@ -1,17 +1,14 @@
 """A classifier's or a tagger's report: its scores, how well they are calibrated, and what a threshold would do."""
 
-import itertools
-
 import numpy as np
 
-from ...data.labels import Encoded
-from ...tasks.entities import Found
-from ...tasks.intervals import bootstrap_intervals, wilson_interval
+from ...tasks.intervals import independent_cases, label_intervals, per_label_intervals, share_interval
 from ...tasks.metrics import Counts
 from ...tasks.task import Scores
 from .cases import Cases
-from .mistakes import confusion_matrix, confusions_per_label, most_confident_mistakes
-from .page import Html, Section, section, table, tag
+from .confusions import confusion_matrix, confusions_per_label
+from .page import INTERVAL_HINT, Html, Section, label_cell, section, table, tag
+from .quotations import mistakes_section
 
 CALIBRATION_BINS = 10
 MIN_SCORES = (0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -21,26 +18,26 @@ THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 def label_sections(cases: Cases, scores: Scores) -> list[Section]:
     sections = [
         _overall(cases, scores),
-        _each_label(scores),
+        _each_label(cases, scores),
         confusions_per_label(cases) if cases.multi_label else confusion_matrix(cases),
         _calibration(cases),
-        _abstaining(cases),
+        _abstaining(cases, scores),
     ]
     if cases.multi_label:
         sections.append(_thresholds(cases))
-    return [*sections, most_confident_mistakes(cases)]
+    return [*sections, _most_confident_mistakes(cases)]
 
 
 def _overall(cases: Cases, scores: Scores) -> Section:
-    hint = "An interval covers the luck of which rows were drawn, and not that of the training run."
+    hint = INTERVAL_HINT
     metrics = ["accuracy", "macro_f1", "macro_precision", "macro_recall"]
-    if cases.entities:
+    if "per_entity" in scores:
         metrics.insert(0, "entity_f1")
-    if cases.multi_label:
+    if cases.thresholds:
         metrics.insert(0, "micro_f1")
-        hint += " Accuracy counts the texts with every label right."
+        hint = f"{_describe_thresholds(cases.thresholds)} Accuracy counts the texts with every label right. {hint}"
 
-    intervals = _intervals(cases)
+    intervals = label_intervals(scores)
     rows = []
     for metric in metrics:
         title = metric.replace("_", " ").replace("f1", "F1")
@@ -50,54 +47,37 @@ def _overall(cases: Cases, scores: Scores) -> Section:
     return section("Scores", hint, table(["score", "value", "95% interval"], rows))
 
 
-def _intervals(cases: Cases) -> dict[str, tuple[float, float]]:
-    """Each metric's interval. Whole texts are resampled, since a text's words are not independent."""
-    hits = [tuple(set(true) & set(predicted)) for true, predicted in zip(cases.true, cases.predicted, strict=True)]
-    occurrences = [_occurrences(cases, labels) for labels in (hits, cases.true, cases.predicted)]
-    entity_counts = _entity_counts(cases.entities) if cases.entities else None
-
-    def measure(draws: np.ndarray) -> dict[str, float]:  # draws: [texts]
-        counts = Counts(*(np.bincount(labels, draws[rows], len(cases.names)) for rows, labels in occurrences))
-        is_averaged = counts.is_present | cases.multi_label  # [labels]
-        scores = {f"macro_{name}": each[is_averaged].mean() for name, each in counts.scores().items()}
-        scores["accuracy"] = np.average(cases.is_right, weights=draws[cases.rows])
-        scores["micro_f1"] = counts.pooled().scores()["f1"]
-        if entity_counts is not None:
-            scores["entity_f1"] = Counts(*(draws @ entity_counts)).scores()["f1"]
-        return scores
-
-    intervals = bootstrap_intervals(len(cases.texts), measure)
-    if cases.unit == "text":
-        intervals["accuracy"] = wilson_interval(cases.is_right.sum(), len(cases.is_right))
-    return intervals
+def _describe_thresholds(thresholds: list[float]) -> str:
+    if len(set(thresholds)) == 1:
+        return f"A label is given where its score reaches the threshold {thresholds[0]:.4g}."
+    span = f"{min(thresholds):.4g} to {max(thresholds):.4g}"
+    return f"A label is given where its score reaches its own threshold, from {span}: see Each label."
 
 
-def _occurrences(cases: Cases, labels: Encoded) -> tuple[np.ndarray, np.ndarray]:
-    """For each label of each case: its text's row, and the label. In this form a resample is counted quickly."""
-    rows = cases.rows.repeat([len(each) for each in labels])
-    return rows, np.fromiter(itertools.chain.from_iterable(labels), np.int64)
-
-
-def _entity_counts(texts: list[Found]) -> np.ndarray:
-    """[texts, 3]: how many of each text's entities are found, how many it has, and how many are predicted."""
-    return np.array([(len(true & predicted), len(true), len(predicted)) for true, predicted in texts])
-
-
-def _each_label(scores: Scores) -> Section:
-    titles = {"per_entity": "entity", "per_label": "label"}
-    tables = [_weakest_first(title, scores[key]) for key, title in titles.items() if scores.get(key)]
+def _each_label(cases: Cases, scores: Scores) -> Section:
+    settings: dict[str, list[str]] = {}  # that gave these scores, for each of the model's labels
+    if cases.thresholds:
+        settings["threshold"] = [f"{threshold:.4g}" for threshold in cases.thresholds]
+    if cases.label_words:
+        settings["read as"] = [label_cell(words) for words in cases.label_words]
+    tables = [_weakest_first("label", scores, "per_label", settings)]
+    if scores.get("per_entity"):
+        tables.insert(0, _weakest_first("entity", scores, "per_entity", {}))
     return section("Each label", "The weakest come first. A label with few cases has a wide interval.", *tables)
 
 
-def _weakest_first(title: str, per_label: dict[str, Scores]) -> Html:
+def _weakest_first(title: str, scores: Scores, key: str, settings: dict[str, list[str]]) -> Html:
     """A label with no cases comes last, since its F1 says nothing."""
-    rows = []
-    for name, scores in sorted(per_label.items(), key=lambda item: (item[1]["support"] == 0, item[1]["f1"])):
-        support = scores["support"]
-        hits = round(scores["recall"] * support)
-        shares = [f"{scores[metric]:.1%}" for metric in ("f1", "precision", "recall")]
-        rows.append([name, f"{support:,}", *shares, _in_points(*wilson_interval(hits, support))])
-    return table([title, "cases", "F1", "precision", "recall", "its 95% interval"], rows)
+    intervals = per_label_intervals(scores, key)
+    rows = {}
+    for label, (name, each) in enumerate(scores[key].items()):
+        shares = [f"{each[metric]:.1%}" for metric in ("f1", "precision", "recall")]
+        own_settings = [values[label] if label < len(values) else "" for values in settings.values()]
+        interval = _in_points(*intervals[name]["recall"])
+        rows[name] = [label_cell(name), f"{each['support']:,}", *shares, interval, *own_settings]
+    order = sorted(rows, key=lambda name: (scores[key][name]["support"] == 0, scores[key][name]["f1"]))
+    header = [title, "cases", "F1", "precision", "recall", "its 95% interval", *settings]
+    return table(header, [rows[name] for name in order])
 
 
 def _calibration(cases: Cases) -> Section:
@@ -125,14 +105,18 @@ def _calibration(cases: Cases) -> Section:
     return section("Calibration", hint, table(["score", "cases", "mean score", "right", ""], rows))
 
 
-def _abstaining(cases: Cases) -> Section:
+def _abstaining(cases: Cases, scores: Scores) -> Section:
     total = len(cases.is_right)
+    independent_share = independent_cases(scores) / total  # A tagger's words are not all independent.
     rows = []
     for min_score in MIN_SCORES:
         is_answered = cases.certainty >= min_score
         answered = is_answered.sum()
         right = cases.is_right[is_answered].sum()
-        accuracy = [f"{right / answered:.1%}", _in_points(*wilson_interval(right, answered))] if answered else ["", ""]
+        accuracy = ["", ""]
+        if answered:
+            interval = share_interval(right / answered, answered * independent_share)
+            accuracy = [f"{right / answered:.1%}", _in_points(*interval)]
         counts = [f"{answered - right:,}", f"{total - answered:,}"]
         rows.append([f"{min_score:g}", f"{answered / total:.1%}", *accuracy, *counts])
     header = ["least score", "answered", "right", "95% interval", "mistakes", "left to read"]
@@ -144,16 +128,33 @@ def _abstaining(cases: Cases) -> Section:
 def _thresholds(cases: Cases) -> Section:
     is_true = cases.is_true
     actual = np.sum([len(labels) for labels in cases.true])  # It counts the labels that the model lacks too.
+    choices = {"as used here": cases.thresholds} | {f"{threshold:g}": [threshold] for threshold in THRESHOLDS}
     rows = []
-    for threshold in np.array(THRESHOLDS):
-        is_predicted = cases.scores >= threshold
+    for title, thresholds in choices.items():
+        is_predicted = cases.scores >= np.array(thresholds)
         hits = (is_predicted & is_true).sum()
         predicted = is_predicted.sum()
         scores = Counts(hits, actual, predicted).scores()
         shares = [f"{scores[metric]:.1%}" for metric in ("f1", "precision", "recall")]
-        rows.append([f"{threshold:g}", *shares, f"{actual - hits:,}", f"{predicted - hits:,}"])
+        rows.append([title, *shares, f"{actual - hits:,}", f"{predicted - hits:,}"])
     header = ["threshold", "micro F1", "precision", "recall", "missed", "wrongly given"]
-    return section("Thresholds", "With one threshold for all labels, as --threshold sets it.", table(header, rows))
+    hint = "What comes of one threshold for all labels, as --threshold sets it."
+    return section("Thresholds", hint, table(header, rows))
+
+
+def _most_confident_mistakes(cases: Cases) -> Section:
+    mistakes = sorted(np.flatnonzero(~cases.is_right).tolist(), key=lambda case: -_confidence_in_mistake(cases, case))
+    hint = "Where the model is this sure, it is often the label that is wrong. Each label is followed by its score."
+    return mistakes_section("The most confident mistakes", hint, cases.texts, mistakes, cases.quotation, cases.record)
+
+
+def _confidence_in_mistake(cases: Cases, case: int) -> float:
+    """How sure the model was of its worst yes or no."""
+    outcomes, scores = cases.outcomes(case), cases.scores[case]
+    confidences = [scores[label] for label in outcomes["wrongly given"]]
+    if cases.multi_label:  # The model has no score for a label that it lacks.
+        confidences += [1 - scores[label] for label in outcomes["missed"] if label < len(scores)]
+    return max(confidences, default=0.0)
 
 
 def _in_points(low: float, high: float) -> str:
