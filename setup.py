@@ -24,7 +24,7 @@ CHECKS = [
 
 setup(
     name="minibert",
-    version="0.2.0",
+    version="0.3.0",
     description="BERT from scratch in PyTorch: easy to read, fast to fine-tune",
     python_requires=">=3.10",
     packages=find_packages(include=["minibert", "minibert.*"]),
