@@ -7,15 +7,18 @@ from playwright.sync_api import sync_playwright
 
 PROGRAMS = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox-esr", "firefox")}
 # Playwright turns off Chromium's background traffic. With no proxy and no name lookups, Firefox has none either.
-FIREFOX_OFFLINE = {
+FIREFOX_SETTINGS = {
     "network.proxy.type": 0,
     "network.dns.disabled": True,
     "network.trr.mode": 5,
     "network.captive-portal-service.enabled": False,
     "dom.push.connection.enabled": False,
+    # The panel of downloads would open, and take the next test's keys.
+    "browser.download.alwaysOpenPanel": False,
+    "browser.download.panel.shown": True,
 }
 # The channel moz-firefox drives an ordinary Firefox, by WebDriver BiDi, in place of Playwright's own build.
-LAUNCH = {"chromium": {}, "firefox": {"channel": "moz-firefox", "firefox_user_prefs": FIREFOX_OFFLINE}}
+LAUNCH = {"chromium": {}, "firefox": {"channel": "moz-firefox", "firefox_user_prefs": FIREFOX_SETTINGS}}
 DESKTOP = {"viewport": {"width": 1280, "height": 720}}
 PHONE = {"viewport": {"width": 400, "height": 800}, "has_touch": True, "is_mobile": True}
 

@@ -93,9 +93,9 @@ def test_on_a_phone_nothing_is_cut_and_a_count_opens_its_texts(many, show, brows
     assert not tab.locator("dialog[open]").count()
 
 
-def test_every_mistake_is_saved_as_text(many, show):
+def test_every_mistake_is_saved_as_text(many, show, browser):
     page, true, scores = many
-    tab = show(page.html)
+    tab = show(page.html, browser=browser)
     with tab.expect_download() as saving:
         tab.get_by_text("as CSV").click()
     saved = as_records(saving.value.path().read_bytes().decode())
