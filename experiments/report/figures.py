@@ -41,14 +41,15 @@ def _finished(name: str) -> list[Outcome]:
 
 def options() -> str:
     """The estimators' options, from the entries of the classifier's docstring."""
-    rows = [["Option", "Default", "Meaning", "For"]]
+    rows = [["Option", "Default", "Meaning", "Only"]]
     entries = re.findall(r"^(\w+) : default (.+)\n +(.+)\.$", inspect.getdoc(Classifier) or "", re.MULTILINE)
     for name, default, description in entries:
         meaning, one_of, choices = description.partition(". One of ")
         if choices:
             meaning += one_of + ", ".join(f"`{choice}`" for choice in choices.split(", "))
-        takers = [kind.__name__[0] for kind in (Classifier, Regressor, Tagger) if name in kind().get_params()]
-        rows.append([f"`{name}`", f"`{default}`", meaning, " ".join(takers)])
+        takers = [kind.__name__[0] for kind in (Classifier, Regressor) if name in kind().get_params()]
+        is_common = name in Tagger().get_params()
+        rows.append([f"`{name}`", f"`{default}`", meaning, "" if is_common else " ".join(takers)])
     return table(rows)
 
 
