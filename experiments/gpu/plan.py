@@ -1,7 +1,7 @@
 """What is checked, with the most telling first, in case the time runs out."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,7 +23,8 @@ TWO_GPUS = "two processes under torchrun"
 SMALLEST_CARD_GB = 15  # what a card that is sold as 16 GB offers
 
 
-class Job(NamedTuple):
+@dataclass
+class Job:
     name: str
     call: Callable[[], str | Record]
     lacks: str = ""  # why it cannot run here
@@ -77,7 +78,7 @@ def plan(card: Card, scratch: Path) -> list[Job]:
         jobs.append(Job(name, partial(check, route), reasons[0] if reasons else "", seconds))
 
     def begin_afresh() -> None:
-        jobs[-1] = jobs[-1]._replace(ends_process=True)
+        jobs[-1].ends_process = True
 
     def add_path(name: str, route: Route) -> None:
         if not route.plain:

@@ -17,7 +17,7 @@ def notebook(page: str) -> str:
     for index, part in enumerate(CODE.split(page)):
         is_code = index % 2 == 1
         if is_code:
-            cell = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
+            cell: dict[str, object] = {"cell_type": "code", "execution_count": None, "metadata": {}, "outputs": []}
             cells.append({**cell, "source": _lines(part)})
         elif part.strip():
             prose = RELATIVE_LINK.sub("](../docs/", part)  # The page's links start from its own folder.

@@ -76,7 +76,8 @@ class NetworkHolder(ABC):
 
         `ablate_heads` zeroes the output of each (layer, head), and `ablate_layers` skips layers. `replace` passes each
         text's value through a function, and `patch` takes it from a tensor, or from the trace of another text of the
-        same length. Both change the whole value, or only that at `positions` and in `heads`.
+        same length. Both change the whole value, or only that at `positions` and in `heads`. Each window of a long
+        text, and each of its pairs under AA and AWA, is a sequence of its own, and so counts as a text.
         """
         at_positions = None if positions is None else as_indices("positions", positions)
         in_heads = None if heads is None else as_indices("heads", heads)

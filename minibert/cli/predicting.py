@@ -60,7 +60,7 @@ def _named(texts: list[Any], data: str, warnings: list[str]) -> TextsWithOrigin:
     last_part = Path(data).name or data
     name = f"{data}'s test split" if is_dataset(data) else display_name(last_part)
     warnings = [warning.replace(data, last_part) for warning in warnings]
-    return TextsWithOrigin(texts, origin_of(texts, len(texts))._replace(name=name, warnings=warnings))
+    return TextsWithOrigin(texts, origin_of(texts, len(texts)).named(name, warnings))
 
 
 def predict(args: Namespace) -> None:

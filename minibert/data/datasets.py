@@ -16,6 +16,7 @@ from . import corpora
 from .columns import Columns
 from .files import FlagError, check_encoding
 from .labels import Labels, labels_of
+from .origins import part_of
 from .rows import Source, Split, select
 from .tables import FORMATS, read_labelled
 
@@ -144,7 +145,9 @@ def _own_dataset(path: str, multi_label: bool, reading: dict[str, Any]) -> Datas
     # Encoding and decoding leaves each label in one spelling.
     labels = Labels.discover(given_labels, multi_label)
     encoded, _ = labels.encode(given_labels)
-    train, dev, test = _cut_in_three(Split(texts, labels.decode(encoded)), multi_label)
+    whole = Split(texts, labels.decode(encoded))
+    parts = _cut_in_three(whole, multi_label)
+    train, dev, test = (part_of(whole, rows, f"{Path(path).name}'s {name} split") for name, rows in parts.items())
     return Dataset(path, train, dev, test, multi_label, label_words={}, is_subset=False)
 
 
@@ -175,8 +178,8 @@ def _source(path: str, reading: dict[str, Any]) -> Source:
     return source
 
 
-def _cut_in_three(whole: Split, multi_label: bool) -> tuple[Split, Split, Split]:
-    """Train, dev and test. A text's side follows from a hash of its words, so that a few more rows change little.
+def _cut_in_three(whole: Split, multi_label: bool) -> dict[str, list[int]]:
+    """The rows of train, dev and test. A text's side follows from a hash, so that a few more rows change little.
 
     Copies of a text stay on one side, or test would score what training has learned by heart. Dev and test hold
     each text once, so that their intervals are true. Every label keeps a training row.
@@ -203,4 +206,4 @@ def _cut_in_three(whole: Split, multi_label: bool) -> tuple[Split, Split, Split]
         raise MinibertError(f"{len(groups)} distinct texts with {len(last_groups)} labels are too few to cut in three")
     held_out = {*test, *dev}
     train = [row for group in groups if group[0] not in held_out for row in group]
-    return select(whole, train), select(whole, dev), select(whole, test)
+    return {"train": train, "dev": dev, "test": test}

@@ -213,7 +213,7 @@ def speeds(monkeypatch):
         return seconds[cell.scale]
 
     monkeypatch.setattr(estimate, "seconds", estimated)
-    monkeypatch.setattr(runs, "run", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(runs, "run", lambda *_: signal.default_int_handler(signal.SIGINT, None))
     return seconds
 
 

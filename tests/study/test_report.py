@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from minibert import MinibertWarning, QuestionAnswerer, Regressor, Tagger
+from minibert import MinibertWarning, QuestionAnswerer, Regressor, Tagger, load_dataset
 from minibert.data.labels import Labels
 from minibert.data.origins import origin_of
 from minibert.evaluation import wilson_interval
@@ -196,6 +196,22 @@ def test_prices_are_written_out_and_a_pandas_index_gives_the_ids():
     assert cells(page, "RMSE")[0] == f"{page.scores['rmse']:,.0f}" and "e+0" not in page.html
     assert "row 2, id c: labelled 123,456,789.25; predicted" in words(page.html) and "left out" in page.html
     assert mistakes(page.html)[0].items() >= {"id": "c", "label": "123456789.25", "text": TEXTS[2]}.items()
+
+
+@pytest.mark.filterwarnings("ignore::minibert.MinibertWarning")
+def test_a_split_of_a_file_keeps_the_files_lines_until_it_is_changed(classifier, tmp_path):
+    texts, labels = examples()
+    rows = [(f"id{row}", text, label) for row, (text, label) in enumerate(zip(texts, labels[::-1], strict=True))]
+    test = load_dataset(str(write_csv(tmp_path / "mine.csv", [("id", "text", "label"), *rows]))).test
+    page = classifier.report(*test)
+    assert "mine.csv" in page.html and str(tmp_path) not in page.html and mistakes(page.html)
+    for mistake in mistakes(page.html):
+        assert rows[int(mistake["line"]) - 2][:2] == (mistake["id"], mistake["text"])
+
+    test.texts.reverse()
+    test.labels.reverse()
+    for mistake in mistakes(classifier.report(*test).html):
+        assert test.texts[int(mistake["row"])] == mistake["text"]
 
 
 @pytest.mark.filterwarnings("ignore::minibert.MinibertWarning")
