@@ -67,7 +67,7 @@ def interface():
         found[f"minibert {command}"] = [
             f"{name} {choice}".strip()
             for action in parser._actions
-            for name in action.option_strings or [action.metavar]
+            for name in action.option_strings or [action.metavar.strip("[]")]
             for choice in action.choices or [""]
         ]
     return found

@@ -1,6 +1,6 @@
 """The commands and their flags. A training flag that is not given is left out, so the library's default holds."""
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import Field, fields
@@ -24,7 +24,7 @@ from .kinds import CLI_KINDS, MACHINE_OPTIONS
 
 DATA_HELP = f"a file, a folder per class, - for standard input, or a dataset: {', '.join(DATASETS)}"
 METAVARS = {int: "N", float: "X", str: "TEXT"}
-Add = Callable[..., object]  # the `add_argument` of a command, or of a group in its help
+Add = Callable[..., Action]  # the `add_argument` of a command, or of a group in its help
 Group = Callable[[ArgumentParser], None]  # adds arguments that several commands share
 
 
@@ -66,7 +66,7 @@ def build_parser() -> Parser:
     add("--overwrite", action="store_true", help="replace that file")
 
     add = command("predict", predicting.predict, "run a trained model on texts", _folder, _decision, _files, _machine)
-    add("data", metavar="DATA", nargs="?", help=DATA_HELP)
+    _optional_data(add, DATA_HELP)
     add("--text", nargs="+", action="extend", help="texts, in place of DATA")
     add("--pair", nargs="+", action="extend", metavar="TEXT", help="a second text for each --text")
     add("--id-column", metavar="NAME", help="copied to the output (default: id)")
@@ -82,7 +82,7 @@ def build_parser() -> Parser:
 
     add = command("export", predicting.export, "write a model as ONNX, with a script that serves it", _vectors, _files)
     add("folder", metavar="DIR", help="a trained model or a plain encoder: a folder or a hub id")
-    add("data", metavar="DATA", nargs="?", help=f"texts to check the export on: {DATA_HELP}")
+    _optional_data(add, f"texts to check the export on: {DATA_HELP}")
     add("--out", required=True, metavar="DIR", help="the folder for the graph, its tokenizer and the script")
     add("--precision", choices=("fp32", "int8"), default="fp32", help="int8 is a quarter of the size")
     add("--overwrite", action="store_true", help="replace an export there")
@@ -139,6 +139,11 @@ def _folder(parser: ArgumentParser) -> None:
 
 def _data(parser: ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA_HELP)
+
+
+def _optional_data(add: Add, summary: str) -> None:
+    # With nargs="?", Python 3.11 would take it to be left out as soon as a flag came before it.
+    add("data", metavar="[DATA]", help=summary).required = False
 
 
 def _held_out(add: Add) -> None:
