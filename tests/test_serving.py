@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 import pytest
 import tokenizers
 import torch
@@ -15,10 +16,12 @@ from sentence_transformers import SentenceTransformer
 from transformers import AutoModel, AutoModelForSequenceClassification
 
 from minibert import Bert, Classifier, MinibertError, MinibertWarning, QuestionAnswerer, Regressor, Tagger
-from minibert.export import int8
+from minibert.cli.arguments import build_parser
+from minibert.export import graph, int8
 from minibert.export.check import open_script
 from minibert.export.script import script_source
 from minibert.model import attention
+from minibert.text.standalone import standalone_tokenizer
 from tests.families import write_family
 from tests.support import FAST, edit_json, examples, tagged_examples, tiny
 
@@ -137,6 +140,18 @@ def test_a_tagger_with_numbers_for_tags_is_checked_on_lists_of_words(tmp_path):
     np.testing.assert_allclose(scores[0, 1:3], model.predict_proba([["dog", "again"]])[0], atol=1e-4)
 
 
+@quiet_about_texts
+def test_a_tagger_without_entities_is_checked_on_strings(tmp_path):
+    sentences = tagged_examples()[0][::8]
+    model = Tagger(**FAST | QUICK).fit(sentences, [["LONG" if word[3:] else "SHORT" for word in s] for s in sentences])
+    texts = ["Coca-Cola, again", *odd_texts(10, 20)]
+    assert model.export(tmp_path, texts=texts)["agreement"] == 1
+    for text, spans, tagged in zip(texts, model.predict(texts), model.stream(texts), strict=True):
+        assert [(text[start:end], tag) for start, end, tag in spans] == list(zip(*tagged[:2], strict=True))
+    with pytest.raises(ValueError, match="not a dict"):
+        open_script(tmp_path / "serve.py").predict([{"text": "dog"}])
+
+
 @pytest.mark.parametrize(("family", "may_abstain"), [("distilbert", False), ("xlm-roberta", True)])
 @quiet_about_texts
 def test_the_script_answers_questions(family, may_abstain, tmp_path):
@@ -181,6 +196,33 @@ def test_the_command_and_int8(classifier, saved, table, cli, tmp_path):
     assert subprocess.check_output([*command, "dog", "paris"], text=True).split() == ['"animal"', '"city"']
 
 
+def test_the_script_reads_a_tables_rows_and_no_keys(classifier, tmp_path):
+    script, table = exported(classifier, tmp_path), pd.DataFrame({"text": TEXTS})
+    assert script.predict(table) == script.predict(table["text"]) == list(classifier.predict(table))
+    for wrong in ({"text": TEXTS}, set(TEXTS), [{"text": "dog"}], [None]):
+        with pytest.raises(ValueError, match="give a"):
+            script.predict(wrong)
+
+
+def test_a_script_of_the_users_is_never_replaced(classifier, tmp_path):
+    classifier.export(tmp_path)
+    script = tmp_path / "serve.py"
+    for own in (script.read_bytes().replace(b"threads: int = 0", b"threads: int = 1"), b"print('mine')\n"):
+        script.write_bytes(own)
+        with pytest.raises(MinibertError, match="serve.py has your own code.*rename it"):
+            classifier.export(tmp_path, overwrite=True)
+        assert script.read_bytes() == own
+    script.rename(tmp_path / "mine.py")
+    classifier.export(tmp_path, overwrite=True)
+
+
+@pytest.mark.parametrize("command", ["export", "predict"])
+def test_the_data_may_come_after_a_flag_or_be_left_out(command):
+    parse = build_parser().parse_args
+    assert parse([command, "model", "--out", "new", "data.csv"]).data == "data.csv"
+    assert parse([command, "model", "--out", "new"]).data is None
+
+
 def test_int8_bears_huge_activations_in_any_batch_and_on_any_processor(saved, tmp_path):
     model = Classifier.load(saved, precision="fp32")
     with torch.no_grad():  # One number grows, as in BERT-base, and the weights that read it shrink to match.
@@ -194,9 +236,9 @@ def test_int8_bears_huge_activations_in_any_batch_and_on_any_processor(saved, tm
     np.testing.assert_allclose(script.scores(TEXTS), alone, atol=1e-6)
     np.testing.assert_allclose(served(tmp_path, TEXTS), alone, atol=2e-4)
 
-    graph = onnx.load(tmp_path / "model.onnx").graph
-    names = {node.input[1] for node in graph.node if node.op_type.startswith("MatMulInteger")}
-    weights = [onnx.numpy_helper.to_array(each) for each in graph.initializer if each.name in names]
+    written = onnx.load(tmp_path / "model.onnx").graph
+    names = {node.input[1] for node in written.node if node.op_type.startswith("MatMulInteger")}
+    weights = [onnx.numpy_helper.to_array(each) for each in written.initializer if each.name in names]
     assert len(weights) == 8 and all(2 * 255 * abs(each.astype(int)).max() < 2**15 for each in weights)
 
 
@@ -237,6 +279,23 @@ def test_a_wrong_script_or_graph_leaves_nothing(classifier, tmp_path, monkeypatc
     with pytest.raises(MinibertError, match="answers differ"):
         classifier.export(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_faults_that_only_other_programs_would_meet_are_refused(classifier, tmp_path, monkeypatch):
+    def without_template(*arguments):
+        tokenizer = standalone_tokenizer(*arguments)
+        tokenizer.post_processor = tokenizers.processors.Sequence([])
+        return tokenizer
+
+    def reads_padding(qkv, batch, *rest, masked=graph.masked):
+        return masked(qkv, batch._replace(padding=batch.padding * 0), *rest)
+
+    with monkeypatch.context() as patch, pytest.raises(MinibertError, match="tokenizer.json would give other ids"):
+        patch.setattr("minibert.export.folder.standalone_tokenizer", without_template)
+        classifier.export(tmp_path)
+    monkeypatch.setattr(graph, "masked", reads_padding)
+    with pytest.raises(MinibertError, match="in a padded batch"):
+        classifier.export(tmp_path)
 
 
 @pytest.mark.filterwarnings("ignore:.*does not work as a stand-in")

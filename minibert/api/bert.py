@@ -60,9 +60,8 @@ class Bert(NetworkHolder):
         self._tokenizer = checkpoint.tokenizer
         self._max_length = checkpoint.max_length
         self._vectors = checkpoint.vectors
-        is_whole = checkpoint.head is None  # A fine-tuned model's scores and card are not those of its encoder.
+        is_whole = checkpoint.head is None  # A fine-tuned model's scores are not those of its encoder.
         self._record = checkpoint.record if is_whole else {"base": checkpoint.base}
-        self._edited_card = checkpoint.edited_card() if is_whole else None
         network, absent = checkpoint.load(lambda: PretrainingModel(checkpoint.config))
         self._random_starts = {name: _flat_weights(network.get_submodule(name)) for name in absent}
         self._hold(network)
@@ -234,8 +233,7 @@ class Bert(NetworkHolder):
         config = config_of(network)
         settings = {} if self._vectors == VectorRecipe() else {"vectors": self._vectors.to_json()}
         max_length = min(self._max_length, config.max_positions)
-        record, card = self._record, self._edited_card
-        return PretrainedModel(network, config, self._tokenizer, max_length, self._absent, settings, record, card)
+        return PretrainedModel(network, config, self._tokenizer, max_length, self._absent, settings, self._record)
 
     def _as_start(self) -> Start:
         name = f"{self._public_name} (as it stood in memory)"

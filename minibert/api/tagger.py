@@ -80,12 +80,14 @@ class Tagger(Estimator[Tagging], kind="tag"):
     """
 
     def predict(self, texts: Any) -> list[list[Any]]:
-        """For each list of words, a list of as many tags; or for each string, a list of (start, end, label)."""
+        """For each list of words, a list of as many tags; or for each string, a list of (start, end, label).
+
+        Those are its entities. If the model's tags mark none, as parts of speech do not, they are all of its words.
+        """
         given = as_list(texts, "texts")
-        if not (self._model.task.has_entities and all(isinstance(text, str) for text in given)):
+        if not all(isinstance(text, str) for text in given):
             return TagLists(tagged.tags for tagged in self.stream(as_sentences(given)))
-        found = (tagged.entities or [] for tagged in self.stream(given))
-        return TagLists([(each.start, each.end, each.label) for each in entities] for entities in found)
+        return TagLists(_spans(self._model.task, *scored) for scored in self._scored(given))
 
     def predict_proba(self, texts: Any) -> list[np.ndarray]:
         """For each list of words, an array [words, tags] in the order of `classes_`."""
@@ -106,6 +108,14 @@ class Tagger(Estimator[Tagging], kind="tag"):
 
         A text is a list of words, or a string, which is split as BERT splits it: a punctuation mark is a word too.
         """
+        for text, parts, scores in self._scored(texts):
+            if isinstance(text, str):
+                yield _tagged_string(self._model.task, text, parts, scores)
+            else:
+                yield _tagged_list(self._model.task, text, scores)
+
+    def _scored(self, texts: Iterable[Any]) -> Iterator[tuple[Any, Parts, np.ndarray]]:
+        """Each text, with its words and their scores [words, tags]."""
         model = self._model
         hints = self._hints or Hints()
         given = texts if isinstance(texts, Iterator) else as_list(texts, "texts")
@@ -117,11 +127,7 @@ class Tagger(Estimator[Tagging], kind="tag"):
             logits = model.outputs(inputs, np.arange(len(chunk)), self._runtime(), hints)  # [words, tags]
             ends = np.cumsum([len(parts.first_pieces) for parts in inputs.parts])
             by_text = np.split(model.task.scores(logits), ends[:-1])
-            for text, parts, scores in zip(chunk, inputs.parts, by_text, strict=True):
-                if isinstance(text, str):
-                    yield _tagged_string(model.task, text, parts, scores)
-                else:
-                    yield _tagged_list(model.task, text, scores)
+            yield from zip(chunk, inputs.parts, by_text, strict=True)
 
     def inspect(self, text: Any, pair: str | None = None, *, layers: Iterable[int] | None = None) -> Page:
         """An interactive page of the tags and every head's attention, for a string or a list of words.
@@ -176,6 +182,14 @@ class Tagger(Estimator[Tagging], kind="tag"):
 
 def _checked(text: Any, index: int) -> str | list[str]:
     return text if isinstance(text, str) else as_words(text, index)
+
+
+def _spans(task: Tagging, text: str, parts: Parts, scores: np.ndarray) -> list[tuple[int, int, Any]]:
+    assert parts.places is not None
+    tagged = _tagged_string(task, text, parts, scores)
+    if tagged.entities is None:
+        return [(start, end, tag) for (start, end), tag in zip(parts.places.tolist(), tagged.tags, strict=True)]
+    return [(entity.start, entity.end, entity.label) for entity in tagged.entities]
 
 
 def _tagged_string(task: Tagging, text: str, parts: Parts, scores: np.ndarray) -> Tagged:  # scores: [words, tags]

@@ -1,13 +1,9 @@
 """The model card: a folder's README.md, with the metadata that the hub reads. It holds no training text and no path.
 
-A card that minibert writes ends in a seal, which is a checksum of the rest. A README.md whose seal is missing or no
-longer fits holds the user's own words, and is never replaced.
+A README.md that the user wrote or edited stays where it is: it is never replaced, and never copied.
 """
 
-import hashlib
 import json
-import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,11 +15,11 @@ from ..model.config import Config
 from .config import Head
 from .families import family_of
 from .hub import HUB_ID, REVISION
+from .seal import is_users_file, sealed
 from .settings import JSON
 
 CARD_FILE = "README.md"
 SEAL = b"<!-- minibert rewrites this card at each save, until you edit it. Checksum: %b -->\n"
-ANY_SEAL = re.compile(b"^" + SEAL % rb"\w+", re.MULTILINE)
 # Of a run's settings only these are shown, since another could name a folder.
 RECIPE = (
     *("objective", "epochs", "batch_size", "accumulate", "lr", "head_lr", "dropout", "freeze", "class_weights"),
@@ -53,7 +49,6 @@ class Card(NamedTuple):
 
     config: Config
     record: Mapping[str, Any]  # of the model's training
-    edited: bytes | None = None  # the user's own card, if the model was loaded from a folder that has one
     head: Head | None = None
     labels: Sequence[str] = ()
 
@@ -71,52 +66,24 @@ def write_card(card: Card, folder: Path, staging: Path, export: str = "") -> Non
 
     For an exported model, `export` is the Markdown that says how to run it.
     """
-    content = _content(card, export)
-    if not _has_users_card(folder):
-        (staging / CARD_FILE).write_bytes(content)
-    elif _read_card(folder) != content:
+    if is_users_file(folder / CARD_FILE, SEAL):
         warn_of_users_card(folder)
+    else:
+        (staging / CARD_FILE).write_bytes(_content(card, export))
 
 
 def warn_of_users_card(folder: Path) -> None:
-    if _has_users_card(folder):
+    if is_users_file(folder / CARD_FILE, SEAL):
         warn(f"{folder / CARD_FILE} has your own text, so it is kept: check that it describes the new model")
 
 
-def is_edited(content: bytes) -> bool:
-    return _sealed(content) != _with_unix_line_ends(content)
-
-
-def _has_users_card(folder: Path) -> bool:
-    return os.path.lexists(folder / CARD_FILE) and is_edited(_read_card(folder))
-
-
-def _read_card(folder: Path) -> bytes:
-    try:
-        return (folder / CARD_FILE).read_bytes()
-    except OSError:  # What cannot be read shows no seal, and so it is left alone.
-        return b""
-
-
-def _sealed(content: bytes) -> bytes:
-    """The content with a new seal, in place of any that it had."""
-    body = ANY_SEAL.sub(b"", _with_unix_line_ends(content))
-    return body + SEAL % hashlib.sha256(body).hexdigest()[:16].encode()
-
-
-def _with_unix_line_ends(content: bytes) -> bytes:
-    return content.replace(b"\r\n", b"\n")  # Git may change them on Windows, which is no edit.
-
-
 def _content(card: Card, export: str) -> bytes:
-    if card.edited and not export:
-        return card.edited
     if export:
         use = f"## This export\n\n{export.strip()}\n\nAny scores above were measured before the export.\n\n"
     else:
         use = f"## Use\n\n`MODEL` is this folder, or its name on the hub.\n\n    {card.purpose.command}\n\n"
-    description = card.edited or _description(card, is_export=bool(export)).encode(errors="backslashreplace")
-    return _sealed(description + b"\n" + use.encode())
+    text = _description(card, is_export=bool(export)) + "\n" + use
+    return sealed(text.encode(errors="backslashreplace"), SEAL)
 
 
 def _description(card: Card, is_export: bool) -> str:

@@ -10,7 +10,6 @@ import torch
 from torch import nn
 
 from . import migrations
-from .card import CARD_FILE, is_edited
 from .config import config_from_json, head_from_json, read_config_json
 from .digest import model_digest
 from .hub import SUMMARY_FILE, Source, inherited
@@ -67,17 +66,6 @@ class Checkpoint:
     def base(self) -> JSON | None:
         """The base of any model that is made from this one: itself if it is on the hub, or else its own base."""
         return self.source.base or inherited(self.record.get("base"))
-
-    def edited_card(self) -> bytes | None:
-        """The card of a model that minibert saved, if someone has edited it since. Any other can be made again."""
-        path = self.source.find(CARD_FILE) if self.minibert_section else None
-        if path is None:
-            return None
-        try:
-            content = self.source.open(path).read()
-        except OSError:  # No answer depends on it.
-            return None
-        return content if is_edited(content) else None
 
     def summary(self) -> dict[str, np.ndarray]:
         """The arrays that describe the head's inputs. A damaged file counts as none, since no answer depends on it."""

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tokenizers
 
 from ..errors import MinibertError, argument, warn
-from ..text.inputs import CONTEXT_WINDOWS
+from ..text.inputs import CONTEXT_WINDOWS, Inputs
+from ..text.sequences import join
 from .servable import Servable
 
 TOLERANCES = {"fp32": 1e-4, "int8": 0.25}  # for any score of the trial texts, as a share of a score's usual size
@@ -29,13 +31,32 @@ class Check:
 
     def __init__(self, model: Servable, texts: Any, predict: Callable[[list], Any]) -> None:
         """`texts` are the user's, or None. `predict` gives the model's answers to them."""
-        self.errors = model.errors
+        self.model = model
         self.texts = [] if texts is None else _sample(model.as_texts(texts))
         if self.texts:
             self.answers = predict(self.texts)
             self.scores = model.scores(self.texts)
         self.trial_texts = _trial_texts(model)
         self.trial_scores = model.scores(self.trial_texts)
+
+    def without_script(self, script: Any, tokenizer_file: Path) -> None:
+        """Other programs lay out texts by tokenizer.json's template, and pad them. The script does neither."""
+        texts = self.trial_texts[:-1]  # The last is long, and would make the whole batch so.
+        encodings = tokenizers.Tokenizer.from_file(str(tokenizer_file)).encode_batch(texts)
+        ids = np.array([each.ids for each in encodings], np.int64)  # [texts, length], as are the next two
+        segments = np.array([each.type_ids for each in encodings], np.int64)
+        mask = np.array([each.attention_mask for each in encodings], np.int64)
+        lengths = mask.sum(axis=1)
+        sequences = [(ids[row, :end].tolist(), segments[row, :end].tolist()) for row, end in enumerate(lengths)]
+        _check_sequences(self.model, texts, sequences)
+
+        padded = script.session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments})[0]
+        alone = script.run(sequences)
+        if padded.ndim == 3:  # There is an output for each token, and those of the padding mean nothing.
+            padded, alone = padded[mask == 1], np.concatenate(alone)
+        difference = self._errors(padded, np.array(alone)).max()
+        if difference > TOLERANCES["fp32"]:
+            raise _refusal("fp32", f"{difference:.2g} in a padded batch")
 
     def on_trial_texts(self, script: Any, precision: str) -> float:
         difference = float(self._differences(script, self.trial_texts, self.trial_scores).max())
@@ -60,7 +81,10 @@ class Check:
             raise MinibertError("serve.py would split texts otherwise than the model does: nothing is exported")
         if len(expected) == 0:  # A tagger's texts may have no words.
             return np.zeros(1)
-        return np.nan_to_num(self.errors(served, expected), nan=np.inf)
+        return self._errors(served, expected)
+
+    def _errors(self, served: np.ndarray, expected: np.ndarray) -> np.ndarray:  # [rows]
+        return np.nan_to_num(self.model.errors(served, expected), nan=np.inf)
 
     def _agreement(self, script: Any) -> float | None:
         """The share of the texts that get the model's own answer; or None, if the answers are only numbers."""
@@ -93,6 +117,17 @@ def _trial_texts(model: Servable) -> list:
     if model.form.long == CONTEXT_WINDOWS:
         return [("Why?", text) for text in texts]
     return [(text, "And then?") for text in texts] if model.form.pairs else texts
+
+
+def _check_sequences(model: Servable, texts: list, sequences: list[tuple[list[int], list[int]]]) -> None:
+    """Each text that needs no cutting must have the ids and the segments that the model itself gives it."""
+    if model.settings["input"]["lowercase"]:
+        texts = [text.lower() for text in texts]
+    inputs = Inputs(texts, model.form, model.tokenizer, [])
+    for row in np.flatnonzero(inputs.lengths() <= model.form.max_length).tolist():
+        own = join(model.tokenizer, *inputs.segments(row))
+        if sequences[row] != (own.ids.tolist(), own.segments.tolist()):
+            raise MinibertError("tokenizer.json would give other ids than the model's tokenizer: nothing is exported")
 
 
 def _quietly(function: Callable[[list], Any], texts: list) -> Any:

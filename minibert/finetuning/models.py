@@ -76,18 +76,16 @@ class FittedModel(Generic[AnyTask]):
     name: str = ""  # of the checkpoint that it was loaded from, without any local path
     folder: Path | None = None  # that it was loaded from
     summary: Summary | None = None  # of its training rows, for a later update
-    edited_card: bytes | None = None  # that the user left in its folder
 
     @staticmethod
     def load(checkpoint: Checkpoint, kind: Kind) -> "FittedModel":
         task, form, pooling, columns, summary, record = TrainedHead.read(checkpoint, kind)
-        card = checkpoint.edited_card()
         network, absent = checkpoint.load(lambda: task.build(checkpoint.config, pooling))
         if absent:
             raise MinibertError(f"{checkpoint.name} lacks the tensors of its {absent[0]}: the checkpoint is incomplete")
         task.after_loading(network.classifier)
         name, folder = checkpoint.public_name, checkpoint.source.folder
-        return FittedModel(network, checkpoint.tokenizer, form, task, columns, record, name, folder, summary, card)
+        return FittedModel(network, checkpoint.tokenizer, form, task, columns, record, name, folder, summary)
 
     @property
     def pooling(self) -> str:
@@ -135,7 +133,7 @@ class FittedModel(Generic[AnyTask]):
 
     def card(self) -> Card:
         config, head = self._config_and_head()
-        return Card(config, self.record, self.edited_card, head, self.task.names)
+        return Card(config, self.record, head, self.task.names)
 
     def _config_and_head(self) -> tuple[Config, Head]:
         task, form = self.task, self.form
@@ -156,7 +154,6 @@ class PretrainedModel:
     untrained: Collection[str] = ()  # These parts are left out of a folder, or they would answer at random.
     settings: Mapping[str, Any] = field(default_factory=dict)
     record: dict[str, Any] = field(default_factory=dict)  # of its training
-    edited_card: bytes | None = None  # that the user left in its folder
 
     def check_saveable(self) -> None:
         _saveable_config(self.network, PretrainingModel)
@@ -167,7 +164,7 @@ class PretrainedModel:
         return Contents(weights, self.config, self.tokenizer, ours, max_length=self.max_length, card=self.card())
 
     def card(self) -> Card:
-        return Card(self.config, self.record, self.edited_card)
+        return Card(self.config, self.record)
 
 
 def _saveable_config(network: Model, build: Callable[[Config], Model]) -> Config:

@@ -3,6 +3,7 @@
 import tokenizers
 from tokenizers.processors import TemplateProcessing
 
+from .boundaries import SPACE_PIECES
 from .inputs import CONTEXT_WINDOWS, InputFormat
 from .tokenizer import Tokenizer
 
@@ -58,4 +59,5 @@ def input_settings(
         "separators": tokenizer.separators,
         "second_segment": tokenizer.second_segment,
         "space": tokenizer.as_word(""),  # what goes before each of a list of words
+        "space_pieces": SPACE_PIECES,
     }

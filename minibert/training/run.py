@@ -95,7 +95,7 @@ def open_run(
             held.enter_context(claimed(Path(out).expanduser()))
         check_run_folder(out, resume, overwrite)
         folder = None if out is None else real_folder(Path(out).expanduser())
-        if out is not None and overwrite:
+        if out is not None:
             warn_of_users_card(Path(out).expanduser())
         yield Run(options, runtime, processes, folder, resume, overwrite, on_step)
 

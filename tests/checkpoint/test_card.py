@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from minibert import Bert, Classifier, MinibertWarning, post_train
-from minibert.checkpoint.card import Card, is_edited, write_card
+from minibert.checkpoint.card import SEAL, Card, write_card
 from minibert.checkpoint.config import Head
 from minibert.checkpoint.hub import SHORT_NAMES
+from minibert.checkpoint.seal import is_edited
 from minibert.errors import printable
 from minibert.model import Config
 from tests.support import edit_json, examples, tiny
@@ -103,15 +104,26 @@ def test_a_folder_of_an_earlier_release_gains_a_card(folder):
     assert base(folder) == SHORT_NAMES["bert-tiny"]
 
 
-def test_an_edited_card_is_never_replaced_and_goes_with_its_model(folder, tmp_path):
-    edited = add_licence(folder)
-    for target in (folder, tmp_path / "copy", tmp_path / "copy"):
-        Classifier.load(folder).save(target, overwrite=True)
-        assert (target / "README.md").read_bytes() == edited
+@pytest.mark.parametrize("option", ["overwrite", "resume"])
+def test_a_run_keeps_an_edited_card_and_says_so_once(tmp_path, option):
+    with pytest.raises(ZeroDivisionError):  # It stops in its second epoch.
+        tiny(epochs=2, batch_size=24).fit(TEXTS, LABELS, out=tmp_path, on_step=lambda step, _: 1 / (step - 2))
+    (tmp_path / "README.md").write_text("Mine.")
     with pytest.warns(MinibertWarning) as caught:
-        tiny(epochs=2).fit(TEXTS, LABELS, out=folder, overwrite=True)
+        tiny(epochs=2, batch_size=24).fit(TEXTS, LABELS, out=tmp_path, **{option: True})
     assert sum("README.md has your own text" in str(warning.message) for warning in caught) == 1
-    assert (folder / "README.md").read_bytes() == edited
+    assert (tmp_path / "README.md").read_text() == "Mine."
+
+
+def test_an_edited_card_stays_where_it_is(folder, tmp_path):
+    original, edited = str(card(folder)), add_licence(folder)
+    model = Classifier.load(folder)
+    with pytest.warns(MinibertWarning, match="has your own text"):
+        model.save(folder, overwrite=True)
+    model.save(tmp_path / "copy")
+    model.export(tmp_path / "served")
+    assert (folder / "README.md").read_bytes() == edited and str(card(tmp_path / "copy")) == original
+    assert not card(tmp_path / "served").data.license and "ONNX export in fp32" in card(tmp_path / "served").text
 
 
 @pytest.mark.parametrize("content", [b"", b"caf\xe9", "a link that leads nowhere", "a folder"])
@@ -131,14 +143,6 @@ def test_any_readme_of_the_users_stays(trained, tmp_path, content):
     Classifier.load(tmp_path)
 
 
-def test_an_exports_card_adds_its_section_to_the_users_words(tmp_path):
-    edited = Card(Config(), {}, b"---\nlicense: mit\n---\nMy words.")
-    for precision in ("fp32", "int8"):
-        write_card(edited, tmp_path, tmp_path, export=f"In {precision}.")
-    text = card(tmp_path).text
-    assert card(tmp_path).data.license == "mit" and "My words.\n" in text and "int8" in text and "fp32" not in text
-
-
 MARKUP = ["<script>", "[a](b)", "![](c)", "```", "---", "\n", "\r", "|", "# ", "-->", "\x1b[2J", "{{ 1 }}", "é", "\t"]
 
 
@@ -149,7 +153,7 @@ def test_labels_stay_text_and_any_edit_is_noticed(tmp_path_factory, labels, plac
     folder = tmp_path_factory.getbasetemp() / "cards"
     folder.mkdir(exist_ok=True)
     record = {"run": {"class_weights": dict.fromkeys(labels, 2.0)}, "base": {"model": labels[0], "revision": "a"}}
-    write_card(Card(Config(), record, None, Head("classify", labels), labels), folder, folder)
+    write_card(Card(Config(), record, Head("classify", labels), labels), folder, folder)
     tokens = MarkdownIt().parse(card(folder).text)
     assert [token.type for token in tokens].count("heading_open") == 4 and base(folder) == (None, None)
     listed = next(token for token in tokens if token.type == "code_block").content
@@ -157,4 +161,4 @@ def test_labels_stay_text_and_any_edit_is_noticed(tmp_path_factory, labels, plac
 
     content = (folder / "README.md").read_bytes()
     at = round(place * len(content))
-    assert not is_edited(content) and is_edited(content[:at] + b"x" + content[at:])
+    assert not is_edited(content, SEAL) and is_edited(content[:at] + b"x" + content[at:], SEAL)

@@ -37,14 +37,15 @@ class Model(Graph):
 
     def windows(self, pair: Any) -> list[Window]:
         """A long context is read in windows, and each of them holds the whole question."""
-        if isinstance(pair, str) or len(pair) != 2:
+        if not isinstance(pair, list | tuple) or len(pair) != 2:
             raise ValueError(f"this model reads (question, context), not {pair!r:.60}")
         question, context = self.encode(pair[0]).ids, self.encode(pair[1])
         room = self.room(is_pair=True) - len(question)
         if room < MIN_ROOM:
             raise ValueError(f"the question {pair[0]!r:.60} leaves no room for its context: shorten it")
         ids = context.ids
-        places = [(start, after_accents(pair[1], end)) for start, end in piece_places(pair[1], context)]
+        places = piece_places(pair[1], context, self.form["space_pieces"])
+        places = [(start, after_accents(pair[1], end)) for start, end in places]
         stretches = [slice(start, start + room) for start in window_starts(len(ids), room)]
         logits = self.run([self.join(question, ids[stretch]) for stretch in stretches])
         before = [(0, 0)] * (1 + len(question) + self.form["separators"])

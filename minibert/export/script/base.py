@@ -5,7 +5,7 @@ import math
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +30,12 @@ class Graph:
         options.intra_op_num_threads = threads
         self.session = onnxruntime.InferenceSession(Path(folder, "model.onnx"), options, ["CPUExecutionProvider"])
 
-    def checked(self, texts: Any) -> list:
-        if isinstance(texts, str):
-            raise ValueError("give a list of texts, and not one string")
-        return list(texts)
+    def checked(self, items: Any) -> list:
+        if isinstance(items, str | bytes | Mapping | set):
+            raise ValueError(f"give a list, an array or a column, not a {type(items).__name__}")
+        if hasattr(items, "__array__"):  # A loop over a DataFrame would give its columns' names, and not its rows.
+            return np.asarray(items).tolist()
+        return list(items)
 
     def encode(self, text: str) -> tokenizers.Encoding:
         valid = re.sub("[\ud800-\udfff]", "\ufffd", text)  # The tokenizer refuses half an emoji.

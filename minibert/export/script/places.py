@@ -5,11 +5,11 @@ import unicodedata
 import tokenizers
 
 
-def piece_places(text: str, encoding: tokenizers.Encoding) -> list[tuple[int, int]]:
+def piece_places(text: str, encoding: tokenizers.Encoding, space_pieces: list[str]) -> list[tuple[int, int]]:
     """Where each piece starts and ends, without white space. A piece that is nothing else ends where it starts."""
     places = []
     for piece, (start, end) in zip(encoding.tokens, encoding.offsets, strict=True):
-        if piece in ("Ġ", "▁"):  # If the tokenizer put this space there, it has the next character's offsets.
+        if piece in space_pieces:  # If the tokenizer put this space there, it has the next character's offsets.
             end = start
         end = start + len(text[start:end].rstrip())
         start = end - len(text[start:end].lstrip())

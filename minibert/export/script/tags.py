@@ -8,7 +8,7 @@ import itertools
 import re
 import string
 import unicodedata
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,20 @@ OPENING_MARKS = "([{\"'“‘„«¿¡"
 CLOSING_MARKS = ".,;:!?)]}\"'”’»…"
 POSSESSIVES = ("'s", "’s", "'S", "’S")
 TAG = re.compile(r"([BIMELSU])[-_](.+)|([BI])")  # such as B-PER
+
+
+class Piece(NamedTuple):
+    word: int  # its number, as the tokenizer counts words
+    start: int
+    end: int  # A piece that is only a space ends where it starts.
+
+
+class Part(NamedTuple):
+    """What BERT takes for a word, within a word of the user's."""
+
+    first_piece: int
+    start: int
+    end: int
 
 
 class Model(Graph):
@@ -47,7 +61,7 @@ class Model(Graph):
                 places += [(offset + start, offset + end) for _, start, end in parts]
                 ids += self.word_ids(word) if parts else []
         else:
-            for word in text:
+            for word in self.checked(text):
                 first_pieces.append(len(ids))
                 ids += self.word_ids(word)
 
@@ -62,43 +76,52 @@ class Model(Graph):
     def word_ids(self, word: str) -> list[int]:
         return self.encode(self.form["space"] + word).ids or [self.form["unk"]]
 
-    def parts(self, word: str) -> list[tuple[int, int, int]]:
-        """What BERT takes for words within this one: each one's first piece, its start and its end."""
-        if word.isascii() and word.isalnum():
-            return [(0, 0, len(word))]
-        space = self.form["space"]
-        text = space + word
+    def parts(self, word: str) -> list[Part]:
+        """The three parts of "Coca-Cola", or the one of "Paris". An invisible word has none."""
+        if word.isascii() and word.isalnum():  # This is most words, and they need not be tokenized to tell.
+            return [Part(0, 0, len(word))]
+        text = self.form["space"] + word
         encoding = self.encode(text)
-        places, words = piece_places(text, encoding), encoding.word_ids
-        parts: list[tuple[int, int, int]] = []
-        for piece, (start, end) in enumerate(places):
-            if start == end:
+        places = piece_places(text, encoding, self.form["space_pieces"])
+        pieces = [Piece(number, *place) for number, place in zip(encoding.word_ids, places, strict=True)]
+
+        parts: list[Part] = []
+        for number, piece in enumerate(pieces):
+            if piece.start == piece.end:
                 continue
             if not parts:
-                parts.append((0, start, end))
+                parts.append(Part(0, piece.start, piece.end))
                 continue
-            first, part_start, part_end = parts[-1]
-            if space:  # This tokenizer keeps the spaces, and does not split words by BERT's rule.
-                is_new = is_alone(text[part_end - 1]) or is_alone(text[start])
+            before = pieces[number - 1]
+            if self.goes_on(text, parts[-1], before, piece):
+                parts[-1] = parts[-1]._replace(end=piece.end)
+            elif before.start == before.end and before.word == piece.word:  # The new part begins with that space.
+                parts.append(Part(number - 1, piece.start, piece.end))
             else:
-                is_new = words[piece] != words[piece - 1]
-            if is_new and start >= part_end:
-                has_own_space = places[piece - 1][0] == places[piece - 1][1] and words[piece - 1] == words[piece]
-                parts.append((piece - 1 if has_own_space else piece, start, end))
-            else:
-                parts[-1] = (first, part_start, end)
-        return [(piece, start - len(space), after_accents(text, end) - len(space)) for piece, start, end in parts]
+                parts.append(Part(number, piece.start, piece.end))
+
+        shift = len(self.form["space"])  # The places are wanted in the word, without the space before it.
+        return [Part(first, start - shift, after_accents(text, end) - shift) for first, start, end in parts]
+
+    def goes_on(self, text: str, part: Part, before: Piece, piece: Piece) -> bool:
+        """Whether a piece belongs to the part that comes before it."""
+        if piece.start < part.end:  # They hold bytes of the same character.
+            return True
+        if self.form["space"]:  # This tokenizer keeps the spaces, and does not split words by BERT's rule.
+            return not is_alone(text[part.end - 1]) and not is_alone(text[piece.start])
+        return piece.word == before.word
 
     def spans(self, tags: list, places: list[tuple[int, int]]) -> list[tuple[int, int, Any]]:
         """The entities; or every word with its tag, if the tags mark no entities."""
+        if not self.settings["has_entities"]:
+            return [(start, end, tag) for tag, (start, end) in zip(tags, places, strict=True)]
+
         words: list[tuple[int, int, Any]] = []
         for tag, (start, end) in zip(tags, places, strict=True):
             if words and words[-1][1] == start and tag == self.settings["inner"].get(words[-1][2]):
                 words[-1] = (words[-1][0], end, words[-1][2])  # It is tagged as the rest of the last word.
             else:
                 words.append((start, end, tag))
-        if not self.settings["has_entities"]:
-            return words
 
         entities: list[tuple[int, int, Any]] = []
         open_label = None

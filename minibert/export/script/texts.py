@@ -44,11 +44,22 @@ class Model(Graph):
 
     def readings(self, text: Any) -> list[tuple[list[int], list[int] | None]]:
         """A text's pieces, with those of its pair, or of each auxiliary sentence that it is read with."""
-        parts = [text] if isinstance(text, str) else list(text)
-        if len(parts) not in (1, 2) or self.form["pairs"] not in (None, len(parts) == 2):
-            raise ValueError(f"this model reads {'pairs' if self.form['pairs'] else 'strings'}, not {text!r:.60}")
-        first, *second = (self.encode(part.lower() if self.form["lowercase"] else part).ids for part in parts)
-        return [(first, each) for each in second or self.form["auxiliary"] or [None]]
+        parts = text if isinstance(text, list | tuple) else [text]
+        if len(parts) not in (1, 2) or not all(isinstance(part, str) for part in parts):
+            raise ValueError(f"give a string or a pair of strings, not {text!r:.60}")
+        is_pair = len(parts) == 2
+        reads_pairs = self.form["pairs"]  # It is None if either will do.
+        if reads_pairs is not None and is_pair != reads_pairs:
+            raise ValueError(f"this model reads {'pairs' if reads_pairs else 'strings'}, not {text!r:.60}")
+        if self.form["lowercase"]:
+            parts = [part.lower() for part in parts]
+
+        first = self.encode(parts[0]).ids
+        if is_pair:
+            return [(first, self.encode(parts[1]).ids)]
+        if self.form["auxiliary"]:
+            return [(first, sentence) for sentence in self.form["auxiliary"]]
+        return [(first, None)]
 
     def windows(self, first: list[int], second: list[int] | None) -> list[Tokens]:
         """The one sequence that a text is cut to, or its windows."""
