@@ -1,11 +1,14 @@
 """A classifier's labels. They are matched by name, however they are spelled, and given back as they came."""
 
+import ast
 import functools
+import json
 import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,10 +48,7 @@ def labels_of(row: object, multi_label: bool) -> list[Label]:
             raise MinibertError(f"a row has several labels: use {argument('multi_label', True)}")
         given = list(row)
     elif multi_label and isinstance(row, str):
-        if printed := PRINTED_LIST.fullmatch(row):
-            given = [part.strip().strip("'\"") for part in printed[1].split(",")]
-        else:
-            given = [part.strip() for part in row.split(",")]
+        given = _labels_in_cell(row)
     else:
         given = [row]
 
@@ -64,6 +64,28 @@ def labels_of(row: object, multi_label: bool) -> list[Label]:
     if len(labels) > 2 and set(map(label_key, labels)) <= {"0", "1"}:
         raise MinibertError(f"a row's labels are {some(labels)}: list the labels that it has, not a 0 or 1 for each")
     return labels
+
+
+def _labels_in_cell(cell: str) -> list[str]:
+    """Commas part the labels. In a list of quoted ones, a label may itself hold a comma, or an escaped character."""
+    printed = PRINTED_LIST.fullmatch(cell)
+    if not printed:
+        return [part.strip() for part in cell.split(",")]
+    items = _parsed_list(cell.strip())
+    if items and all(isinstance(item, str) for item in items):
+        return [str(item) for item in items]
+    return [part.strip().strip("'\"") for part in printed[1].split(",")]
+
+
+def _parsed_list(text: str) -> list[object] | None:
+    """None unless it is JSON, or just what Python prints. Python would also take ['a' 'b'], as a single string."""
+    with suppress(ValueError, RecursionError):
+        return list(json.loads(text))
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+        items = list(ast.literal_eval(text))
+        if repr(items) == text:
+            return items
+    return None
 
 
 def is_matrix(rows: Sequence[object]) -> bool:
