@@ -94,7 +94,7 @@ def describe_tags(
         for text, label, _, _, score in entities or []
     ]
     tagged: list[dict[str, object]] = [
-        {"text": shorten(word, MAX_WORD), "tag": tag, "score": round(score, 4)}
+        {"text": shorten(word, MAX_WORD), "tag": tag, "score": round(score, 3)}
         for word, tag, score in zip(words, tags, scores.max(axis=1).tolist(), strict=True)
     ]
     return {

@@ -136,4 +136,5 @@ def _masks(ids: list[int], mask_id: int, guesses: Sequence[list[list[Guess]]]) -
 
 
 def _rounded(guesses: list[Guess]) -> list[Guess]:
-    return [Guess(token, round(probability, 4)) for token, probability in guesses]
+    """To the decimals that the page shows, since a number that is rounded twice may end in the wrong digit."""
+    return [Guess(token, round(probability, 3)) for token, probability in guesses]

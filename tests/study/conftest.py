@@ -1,8 +1,10 @@
 """Real browsers, for the pages. Each is started once, by the first test that needs it."""
 
+import io
 import shutil
 
 import pytest
+from matplotlib.image import imread
 from playwright.sync_api import sync_playwright
 
 PROGRAMS = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox-esr", "firefox")}
@@ -86,3 +88,15 @@ def show(tabs, tmp_path):
 
     yield show
     assert not tabs.faults
+
+
+@pytest.fixture
+def has_shadow():
+    """Whether most of a box's "right" or "bottom" edge is shaded, as it is where there is more to scroll to."""
+
+    def has_shadow(box, side):
+        is_dark = imread(io.BytesIO(box.screenshot()))[:, :, :3].max(axis=2) < 0.87
+        edge = is_dark[:, -3] if side == "right" else is_dark[-3]
+        return edge.mean() > 0.5
+
+    return has_shadow

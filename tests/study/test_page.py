@@ -94,6 +94,23 @@ def test_the_final_guess_at_each_mask_comes_first(bert, show):
     assert by_layer == [guess.token for layer in bert.fill_mask_by_layer(text, top=3) for guess in layer[1]]
 
 
+def test_a_guess_has_the_same_probability_wherever_it_is_shown(bert, show):
+    first = "The government told the people that the [MASK] was the problem."
+    second = "The people told the government that the government was wrong."
+    tab = show(bert.inspect(first, second).html)  # The best guess has 0.1065, to four decimals.
+    at_top = tab.locator(".scores span:last-child").all_inner_texts()
+    last_layer = tab.locator(".guesses > div:last-child .word small").all_inner_texts()
+    assert [f"{float(score):.1%}" for score in at_top] == last_layer
+
+
+def test_on_a_phone_long_labels_have_room_and_a_long_text_shows_that_it_goes_on(show, has_shadow):
+    names = [f"billing_dispute_escalated_to_{tier}_tier_support_after_first_contact" for tier in ("one", "two", "six")]
+    model = tiny(epochs=1, multi_label=True, dev_share=0).fit(["a", "b", "c"], [[name] for name in names])
+    tab = show(model.inspect("extraordinarily " * 30).html, on_phone=True)
+    assert tab.locator(".scores").evaluate("box => box.scrollHeight <= box.clientHeight")
+    assert has_shadow(tab.locator("dd"), "bottom") and not has_shadow(tab.locator(".scores"), "bottom")
+
+
 def test_the_keyboard_reaches_everything_and_a_reload_keeps_the_choice(bert, show, browser):
     tab, weights = show(bert.inspect("one two").html, browser=browser), bert.trace("one two").attentions
     tab.focus("#theme")

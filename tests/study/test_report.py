@@ -21,6 +21,7 @@ from tests.support import FAST, examples, questions, tagged_examples, tiny, writ
 TEXTS, LABELS = examples()
 MARKUP = "</style></script><b>loud</b> & <!--"
 LONG = f"=🙂 {MARKUP}\r\n" + "and so on " * 50 + "the deciding sentence" + " and so on" * 50
+FITS = "box => box.scrollWidth <= box.clientWidth && box.scrollHeight <= box.clientHeight"
 HEBREW, ARABIC = "תלונה", "شكوى"
 
 
@@ -91,6 +92,13 @@ def test_on_a_phone_nothing_is_cut_and_a_count_opens_its_texts(many, show, brows
     assert "deciding" in first.inner_text() and first.locator(".whole").text_content() == LONG
     press(tab.get_by_text("Close"))
     assert not tab.locator("dialog[open]").count()
+
+
+def test_on_a_phone_the_calibration_is_whole_and_a_wide_table_shows_that_it_goes_on(many, show, has_shadow):
+    tab = show(many[0].html, on_phone=True)
+    assert tab.locator(".scrolls:has(.bar)").evaluate(FITS)
+    labels = tab.locator("section:has-text('Each label') .scrolls").first
+    assert has_shadow(labels, "right") and not has_shadow(tab.locator(".scrolls").first, "right")
 
 
 def test_every_mistake_is_saved_as_text(many, show, browser):

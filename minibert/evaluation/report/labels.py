@@ -102,7 +102,7 @@ def _calibration(cases: Cases) -> Section:
         "Where the scores are calibrated, a bar, the share that is right, ends at its mark, the mean score. "
         f"On average they are {100 * error:.1f} points apart: the expected calibration error."
     )
-    return section("Calibration", hint, table(["score", "cases", "mean score", "right", ""], rows))
+    return section("Calibration", hint, table(["score", "cases", "mean score", "right", ""], rows, "calibration"))
 
 
 def _abstaining(cases: Cases, scores: Scores) -> Section:
