@@ -223,11 +223,13 @@ def test_a_split_of_a_file_keeps_the_files_lines_until_it_is_changed(classifier,
 
 
 @pytest.mark.filterwarnings("ignore::minibert.MinibertWarning")
-def test_an_answerers_mistakes_have_their_rows():
+def test_an_answerers_mistakes_have_their_rows_and_its_scores_fit_a_phone(show):
     pairs, spans = questions()
     page = QuestionAnswerer(**FAST | {"epochs": 1}).fit(pairs[:2], spans[:2]).report(pairs[:3], [None] * 3)
     saved = {int(each["row"]): (each["question"], each["context"]) for each in mistakes(page.html)}
     assert saved == dict(enumerate(pairs[:3])) and "row 2: labelled no answer; predicted “" in words(page.html)
+    assert cells(page, "F1")[0] == f"{page.scores['f1']:.3f}"
+    assert show(page.html, on_phone=True).locator(".scrolls").evaluate(FITS)
 
 
 def test_the_command_names_its_file_its_lines_and_its_warnings(cli, saved, tmp_path):

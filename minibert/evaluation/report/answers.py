@@ -15,18 +15,18 @@ def answer_sections(texts: list[Text], judged: list[Judged]) -> list[Section]:
 
 
 def _overall(judged: list[Judged]) -> Section:
-    groups = {"all": judged}
+    groups = {"in all": judged}
     answerable = [each for each in judged if each.right]
     if 0 < len(answerable) < len(judged):
         groups["with an answer"] = answerable
         groups["with none"] = [each for each in judged if not each.right]
-    rows = []
+    tables = []
     for title, group in groups.items():
         exact_match = _with_interval([each.exact_match for each in group])
         f1 = _with_interval([each.f1 for each in group])
-        rows.append([title, f"{len(group):,}", *exact_match, *f1])
-    header = ["questions", "rows", "exact match", "95% interval", "F1", "95% interval"]
-    return section("Scores", f"F1 gives credit for some of the right words. {INTERVAL_HINT}", table(header, rows))
+        header = [f"{len(group):,} {title}", "value", "95% interval"]
+        tables.append(table(header, [["exact match", *exact_match], ["F1", *f1]]))
+    return section("Scores", f"F1 gives credit for some of the right words. {INTERVAL_HINT}", *tables)
 
 
 def _with_interval(scores: list[float]) -> list[str]:
