@@ -71,6 +71,22 @@ def accuracy_columns(done: list[Record]) -> dict[str, dict[str, str]]:
     return columns
 
 
+def rate_rows(done: list[Record]) -> Rows:
+    """For each model, its dev accuracy at each rate that was given."""
+    compared = [record for record in done if record["lr"] is not None]
+    rates = sorted({record["lr"] for record in compared})
+    lines = [[f"At {' / '.join(f'{rate:g}' for rate in rates)}", *DATASETS.values()]]
+    for model in MODELS:
+        if not records.matching(compared, {"model": model}):
+            continue
+        cells = []
+        for dataset in DATASETS:
+            runs = [records.matching(compared, {"model": model, "dataset": dataset, "lr": rate}) for rate in rates]
+            cells.append(" / ".join(f"{100 * run['dev']:.1f}" if run else "not run" for run in runs))
+        lines.append([MODELS[model], *cells])
+    return lines
+
+
 def study(args: argparse.Namespace) -> None:
     rates: list[float | None] = [float(rate) for rate in args.rates]
     for dataset, model, lr in itertools.product(args.datasets, args.models, rates or [None]):

@@ -145,8 +145,6 @@ def million_rows() -> str:
 
 
 def _finding(name: str) -> str:
-    if not (RESULTS / f"{name}.json").exists():
-        return "Not measured yet."
     view = findings.VIEWS[name]
     return f"![{view.title}](findings/{name}.svg)\n\n{view.text(measured(name))}"
 
@@ -195,6 +193,10 @@ def family_speed() -> str:
 
 def experiment_speed() -> str:
     return study_benchmark.describe([measured(f"experiments-{model}") for model in ("bert-base-uncased", "bert-tiny")])
+
+
+def family_rates() -> str:
+    return table(family_study.rate_rows(runs("family")))
 
 
 def family_memory() -> str:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -215,7 +214,5 @@ VIEWS = {
 
 
 def draw(measured: Callable[[str], Record], folder: Path) -> None:
-    """A picture of each finding that has a record."""
     for name, view in VIEWS.items():
-        with suppress(FileNotFoundError):
-            view.draw(measured(name), folder / f"{name}.svg")
+        view.draw(measured(name), folder / f"{name}.svg")
