@@ -150,7 +150,7 @@ def summary(done: list[Record]) -> Rows:
     """A row for each model, over all its updates."""
     lines = [["Model", "First rows", "Updates", "Points lost: median", "Worst", "Recall: median", "Lowest"]]
     for model in dict.fromkeys(record["model"] for record in done):
-        runs = [record for record in done if record["model"] == model]
+        runs = records.all_matching(done, {"model": model})
         losses = [100 * (run["before"] - run["after"]) for run in runs]
         recalls = [100 * run["recall"] for run in runs if run["recall"] is not None]
         figures = [np.median(losses), max(losses), np.median(recalls), min(recalls)]

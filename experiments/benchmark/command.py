@@ -3,9 +3,8 @@
 import argparse
 import sys
 from collections.abc import Callable
-from pathlib import Path
 
-from ..runner.arguments import parse_with_output, some_of
+from ..runner.arguments import parse_timing, some_of
 from ..runner.machine import best_precision, hardware
 from ..runner.records import Record, read_json, slug, write_json
 from ..runner.speaking import exit_status, say
@@ -18,12 +17,8 @@ from .workloads import write_classifier
 def run(work: Callable[[argparse.Namespace], None], description: str | None, tasks: list[str]) -> None:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--tasks", type=some_of(tasks), default=tasks, help=", ".join(tasks))
-    parser.add_argument("--rounds", type=int, help="by default from 5 to 12, by the task")
     parser.add_argument("--model", default="bert-base-uncased")
-    parser.add_argument("--records", type=Path, help="the folder of the records; by default --out")
-    args = parse_with_output(parser, None, "runs/benchmark")
-    if args.rounds is not None and args.rounds < 2:
-        parser.error("an interval needs at least 2 rounds")
+    args = parse_timing(parser, rounds=None)
     sys.exit(exit_status(work, args, stopped="stopped: what was recorded for earlier tasks is kept"))
 
 

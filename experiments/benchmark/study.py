@@ -20,7 +20,7 @@ from torch import Tensor
 from minibert import Bert, load_dataset
 
 from ..report.markdown import table
-from ..runner.arguments import parse_with_output
+from ..runner.arguments import parse_timing
 from ..runner.records import Record, save_measurement, slug
 from ..runner.speaking import exit_status
 from .report import ratio
@@ -159,9 +159,5 @@ def main(args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m experiments.benchmark.study", description=__doc__)
     parser.add_argument("--model", default="bert-base-uncased", help="an uncased BERT of any size")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--records", type=Path, help="the folder of the record; by default --out")
-    args = parse_with_output(parser, None, "runs/benchmark")
-    if args.rounds < 2:
-        parser.error("an interval needs at least 2 rounds")
+    args = parse_timing(parser, rounds=3)
     sys.exit(exit_status(main, args, stopped="stopped: nothing was recorded"))

@@ -13,7 +13,7 @@ from ..papers.cells import full_recipe
 from ..papers.scales import MINI_LM, TINY, Options
 from ..report.markdown import Rows
 from ..runner.machine import provenance
-from ..runner.records import Record
+from ..runner.records import Record, all_matching
 from .problems import PROBLEMS, Problem
 
 Case = tuple[str, int]  # a problem, and a number of training rows
@@ -75,7 +75,7 @@ def rows(done: list[Record]) -> Rows:
         ours = _mean_scores(done, model=model, recipe="default")
         for case in sorted(ours):
             problem, count = case
-            seeds = _having(done, model=model, recipe="default", problem=problem, train_rows=count)
+            seeds = all_matching(done, {"model": model, "recipe": "default", "problem": problem, "train_rows": count})
             scores = [f"{means[case]:.1f}" if case in means else "" for means in (tf_idf, papers, ours)]
             table.append([model, PROBLEMS[problem].title, f"{count:,}", str(len(seeds)), *scores])
     return table
@@ -94,14 +94,10 @@ def summary(done: list[Record]) -> Rows:
     return table
 
 
-def _having(done: list[Record], **wanted: object) -> list[Record]:
-    return [record for record in done if wanted.items() <= record.items()]
-
-
 def _mean_scores(done: list[Record], **wanted: str) -> dict[Case, float]:
     """Each case's score in percent, as a mean over its seeds."""
     scores = defaultdict(list)
-    for record in _having(done, **wanted):
+    for record in all_matching(done, wanted):
         scores[record["problem"], record["train_rows"]].append(100 * record["score"])
     return {case: statistics.mean(seeds) for case, seeds in scores.items()}
 

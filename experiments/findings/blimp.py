@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minibert import Bert, MinibertError
+from minibert.evaluation import wilson_interval
 
 from ..runner.records import Record, digest, read_json, write_json
 from ..runner.samples import data_folder, read_text
@@ -96,7 +97,5 @@ def summary(pairs: list[Pair], scores: Scores) -> Record:
 
 def accuracy(is_right: np.ndarray) -> Record:
     """With Wilson's 95% interval, which has a width even where every pair is right."""
-    from scipy.stats import binomtest
-
-    low, high = binomtest(is_right.sum(), len(is_right)).proportion_ci(method="wilson")
+    low, high = wilson_interval(is_right.sum(), len(is_right))
     return {"pairs": len(is_right), "accuracy": is_right.mean(), "interval": [low, high]}

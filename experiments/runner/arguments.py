@@ -38,3 +38,14 @@ def parse_with_output(
     if records and not args.records:
         args.records = args.out / records
     return args
+
+
+def parse_timing(parser: argparse.ArgumentParser, rounds: int | None) -> argparse.Namespace:
+    """Parses the parser's flags, and those of every benchmark that is timed in rounds. None leaves them to the task."""
+    usual = rounds or "from 5 to 12, by the task"
+    parser.add_argument("--rounds", type=int, default=rounds, help=f"by default {usual}")
+    parser.add_argument("--records", type=Path, help="the folder of the records; by default --out")
+    args = parse_with_output(parser, None, "runs/benchmark")
+    if args.rounds is not None and args.rounds < 2:
+        parser.error("an interval needs at least 2 rounds")
+    return args

@@ -27,12 +27,15 @@ def find(records: list[Record], cell: Cell, **also: object) -> Record | None:
     return matching(records, identity(cell) | also)
 
 
+def all_matching(records: list[Record], wanted: Record) -> list[Record]:
+    """The records that have all the wanted values, oldest first."""
+    return [record for record in records if all(record.get(name) == value for name, value in wanted.items())]
+
+
 def matching(records: list[Record], wanted: Record) -> Record | None:
     """The newest record that has all the wanted values."""
-    for record in reversed(records):
-        if all(record.get(name) == value for name, value in wanted.items()):
-            return record
-    return None
+    found = all_matching(records, wanted)
+    return found[-1] if found else None
 
 
 def read(path: Path) -> list[Record]:

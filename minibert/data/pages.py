@@ -41,3 +41,8 @@ def shorten(text: str, limit: int) -> str:
     head = text[: limit // 2]
     tail = text[len(head) + left_out :]
     return f"{head} [… {left_out:,} more characters …] {tail}"
+
+
+def isolated(text: object) -> str:
+    """A user's words, between Unicode's isolates. Right-to-left ones then cannot reorder the sentence around them."""
+    return f"\N{FIRST STRONG ISOLATE}{text}\N{POP DIRECTIONAL ISOLATE}"

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from ..data.pages import shorten
+from ..data.pages import isolated, shorten
 from ..tasks.answering import Answer
 from ..tasks.classification import Classification
 from .attribution import Explanation
@@ -128,5 +128,4 @@ def _words(explanation: Explanation) -> list[dict[str, object]]:
 
 
 def _quoted(text: str) -> str:
-    """Unicode's isolates keep a right-to-left text from reordering the sentence around it."""
-    return f"“\N{FIRST STRONG ISOLATE}{text}\N{POP DIRECTIONAL ISOLATE}”"
+    return f"“{isolated(text)}”"

@@ -2,9 +2,8 @@
 
 import argparse
 import sys
-from pathlib import Path
 
-from ...runner.arguments import parse_with_output, some_of
+from ...runner.arguments import parse_timing, some_of
 from ...runner.records import save_measurement
 from ...runner.speaking import exit_status
 from . import memory, report, speed
@@ -26,9 +25,5 @@ def measure(args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m experiments.benchmark.family", description=__doc__)
     parser.add_argument("--tasks", type=some_of(list(TASKS)), default=list(TASKS), help=", ".join(TASKS))
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--records", type=Path, help="the folder of the records; by default --out")
-    args = parse_with_output(parser, None, "runs/benchmark")
-    if args.rounds < 2:
-        parser.error("an interval needs at least 2 rounds")
+    args = parse_timing(parser, rounds=3)
     sys.exit(exit_status(measure, args, stopped="stopped: what was recorded for earlier tasks is kept"))

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from ...data.pages import isolated
 from ...data.predictions import Record
 from ...data.rows import Text
 from ...tasks.answering import Judged
 from ...tasks.intervals import share_interval
-from .page import INTERVAL_HINT, Section, isolated, section, table
+from .page import INTERVAL_HINT, Section, section, table
 from .quotations import Quotation, mistakes_section
 
 

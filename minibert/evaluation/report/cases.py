@@ -8,6 +8,7 @@ import numpy as np
 
 from ...data.labels import Encoded, to_matrix
 from ...data.origins import TextsWithOrigin, origin_of
+from ...data.pages import isolated
 from ...data.predictions import Record
 from ...data.rows import Text, Words
 from ...tasks.classification import Classification
@@ -15,7 +16,6 @@ from ...tasks.tag_targets import scored_parts, true_texts
 from ...tasks.tagging import Tagging
 from ...tasks.tokenized import Truth
 from ...text.word_inputs import Parts
-from .page import isolated
 from .quotations import Quotation, excerpt_around, text_cells
 
 OUTCOMES = ("found", "missed", "wrongly given")  # of a label, where a text may have several

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
+from ...data.pages import isolated
 from .cases import OUTCOMES, Cases
-from .page import Html, Section, isolated, label_cell, section, table, tag
+from .page import Html, Section, label_cell, section, table, tag
 from .quotations import Quoter
 
 # These bound the page's size.

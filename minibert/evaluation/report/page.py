@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...data.origins import Origin
-from ...data.pages import Page
+from ...data.pages import Page, isolated
 from ...tasks.task import Scores
 
 HEAD = (
@@ -64,11 +64,6 @@ def tag(name: str, *children: object, **attributes: object) -> Html:
         opening += f' {attribute}="{html.escape(str(value))}"'
     inner = "".join(child if isinstance(child, Html) else html.escape(str(child)) for child in children)
     return Html(f"<{opening}>{inner}</{name}>")
-
-
-def isolated(text: object) -> str:
-    """A user's words, between Unicode's isolates. Right-to-left ones then cannot reorder the sentence around them."""
-    return f"\N{FIRST STRONG ISOLATE}{text}\N{POP DIRECTIONAL ISOLATE}"
 
 
 def section(title: str, hint: str, *children: Html, css_class: str = "") -> Section:

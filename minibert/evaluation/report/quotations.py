@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ...data.origins import origin_of
+from ...data.pages import isolated
 from ...data.predictions import Record, as_cell
 from ...data.rows import Text
-from .page import Html, Section, isolated, section, tag
+from .page import Html, Section, section, tag
 
 MAX_MISTAKES = 50  # that the page shows. Its CSV has them all.
 EXCERPT = 400  # characters of a long text that are shown at first
