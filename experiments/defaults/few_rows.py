@@ -24,16 +24,24 @@ from ..runner.machine import provenance
 from ..runner.records import Record
 from ..runner.samples import Split, whole_split
 from ..runner.speaking import exit_status, say
-from .problems import headlines
+from .problems import headlines, questions_by_article
 
-TITLES = {"sst2": "SST-2", "sst5": "SST-5", "trec": "TREC", "agnews": "AG News", "headlines": "Reuters' first words"}
+TITLES = {
+    "sst2": "SST-2",
+    "sst5": "SST-5",
+    "trec": "TREC",
+    "agnews": "AG News",
+    "headlines": "Reuters' first words",
+    "articles": "SQuAD's questions, by article",
+}
+OWN_READERS = {"headlines": headlines, "articles": questions_by_article}
 TEST_ROWS = 500
 MIN_ROWS_OF_A_LABEL = 20  # Rarer ones are left out.
 
 
 def splits(dataset: str, per_label: int, seed: int) -> tuple[Split, Split]:
     """At most so many random training rows of each label, and a sample of the test split."""
-    read = headlines if dataset == "headlines" else partial(whole_split, dataset)
+    read = OWN_READERS.get(dataset) or partial(whole_split, dataset)
     train, test = read("train"), read("test")
     labels = [label for label, count in Counter(train.labels).items() if count >= MIN_ROWS_OF_A_LABEL]
     shuffled = np.random.default_rng(seed).permutation(len(train.texts))

@@ -10,6 +10,7 @@ from ..papers.bert import Estimator
 from ..papers.scales import Options
 from ..runner import bert_data
 from ..runner.samples import Split, whole_split
+from ..squad import read_articles
 
 DEV_ROWS = 1000
 HEADLINE_WORDS = 12
@@ -45,6 +46,18 @@ def headlines(split: str) -> Split:
     stories = first_words(split)
     single = stories.pick(row for row, topics in enumerate(stories.labels) if len(topics) == 1)
     return Split(single.texts, [topic for (topic,) in single.labels])
+
+
+def questions_by_article(split: str) -> Split:
+    """Questions of SQuAD, labelled with their article: one of 48. Train has those of every other paragraph."""
+    rows = Split([], [])
+    first = 0 if split == "train" else 1
+    for article in read_articles():
+        for paragraph in article["paragraphs"][first::2]:
+            for question in paragraph["qas"]:
+                rows.texts.append(question["question"])
+                rows.labels.append(article["title"])
+    return rows
 
 
 def endings(split: str) -> Split:
