@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import warn
+from ..errors import MinibertError, warn
 from ..inference import pack
 from ..model.batch import Batch
 from ..model.heads import ClassifierModel
@@ -22,6 +22,7 @@ from ..runtime import evaluating
 from ..text.inputs import Inputs, Text
 from ..text.sequences import NO_WORD, Tokens, join_words, which_text
 from ..text.words import SplitText, split_text
+from ..training.gradient_checkpointing import KEPT_VECTORS
 from .taps import tapped
 
 # The gradient is taken at more and more points of the line, until the shares add up to within the tolerance.
@@ -29,6 +30,7 @@ FEWEST_POINTS = 17
 MOST_POINTS = 512
 TOLERANCE = 0.02
 TOKENS_PER_PASS = 1024
+MAX_KEPT_BYTES = 16 * 2**30  # for one backward pass, which must hold all the windows of a text
 Logit = Callable[[Tensor], Tensor]  # the network's outputs to one logit per document
 
 
@@ -63,6 +65,7 @@ def explain(
     texts = [split_text(tokenizer, part) for part in parts]
     sequences = inputs.sequences(0, question)
     ids = np.concatenate([tokens.ids for tokens in sequences])  # [tokens] of all the windows
+    _check_length(model, len(ids))
     segments = np.concatenate([which_text(tokenizer, *kept) for kept in inputs.cut(*inputs.segments(0, question))])
     words = _word_of_each_token(inputs, texts, question)
     baseline_ids = np.where(words == NO_WORD, ids, tokenizer.mask)
@@ -81,6 +84,15 @@ def explain(
     for (segment, word), total in sorted(totals.items()):
         attributed.append(Word(texts[segment].as_typed(word), *texts[segment].span(word), segment, total))
     return attributed, text_logit, baseline_logit
+
+
+def _check_length(model: ClassifierModel, length: int) -> None:
+    bytes_per_token = len(model.encoder.layers) * KEPT_VECTORS * model.config.hidden_size * 4
+    if length * bytes_per_token > MAX_KEPT_BYTES:
+        raise MinibertError(
+            f"the attributions of {length:,} tokens would take {length * bytes_per_token / 2**30:.0f} GB: "
+            f"shorten the text to {MAX_KEPT_BYTES // bytes_per_token:,} tokens"
+        )
 
 
 def _word_vectors(model: ClassifierModel, sequences: list[Tokens], ids: np.ndarray) -> Tensor:  # [tokens, hidden]

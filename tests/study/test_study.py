@@ -132,3 +132,10 @@ def test_attributions_add_up_where_max_pooling_makes_the_gradient_jump(monkeypat
 def test_the_deciding_word_gets_the_most(classifier):
     explanation = classifier.explain("we talked about cheese for hours")
     assert explanation.label == "food" and max(explanation.words, key=lambda word: word.attribution).text == "cheese"
+
+
+def test_a_text_too_long_to_explain_in_memory_is_refused_with_a_length_that_works(classifier, monkeypatch):
+    monkeypatch.setattr("minibert.study.attribution.MAX_KEPT_BYTES", 200_000)
+    with pytest.raises(MinibertError, match="12 tokens would take .* shorten the text to 11 tokens"):
+        classifier.explain("dog " * 10)
+    assert len(classifier.explain("dog " * 9).words) == 9
