@@ -1,6 +1,7 @@
 import gzip
 import json
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -256,3 +257,31 @@ def test_the_scores_that_a_stream_holds_are_bounded_by_the_number_of_tags(tagger
     texts = iter(["paris again"] * 100)
     next(tagger.stream(texts))
     assert len(list(texts)) > 90
+
+
+def test_a_report_never_holds_every_words_score_for_every_tag(monkeypatch):
+    rng = np.random.default_rng(0)
+    words = rng.choice(["dog", "paris", "again", "new", "york"], (100, 20)).tolist()
+    tags = np.arange(2000).astype(str).reshape(100, 20).tolist()
+    tagger = Tagger("bert-tiny", epochs=1, batch_size=100, dev_share=0, quiet=True).fit(words, tags)
+    monkeypatch.setattr("minibert.finetuning.models.LOGITS_PER_BLOCK", 100 * 2000)
+
+    tracemalloc.start()
+    page = tagger.report(words * 3, tags * 3)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 6000 * 2000 * 4  # the logits of all the words
+    assert page.scores["words"] == 6000
+
+
+def test_a_report_in_blocks_has_the_scores_of_predict_proba(tagger, monkeypatch):
+    monkeypatch.setattr("minibert.finetuning.models.LOGITS_PER_BLOCK", 4 * len(tagger.classes_))
+    words = [["dog"], ["new", "york", "again"], ["paris", "again"], ["the", "dog"]]
+    scores = np.concatenate(tagger.predict_proba(words))  # [words, tags]
+    second, best = scores.argsort(axis=1)[:, -2:].T
+    runners_up = iter(tagger.classes_[second])
+    page = tagger.report(words, [[next(runners_up) for _ in text] for text in words])
+
+    shown = re.findall(r"labelled [^(]*\((0\.\d+)\); predicted [^(]*\(([01]\.\d+)\)", page.html)
+    expected = [(row[true], row[chosen]) for row, true, chosen in zip(scores, second, best, strict=True)]
+    assert {(float(true), float(chosen)) for true, chosen in shown} == set(map(tuple, np.round(expected, 3).tolist()))

@@ -341,15 +341,22 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         with noting_warnings(warnings):
             rows = model.task.as_split(texts, labels)
             split = _tokenized(model, rows)
-        logits = np.concatenate(list(self._logits(model, split.inputs, split.indices)))
-        with noting_warnings(warnings):
-            scores = _scores(model, split, [logits])
-
         scored = split.indices.tolist()
         origin = origin_of(texts, len(rows.texts)).only(scored)
         scored_texts = TextsWithOrigin((rows.texts[row] for row in scored), origin)
-        sections = self._sections(model.task, scored_texts, split.truth(), logits, scores)
+
+        blocks = self._logits(model, split.inputs, split.indices)
+        scores, sections = self._scores_and_sections(model.task, scored_texts, split.truth(), blocks)
+        with noting_warnings(warnings):
+            scores = _with_advice(model, split, scores)
         return make_report(self._name, origin, warnings, scores, sections)
+
+    def _scores_and_sections(
+        self, task: AnyTask, texts: list, truth: Truth, blocks: Iterator[np.ndarray]
+    ) -> tuple[Scores, list[Section]]:
+        logits = np.concatenate(list(blocks))
+        scores = task.evaluate([logits], truth)
+        return scores, self._sections(task, texts, truth, logits, scores)
 
     def _sections(self, task: AnyTask, texts: list, truth: Truth, logits: np.ndarray, scores: Scores) -> list[Section]:
         """The sections of the report. A subclass may show more than the scores."""
@@ -393,10 +400,13 @@ def _tokenized(model: FittedModel, rows: Split, sample_weight: Any = None) -> To
 
 
 def _scores(model: FittedModel, split: TokenizedSplit, logits: Iterable[np.ndarray]) -> Scores:
-    truth = split.truth()
-    scores = model.task.evaluate(logits, truth)
+    return _with_advice(model, split, model.task.evaluate(logits, split.truth()))
+
+
+def _with_advice(model: FittedModel, split: TokenizedSplit, scores: Scores) -> Scores:
+    """Warn of what the scores hide, and add the labels that the model lacks."""
     warn_of_truncation(split.inputs.count_cut(), len(split.inputs), model.form)
-    model.task.advise(scores, truth)
+    model.task.advise(scores, split.truth())
     if "per_label" in scores:
         scores["unseen_labels"] = split.targets.unseen
     return scores

@@ -165,8 +165,12 @@ class Tagger(Estimator[Tagging], kind="tag"):
         tags = model.task.tags
         self.classes_ = np.array(tags, dtype=object if isinstance(tags[0], str) else None)
 
-    def _sections(self, task: Tagging, texts: list, truth: Truth, logits: np.ndarray, scores: Scores) -> list[Section]:
-        return label_sections(Cases.of_words(task, texts, truth, logits), scores)
+    def _scores_and_sections(
+        self, task: Tagging, texts: list, truth: Truth, blocks: Iterator[np.ndarray]
+    ) -> tuple[Scores, list[Section]]:
+        choices = task.choices(blocks, truth)
+        scores = task.evaluate_tags(choices.tags, truth)
+        return scores, label_sections(Cases.of_words(task, texts, truth, choices), scores)
 
     def _traced(self, texts: list[Any]) -> list[Tokens]:
         if any(isinstance(text, tuple) for text in texts):

@@ -16,6 +16,7 @@ from ..checkpoint.writing import Contents, without_parts
 from ..errors import MinibertError, check_choice, first_line
 from ..fast.acceleration import Hints
 from ..fast.known import addition
+from ..inference import groups
 from ..model.config import Config
 from ..model.heads import POOLINGS, FineTunedModel, Model, PretrainingModel
 from ..runtime import Runtime
@@ -111,8 +112,10 @@ class FittedModel(Generic[AnyTask]):
     def logits(self, inputs: Inputs, rows: np.ndarray, runtime: Runtime, hints: Hints) -> Iterator[np.ndarray]:
         """The logits of one block of rows after another."""
         size = LOGITS_PER_BLOCK // len(self.task.names)
-        for first in range(0, len(rows), size):
-            yield self.task.as_logits(self.outputs(inputs, rows[first : first + size], runtime, hints))
+        # A tagger has logits for each word, so a long text counts as many rows.
+        counts = inputs.first.lengths if self.task.is_per_token else np.ones(len(inputs), int)  # [texts]
+        for block in groups(rows.tolist(), size, size, lambda row: counts[row]):
+            yield self.task.as_logits(self.outputs(inputs, np.array(block), runtime, hints))
 
     def check_saveable(self) -> None:
         config = _saveable_config(self.network, lambda config: self.task.build(config, "cls"))

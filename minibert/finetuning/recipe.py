@@ -155,7 +155,7 @@ def _reading_for_new_head(options: WholeTextOptions, start: Start, texts: Inputs
 
 def _compares_two_texts(objective: Objective) -> bool:
     form = objective.split.inputs.form
-    return not objective.task.is_per_token and (bool(form.pairs) or form.aux in ("aa", "awa"))
+    return not objective.task.is_per_token and (bool(form.pairs) or form.per_label)
 
 
 def _has_windows(options: FitOptions) -> bool:

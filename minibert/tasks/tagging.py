@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -61,6 +61,14 @@ class TaggerOptions(FitOptions):
     tag_names: Sequence[str] | Mapping[int, str] | None = option(
         None, "The names of tags that are given as numbers, in order from 0", str, check_tag_names
     )
+
+
+class Choices(NamedTuple):
+    """What a report needs of the logits. With thousands of tags, all of those together might not fit in memory."""
+
+    tags: np.ndarray  # [parts] the predicted ones
+    scores: np.ndarray  # [parts] of those tags
+    true_scores: np.ndarray  # [parts] of the true tags, where the model has them
 
 
 @dataclass(frozen=True)
@@ -141,9 +149,22 @@ class Tagging(Task):
     def usual_metric(self) -> str:
         return "entity_f1" if self.has_entities else "accuracy"
 
+    def choices(self, blocks: Iterable[np.ndarray], truth: Truth) -> Choices:
+        true = np.concatenate(truth.rows).astype(int).clip(0, len(self.tags) - 1)  # [parts]
+        by_block = []
+        end = 0
+        for logits in blocks:
+            start, end = end, end + len(logits)
+            scores = self.scores(logits)  # [parts, tags]
+            true_scores = scores[np.arange(len(scores)), true[start:end]]
+            by_block.append(Choices(logits.argmax(axis=1), scores.max(axis=1), true_scores))
+        return Choices(*map(np.concatenate, zip(*by_block, strict=True)))
+
     def evaluate(self, blocks: Iterable[np.ndarray], truth: Truth) -> Scores:
+        return self.evaluate_tags(np.concatenate([logits.argmax(axis=1) for logits in blocks]), truth)
+
+    def evaluate_tags(self, predicted: np.ndarray, truth: Truth) -> Scores:  # predicted: [parts]
         true = np.concatenate(truth.rows)  # [parts]
-        predicted = np.concatenate([logits.argmax(axis=1) for logits in blocks])  # [parts]
         weights = truth.weights.repeat(list(map(len, truth.rows)))  # [parts]
 
         # Each word is scored as a classifier's text would be.

@@ -13,7 +13,7 @@ from ...data.predictions import Record
 from ...data.rows import Text, Words
 from ...tasks.classification import Classification
 from ...tasks.tag_targets import scored_parts, true_texts
-from ...tasks.tagging import Tagging
+from ...tasks.tagging import Choices, Tagging
 from ...tasks.tokenized import Truth
 from ...text.word_inputs import Parts
 from .quotations import Quotation, excerpt_around, text_cells
@@ -28,42 +28,53 @@ class Cases:
     rows: np.ndarray  # [cases] the text that each is from
     true: Encoded
     predicted: Encoded
-    scores: np.ndarray  # [cases, the model's labels]
+    scores: list[dict[int, float]]  # of each case's true and predicted labels, apart from any that the model lacks
     certainty: np.ndarray  # [cases]
+    all_scores: np.ndarray | None = None  # [cases, the model's labels], if the cases are texts
     thresholds: list[float] | None = None  # of the model's labels, if a text may have any number of them
     label_words: list[str] | None = None  # that stand for the model's labels, if it reads them
     words: np.ndarray | None = None  # [cases, 3] if the cases are words: each one's number, start and end in its text
 
     @staticmethod
     def of_texts(task: Classification, texts: list[Text], truth: Truth, logits: np.ndarray) -> "Cases":
-        scores = task.scores(logits)
+        scores = task.scores(logits)  # [texts, labels]
+        predicted = task.choose(scores)
+        own_scores = []
+        for row, true, chosen in zip(scores, truth.rows, predicted, strict=True):
+            own_scores.append({label: float(row[label]) for label in (*true, *chosen) if label < len(row)})
         return Cases(
             texts=texts,
             names=truth.names,
             rows=np.arange(len(texts)),
             true=truth.rows,
-            predicted=task.choose(scores),
-            scores=scores,
+            predicted=predicted,
+            scores=own_scores,
             certainty=task.certainty(scores),
+            all_scores=scores,
             thresholds=task.thresholds,
             label_words=task.words if task.is_per_pair else None,
         )
 
     @staticmethod
-    def of_words(task: Tagging, texts: list[str] | list[Words], truth: Truth, logits: np.ndarray) -> "Cases":
+    def of_words(task: Tagging, texts: list[str] | list[Words], truth: Truth, choices: Choices) -> "Cases":
         rows = np.arange(len(texts)).repeat(list(map(len, truth.rows)))  # [parts]
         words = [_words_of_parts(text, true.parts) for text, true in zip(texts, true_texts(truth), strict=True)]
         strings = [text if isinstance(text, str) else " ".join(text) for text in texts]
         is_scored = scored_parts(truth)
-        scores = task.scores(logits[is_scored])
+        true = np.concatenate(truth.rows)[is_scored].tolist()
+        predicted, certainty, true_scores = (values[is_scored].tolist() for values in choices)
+        own_scores = [{tag: score} for tag, score in zip(predicted, certainty, strict=True)]
+        for scores, tag, score in zip(own_scores, true, true_scores, strict=True):
+            if tag < len(task.tags):
+                scores[tag] = score
         return Cases(
             texts=TextsWithOrigin(strings, origin_of(texts, len(texts))),
             names=truth.names,
             rows=rows[is_scored],
-            true=[(tag,) for tag in np.concatenate(truth.rows)[is_scored].tolist()],
-            predicted=[(tag,) for tag in scores.argmax(axis=1).tolist()],
-            scores=scores,
-            certainty=scores.max(axis=1),
+            true=[(tag,) for tag in true],
+            predicted=[(tag,) for tag in predicted],
+            scores=own_scores,
+            certainty=np.array(certainty),
             words=np.concatenate(words)[is_scored],
         )
 
@@ -79,19 +90,16 @@ class Cases:
     def is_right(self) -> np.ndarray:  # [cases]
         return np.array([true == predicted for true, predicted in zip(self.true, self.predicted, strict=True)])
 
-    @property
-    def is_true(self) -> np.ndarray:  # [cases, the model's labels]
-        return to_matrix(self.true, len(self.names))[:, : self.scores.shape[1]]
+    def each_yes_or_no(self) -> tuple[np.ndarray, np.ndarray]:  # each [cases, the model's labels]
+        """If multi-label: every label's score, and whether it is true."""
+        assert self.all_scores is not None
+        return self.all_scores, to_matrix(self.true, len(self.names))[:, : self.all_scores.shape[1]]
 
     def outcomes(self, case: int) -> dict[str, list[int]]:
         """The case's labels, under each of `OUTCOMES`."""
         true, predicted = set(self.true[case]), set(self.predicted[case])
         groups = (true & predicted, true - predicted, predicted - true)
         return {outcome: sorted(labels) for outcome, labels in zip(OUTCOMES, groups, strict=True)}
-
-    def score(self, case: int, label: int) -> float | None:
-        """None for a label that the model lacks."""
-        return float(self.scores[case, label]) if label < self.scores.shape[1] else None
 
     def quotation(self, case: int) -> Quotation:
         groups: dict[str, Sequence[int]] = {"labelled": self.true[case], "predicted": self.predicted[case]}
@@ -128,7 +136,7 @@ class Cases:
         return {"word_number": number, "word": text[start:end], **record, "context": text[first:last]}
 
     def _written_score(self, case: int, label: int) -> str:
-        score = self.score(case, label)
+        score = self.scores[case].get(label)
         return "the model lacks it" if score is None else f"{score:.3f}"
 
     def _listed(self, labels: Iterable[int]) -> str:

@@ -129,7 +129,7 @@ def confusions_per_label(cases: Cases) -> Section:
     for (label, column), cell_cases in cells.items():
         totals[label] += len(cell_cases)
         # The surest come first, which for a missed label are the lowest scores.
-        cell_cases.sort(key=lambda case: cases.score(case, label) or 0, reverse=OUTCOMES[column] != "missed")  # noqa: B023
+        cell_cases.sort(key=lambda case: cases.scores[case].get(label, 0), reverse=OUTCOMES[column] != "missed")  # noqa: B023
 
     lists = Lists(cases, cells)
     rows = []

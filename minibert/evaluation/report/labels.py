@@ -83,7 +83,7 @@ def _weakest_first(title: str, scores: Scores, key: str, settings: dict[str, lis
 def _calibration(cases: Cases) -> Section:
     """A reliability diagram, and the expected calibration error."""
     if cases.multi_label:  # Each label of each text is a prediction of its own.
-        scores, is_right = cases.scores.ravel(), cases.is_true.ravel()
+        scores, is_right = map(np.ravel, cases.each_yes_or_no())
     else:
         scores, is_right = cases.certainty, cases.is_right
     bins = np.minimum(scores * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)  # A score of 1 is in the last.
@@ -126,12 +126,12 @@ def _abstaining(cases: Cases, scores: Scores) -> Section:
 
 
 def _thresholds(cases: Cases) -> Section:
-    is_true = cases.is_true
+    all_scores, is_true = cases.each_yes_or_no()
     actual = np.sum([len(labels) for labels in cases.true])  # It counts the labels that the model lacks too.
     choices = {"as used here": cases.thresholds} | {f"{threshold:g}": [threshold] for threshold in THRESHOLDS}
     rows = []
     for title, thresholds in choices.items():
-        is_predicted = cases.scores >= np.array(thresholds)
+        is_predicted = all_scores >= np.array(thresholds)
         hits = (is_predicted & is_true).sum()
         predicted = is_predicted.sum()
         scores = Counts(hits, actual, predicted).scores()
@@ -153,7 +153,7 @@ def _confidence_in_mistake(cases: Cases, case: int) -> float:
     outcomes, scores = cases.outcomes(case), cases.scores[case]
     confidences = [scores[label] for label in outcomes["wrongly given"]]
     if cases.multi_label:  # The model has no score for a label that it lacks.
-        confidences += [1 - scores[label] for label in outcomes["missed"] if label < len(scores)]
+        confidences += [1 - scores[label] for label in outcomes["missed"] if label in scores]
     return max(confidences, default=0.0)
 
 
