@@ -94,7 +94,7 @@ def attention(answer):
         "value": parting.format(2),
         "scores": "Rows are queries and columns are keys. Divide by the square root of head_size, which is 64 here.",
         "weights": "Each row must sum to 1, so take the softmax over the last dimension. Hide no token from another.",
-        "heads": "Take the matrix product of the weights and the values, in that order, and transpose neither.",
+        "heads": "Take the matrix product of the weights and the values, in that order. Give F.dropout its rate.",
     }
     steps = {name: (hint, reference()[f"layers.0.{name}"]) for name, hint in hints.items()}
 
@@ -105,6 +105,12 @@ def attention(answer):
     run = functools.partial(answer.attention, qkv, new_batch(), 0.0)
     hint = "Transpose each sequence's heads to [length, heads, head_size], do not reshape; then join all the sequences."
     follow("attention", run, steps, tokens_first("heads"), hint)
+
+    narrow = qkv[..., :32]
+    yours = answer.attention(narrow, new_batch(), 0.0)
+    expected = explicit(narrow, new_batch(), 0.0)
+    compare("the result for heads of 32 numbers", yours, expected, "Read head_size from the shape of qkv.")
+    right("the result for heads of 32 numbers")
 
 
 @torch.no_grad()
@@ -186,11 +192,23 @@ def masking(answer):
         require(abs(found - share) < 0.01, message)
         right(f"the share of {name}")
 
+    is_early = rows < len(ids) / 2
+    is_even = abs(is_masked[is_early].float().mean() - is_masked[~is_early].float().mean()) < 0.05
+    require(is_even, f"A token's fate should not depend on where it stands.\n       {one_draw}")
+
     swapped = masked[rows][is_random]
     is_spread = len(swapped.unique()) > len(swapped) / 2 and swapped.min() >= 0 and swapped.max() < len(tokenizer)
     require(is_spread, "Each random token should be a draw of its own, from 0 up to vocab_size.")
     require(not draw(given)[1].equal(rows), "Two calls pick the same rows: draw afresh, and set no seed.")
     right("the draws")
+
+    # With six ordinary tokens, a call often picks just one, or none. With four ids, a draw past the last soon shows.
+    few_ids = torch.tensor([0, 1, 2, 1, 2, 1, 2, 0])
+    for _ in range(1000):
+        masked, rows = answer.mask(few_ids.clone(), few_ids == 0, 3, 4)
+        require(rows.dim() == 1, "If one token is picked, the rows should still be [picked]: flatten, do not squeeze.")
+        require(masked.max() < 4, "A random id should be below vocab_size, which torch.randint leaves out by itself.")
+    right("short texts")
 
 
 def training(answer):
@@ -206,7 +224,9 @@ def training(answer):
         network.eval()  # Dropout would make the two runs differ.
         return F.cross_entropy(network(masked, rows)[0], targets)
 
+    stays_in_mode = "Leave train() and eval() to the caller. The check runs without dropout, to compare two runs."
     found = answer.mlm_loss(yours, masked, rows, targets)
+    require(not yours.training, stays_in_mode)
     hint = "Give cross_entropy the MLM logits as they are, with no softmax, and let it take the mean."
     compare("the loss", found, loss(ours, masked), hint)
     require(found.requires_grad, "The loss has no gradient: return it as it is, with no detach() or no_grad().")
@@ -223,6 +243,7 @@ def training(answer):
     length_hint = "Clip the whole gradient's norm to 1, after backward() and before optimizer.step()."
     for nth, direction_hint in direction_hints.items():
         found = _update(yours, lambda: answer.train_step(yours, optimizer, masked, rows, targets))
+        require(not yours.training, stays_in_mode)
         expected = _update(ours, lambda: next(steps))
         require(found.any(), f"No weight moved in the {nth} step: the order is zero_grad, backward, clip, step.")
         directions = F.normalize(found, dim=0), F.normalize(expected, dim=0)
@@ -244,10 +265,17 @@ def rotary(answer):
     x = joined("embeddings.output")
 
     vectors = x.unflatten(-1, (config.heads, -1))  # [tokens, heads, head_size]
-    hint = "Pair i is the numbers i and i + D/2, not two neighbours. Compute both new halves from the old ones."
+    hint = "Pair i is the numbers i and i + D/2. Check the angles and signs, and make both new halves from the old."
     expected = modern.rotate(vectors, batch.positions, base=10_000)
     compare("the result of rotate", answer.rotate(vectors.clone(), batch.positions), expected, hint)
     right("the result of rotate")
+
+    narrow = vectors[..., :32].detach().requires_grad_()  # as in pretrain_small.py
+    found = answer.rotate(narrow.clone(), batch.positions)
+    expected = modern.rotate(narrow, batch.positions, base=10_000)
+    compare("the result for heads of 32 numbers", found, expected, "Read D from the shape of x.")
+    require(found.requires_grad, "rotate has cut the gradient: use no torch.tensor(x), detach() or no_grad().")
+    right("the result for heads of 32 numbers, which has a gradient")
 
     sizes = modern.ModernConfig(hidden_size=config.hidden_size, heads=config.heads, global_rotary_base=10_000)
     yours, ours = answer.RotaryAttention(config).eval(), modern.RotaryAttention(sizes, is_global=True).eval()
