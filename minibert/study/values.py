@@ -86,7 +86,7 @@ def unknown_value(name: str, layers: int) -> MinibertError:
         in_layers = ",".join((*KERNEL_VALUES, *LAYER_VALUES))
         return MinibertError(
             f"no value is called {name!r}: there are embeddings.{{{in_embeddings}}} and layers.N.{{{in_layers}}}, "
-            f"with N from 0 to {layers - 1}"
+            f"with N from 0 to {layers - 1}; ids and logits are a trace's attributes, as in trace.mlm_logits"
         )
     reason = f"{module_path(name)} is missing, is shared between layers, or does not run exactly once"
     if kind_of(name) in KERNEL_VALUES:
