@@ -79,7 +79,8 @@ def table8_small() -> str:
 
 
 def docbert() -> str:
-    return table(tables.brief_rows(_finished("docbert-table2")))
+    rows = tables.brief_rows(_finished("docbert-table2"))
+    return table([row[1:] for row in rows])  # The first column would say "reuters" in every row.
 
 
 def docbert_models() -> list[tradeoff.Model]:
@@ -93,7 +94,7 @@ def bert_tasks() -> str:
 
 
 def defaults() -> str:
-    return table(tables.brief_rows(outcomes("docbert-defaults")))
+    return table([row[1:] for row in tables.brief_rows(outcomes("docbert-defaults"))])
 
 
 def no_flags() -> str:
@@ -144,9 +145,12 @@ def million_rows() -> str:
     return f"{measured('scale')['hardware']}:\n\n{scale.as_table(measured('scale'))}"
 
 
+def _picture(name: str) -> str:
+    return f"![{findings.VIEWS[name].title}](findings/{name}.svg)"
+
+
 def _finding(name: str) -> str:
-    view = findings.VIEWS[name]
-    return f"![{view.title}](findings/{name}.svg)\n\n{view.text(measured(name))}"
+    return f"{_picture(name)}\n\n{findings.VIEWS[name].text(measured(name))}"
 
 
 def parts_of_speech() -> str:
@@ -162,7 +166,8 @@ def agreement() -> str:
 
 
 def blimp() -> str:
-    return _finding("blimp")
+    """The picture has each phenomenon, so its table is left to the command."""
+    return f"{_picture('blimp')}\n\n{findings.blimp_overall(measured('blimp'))}"
 
 
 def pruning() -> str:

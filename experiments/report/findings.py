@@ -56,16 +56,23 @@ def _agreement(record: Record) -> str:
 
 
 def _blimp(record: Record) -> str:
-    rows = [["Phenomenon", *_blimp_phenomena(record), "95% interval", "Published"]]
+    columns = [["Phenomenon", *_blimp_phenomena(record)]]
     for model, methods in record["models"].items():
         for method, results in methods.items():
-            accuracies = [_percent(result["accuracy"]) for result in results.values()]
+            columns.append([f"{model}, `{method}`", *(_percent(result["accuracy"]) for result in results.values())])
+    by_phenomenon = list(zip(*columns, strict=True))
+    return f"{blimp_overall(record)}\n\n{table(by_phenomenon, aligned=False)}"
+
+
+def blimp_overall(record: Record) -> str:
+    rows = [["Model", "Method", "Accuracy", "95% interval", "Published"]]
+    for model, methods in record["models"].items():
+        for method, results in methods.items():
             interval = "–".join(map(_percent, results["all"]["interval"]))
             published = PUBLISHED_BLIMP.get(model, {}).get(method, "")
-            rows.append([f"{model}, `{method}`", *accuracies, interval, published])
-    by_phenomenon = list(zip(*rows, strict=True))
+            rows.append([model, f"`{method}`", _percent(results["all"]["accuracy"]), interval, published])
     sample = f"On {record['pairs']:,} pairs, drawn at random and equally from {record['files']} files:"
-    return f"{sample}\n\n{table(by_phenomenon, aligned=False)}"
+    return f"{sample}\n\n{table(rows, aligned=False)}"
 
 
 def _blimp_phenomena(record: Record) -> list[str]:

@@ -7,8 +7,6 @@ from ...report.markdown import table
 from ...runner.records import Record
 from ..report import ratio
 
-PARITY_COLUMNS = ("short texts", "a long text", "gradients")
-
 
 def texts_a_second(record: Record, model: str, library: str = "minibert") -> float:
     return record["texts"] / geometric_mean(record["models"][model][library])
@@ -45,12 +43,17 @@ def memory(record: Record) -> str:
 
 
 def parity(record: Record) -> str:
-    """For each checkpoint, the largest error on either path."""
-    rows = [["Checkpoint", *(column.capitalize() for column in PARITY_COLUMNS)]]
+    """The largest errors of any checkpoint, on either path."""
+    values, gradients = [], []
     for model, errors in record["errors"].items():
-        worst = [max(error for where, error in errors.items() if column in where) for column in PARITY_COLUMNS]
-        rows.append([f"`{model}`", *(f"{error:.0e}" for error in worst)])
-    return table(rows, aligned=False)
+        values += [error for where, error in errors.items() if "gradients" not in where]
+        gradients += [(error, model) for where, error in errors.items() if "gradients" in where]
+    worst, model = max(gradients)
+    of_others = max(error for error, other in gradients if other != model)
+    return (
+        f"In {len(record['errors'])} checkpoints, the largest error of a value is {max(values):.0e} of its norm. "
+        f"For gradients it is {of_others:.0e}, and in `{model}` {worst:.0e}."
+    )
 
 
 def _about(record: Record) -> str:
