@@ -21,6 +21,7 @@ from .words import word_spans
 Texts = Sequence[Sequence[str]]  # each a string, a pair, or a list of words
 
 MAX_LOST_SHARE = 0.25  # English loses under a tenth to an English vocabulary, and German about two thirds.
+MAX_LOST_TEXTS = 0.1  # The share that may be mostly lost, each judged alone. Some are, in any language.
 SAMPLED_TEXTS = 100
 SAMPLED_CHARACTERS = 20_000  # in all
 EXCERPT_LENGTH = 1_000  # characters of one text, at most
@@ -54,7 +55,14 @@ def lost_share(tokenizer: Tokenizer, texts: Texts) -> float:
 
 
 def can_read(tokenizer: Tokenizer, texts: Texts) -> bool:
-    return lost_share(tokenizer, texts) <= MAX_LOST_SHARE
+    return max(lost_share(tokenizer, texts), _share_of_lost_texts(tokenizer, texts)) <= MAX_LOST_SHARE
+
+
+def _share_of_lost_texts(tokenizer: Tokenizer, texts: Texts) -> float:
+    """In a file of several languages, the texts that are lost may have few of the characters, as Chinese ones do."""
+    excerpts = list(_excerpts(texts))
+    lost = [text for text in excerpts if not text.isascii() and lost_share(tokenizer, [text]) > 0.5]
+    return len(lost) / max(1, len(excerpts))
 
 
 def warn_if_unreadable(tokenizer: Tokenizer, texts: Texts, what: str = "the text") -> bool:
@@ -68,15 +76,17 @@ def warn_if_unreadable(tokenizer: Tokenizer, texts: Texts, what: str = "the text
         )
         return True
 
-    if sample.share(sample.doubtful) <= MAX_LOST_SHARE:
-        return False
-    share = _lost_share(tokenizer, sample)
-    if share <= MAX_LOST_SHARE:
+    share = _lost_share(tokenizer, sample) if sample.share(sample.doubtful) > MAX_LOST_SHARE else 0.0
+    if share > MAX_LOST_SHARE:
+        finding = f"{share:.0%} of {what} is lost to this model"
+    elif (share := _share_of_lost_texts(tokenizer, texts)) > MAX_LOST_TEXTS:
+        finding = f"in {share:.0%} of the rows, most of {what} is lost to this model"
+    else:
         return False
     remedy = "start from a model that was made for its language"
     if _is_for_english(tokenizer):
         remedy += ", such as bert-base-multilingual-cased"
-    warn(f"{share:.0%} of {what} is lost to this model, as {_ways_of_losing(tokenizer)}: {remedy}")
+    warn(f"{finding}, as {_ways_of_losing(tokenizer)}: {remedy}")
     return True
 
 

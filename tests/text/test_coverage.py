@@ -120,3 +120,12 @@ def test_the_estimators_and_commands_say_once_how_much_is_lost(classifier, cli):
 def test_a_classifier_takes_no_list_for_a_pair(classifier):
     with pytest.raises(MinibertError, match="a list is many texts"):
         classifier.patching([["dog", "cat"]], [["soup", "rice"]], lambda trace: trace.class_logits[0])
+
+
+def test_short_texts_that_are_lost_count_among_long_ones_that_are_not():
+    english = ["The parcel came much too late, and the box that it came in was torn open at one end."]
+    tokenizer = tokenizer_of("bert-tiny")
+    assert not can_read(tokenizer, english * 60 + FOREIGN["chinese"] * 20)
+    with pytest.warns(MinibertWarning, match="in 20% of the rows, most of the text is lost"):
+        warn_if_unreadable(tokenizer, english * 80 + FOREIGN["chinese"] * 10)
+    assert not warn_if_unreadable(tokenizer, ENGLISH * 10)
