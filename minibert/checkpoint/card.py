@@ -102,6 +102,9 @@ def _description(card: Card, is_export: bool) -> str:
     ]
     for split, values in scores.items():
         paragraphs += _section(f"Scores on {split} rows, at the end of training", values)
+        if values.get("rows") and values.keys() & {"accuracy", "exact_match"}:
+            margin = values["rows"] ** -0.5  # half the width of a 95% interval, where that is widest
+            paragraphs.append(f"A share of so many rows is uncertain by up to {margin:.3f}, either way.")
     return "\n\n".join(paragraphs) + "\n"
 
 

@@ -20,6 +20,7 @@ from ..inference import groups
 from ..model.config import Config
 from ..model.heads import POOLINGS, FineTunedModel, Model, PretrainingModel
 from ..runtime import Runtime
+from ..tasks.intervals import MIN_CASES
 from ..tasks.kinds import Kind, saved_head
 from ..tasks.task import AnyTask, Task, UnsuitableHead
 from ..text.inputs import InputFormat, Inputs
@@ -136,7 +137,11 @@ class FittedModel(Generic[AnyTask]):
 
     def card(self) -> Card:
         config, head = self._config_and_head()
-        return Card(config, self.record, head, self.task.names)
+        record = dict(self.record)
+        for split in ("dev", "test"):  # As in a terminal, no score is shown from a handful of rows.
+            if (record.get(split) or {}).get("rows", MIN_CASES) < MIN_CASES:
+                del record[split]
+        return Card(config, record, head, self.task.names)
 
     def _config_and_head(self) -> tuple[Config, Head]:
         task, form = self.task, self.form
