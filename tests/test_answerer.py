@@ -219,6 +219,8 @@ def test_the_commands(cli, answerer, folder, tmp_path):
     assert cli("predict", folder, "--text", PAIRS[0][0], "--pair", PAIRS[0][1]).out.startswith(f"1\t{answers[0]}\t")
     assert "give the context with --pair" in cli("predict", folder, "--text", "Who?").err
     assert cli("heads", folder, data).status == 0
+    unanswered = write_csv(tmp_path / "none.csv", [("question", "context", "answer"), (*PAIRS[0], "")])
+    assert "questions has an answer" in cli("train", unanswered, "--model", folder, "--out", tmp_path / "other").err
     with pytest.raises(MinibertError, match="is a question answerer, and not a classifier"):
         Classifier.load(folder)
 

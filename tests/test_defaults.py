@@ -165,6 +165,9 @@ def test_a_total_among_the_numbers_is_named():
     numbers = [float(len(text)) for text in TEXTS[:40]]
     with pytest.warns(MinibertWarning, match=f"train row at index 40 has the number {sum(numbers):,g}"):
         Regressor("bert-tiny", **BRIEF).fit([*TEXTS[:40], "Total"], [*numbers, sum(numbers)])
+    with pytest.warns(MinibertWarning, match="if it is a total") as caught:
+        Regressor("bert-tiny", **BRIEF).fit([*TEXTS[:40], "Subtotal", "Total"], [*numbers, sum(numbers), sum(numbers)])
+    assert [str(warning.message).split()[5] for warning in caught] == ["40", "41"]
 
 
 @needs_data

@@ -1,6 +1,9 @@
 """Updating a model with rows that lack some of its labels."""
 
 import copy
+import json
+import re
+import shlex
 import shutil
 
 import numpy as np
@@ -12,6 +15,7 @@ from minibert import Classifier, MinibertError, MinibertWarning, Regressor, Tagg
 from minibert.checkpoint.hub import SUMMARY_FILE
 from minibert.checkpoint.reading import Checkpoint
 from minibert.finetuning.summary import Gaussians
+from minibert.tasks.likeness import are_unrelated
 from tests.support import FAST, FRAMES, edit_json, examples, flat_weights, tagged_examples, tiny, write_csv
 
 TEXTS, LABELS = examples()
@@ -158,3 +162,95 @@ def test_an_update_may_move_on_to_windows(classifier, saved):
     model = Classifier(saved, **BRIEF, warm_start=True, long="windows", max_length=24).fit(texts, ["colour"] * 24)
     assert torch.equal(model.network.pooler.dense.weight, classifier.network.pooler.dense.weight)
     assert model.score(TEXTS, LABELS) > 0.96 and model.score(texts, ["colour"] * 24) > 0.7
+
+
+def test_a_regressor_keeps_its_head_for_the_far_end_of_its_own_scale_but_not_for_another(tmp_path):
+    numbers = np.array([{"animal": 10.0, "city": 20.0, "food": 30.0}[label] for label in LABELS])
+    first = Regressor(**FAST).fit(TEXTS, numbers, out=tmp_path)
+    foods = [text for text, label in zip(TEXTS, LABELS, strict=True) if label == "food"]
+    far_out = np.linspace(70, 110, len(foods))
+    for warm_start in (None, True):
+        model = Regressor(tmp_path, **BRIEF, warm_start=warm_start).fit(foods, far_out)
+        assert same_encoder(model, first) and model.predict(CITIES).mean() == pytest.approx(20, abs=4)
+
+    with pytest.warns(MinibertWarning, match="the numbers of .* are dropped, since the rows' are on another scale"):
+        model = Regressor(tmp_path, **BRIEF, dev_share=0).fit(TEXTS, 100 * numbers)
+    assert model.predict(TEXTS).mean() == pytest.approx(2000, rel=0.2)
+
+
+def test_a_classifiers_mistakes_are_seldom_taken_for_another_task_and_another_task_seldom_for_them():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=5000)
+    is_true = np.eye(4, dtype=bool)[labels]
+    scores = torch.tensor(2 * is_true + rng.normal(size=is_true.shape)).softmax(dim=1).numpy()
+    is_given = scores == scores.max(axis=1, keepdims=True)
+    mistakes = np.flatnonzero(~is_given[is_true] & (labels < 2))
+
+    corrections, others = [], []
+    for _ in range(50):
+        rows = rng.choice(mistakes, 40, replace=False)
+        corrections.append(are_unrelated(is_true[rows], is_given[rows], scores[rows], own_score=0.8))
+        rows = rng.choice(len(labels), 100, replace=False)
+        others.append(are_unrelated(is_true[rng.choice(mistakes, 100)], is_given[rows], scores[rows], own_score=0.8))
+    assert sum(corrections) == 0 and sum(others) >= 47
+
+
+@pytest.fixture(scope="module")
+def by_column(tmp_path_factory):
+    """A folder with a multi-label model that has learned from a column for each label."""
+    folder = tmp_path_factory.mktemp("by_column")
+    tiny(multi_label=True).fit(TEXTS, pd.get_dummies(LABELS).astype(int), out=folder)
+    return folder
+
+
+def table_of(path, columns):
+    table = pd.get_dummies(LABELS + ["colour"] * 24).astype(int)[columns]
+    table.assign(text=TEXTS + COLOURS).to_csv(path, index=False)
+    return path
+
+
+def test_shared_names_that_a_multi_label_head_does_not_predict_are_other_labels(by_column):
+    by_length = [["animal"] if len(text) > 25 else ["city"] for text in TEXTS]
+    with pytest.warns(MinibertWarning, match="are dropped, since it does not predict"):
+        assert len(Classifier(by_column, **BRIEF, multi_label=True, dev_share=0).fit(TEXTS, by_length).classes_) == 2
+
+
+@pytest.mark.parametrize("columns", [["city", "colour"], ["colour"]])
+def test_after_an_update_with_some_columns_a_model_is_scored_on_all(columns, by_column, cli, tmp_path):
+    flags = [f"--label-column={column}" for column in columns]
+    data = table_of(tmp_path / "some.csv", columns)
+    cli("train", data, "--model", by_column, "--out", tmp_path / "m", "--epochs", 1, "--warm-start", *flags)
+
+    everything = ["animal", "city", "colour", "food"]
+    scores = json.loads(cli("evaluate", tmp_path / "m", table_of(tmp_path / "all.csv", everything), "--json").out)
+    assert {name: each["support"] for name, each in scores["per_label"].items()} == dict(
+        zip(everything, [32, 32, 24, 32], strict=True)
+    )
+    assert scores["micro_f1"] > 0.85
+    said = cli("evaluate", tmp_path / "m", table_of(tmp_path / "old.csv", ["animal", "city", "food"])).err
+    assert "has no column for colour" in said
+
+
+def test_a_new_labels_column_is_not_passed_over_in_silence(by_column, cli, tmp_path):
+    data = table_of(tmp_path / "a.csv", ["animal", "city", "food", "colour"])
+    train = ("train", data, "--model", by_column, "--epochs", 1, "--out")
+    [advice] = re.findall("'colour' are not read; if they are labels, give (.*)", cli(*train, tmp_path / "a").err)
+    cli(*train, tmp_path / "b", *shlex.split(advice))
+    assert sorted(Checkpoint(tmp_path / "b").head.outputs) == ["animal", "city", "colour", "food"]
+
+
+def test_dev_rows_of_one_label_do_not_rescale_the_scores_of_the_others(saved):
+    plain = Classifier(saved, **BRIEF, dev_share=0.2).fit(CITIES, ["city"] * 32)
+    with pytest.warns(MinibertWarning, match="not calibrated again, since dev has no rows of animal, food"):
+        model = Classifier(saved, **BRIEF, dev_share=0.2, calibrate=True).fit(CITIES, ["city"] * 32)
+    assert torch.equal(flat_weights(model), flat_weights(plain))
+
+
+def test_a_tagger_learns_a_kind_whose_words_it_was_taught_to_leave_unmarked():
+    sentences, tags = tagged_examples()
+    without_food = [["O" if tag.endswith("food") else tag for tag in row] for row in tags]
+    without_cities = [["O" if tag.endswith("city") else tag for tag in row] for row in tags]
+    model = Tagger(**FAST, warm_start=True).fit(sentences, without_food)
+    model.set_params(epochs=None, lr=None, batch_size=None).fit(sentences, without_cities)
+    per_entity = model.evaluate(sentences, tags)["per_entity"]
+    assert per_entity["food"]["recall"] > 0.7 and per_entity["city"]["f1"] > 0.96

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from ..checkpoint.reading import Checkpoint
-from ..data.columns import MODEL_ROLES, Columns, Names, describe
+from ..data.columns import MODEL_ROLES, Columns, Names, describe, yes_or_no
 from ..data.datasets import DATASETS, Dataset, load_dataset
-from ..data.files import display_name, peek
+from ..data.files import FlagError, display_name, peek
+from ..data.label_columns import is_one_labels_column, warn_of_lacking, warn_of_unread
 from ..data.labels import is_blank
 from ..data.numbers import are_mostly_numbers
 from ..data.origins import split_of
@@ -49,6 +50,7 @@ class Reader:
     columns: Names = field(default_factory=dict)  # those of the model's training file. Reading one replaces them.
     multi_label: bool = False
     known_labels: Sequence[str] = ()  # the model's, by which a row is told from a header, and tags from plain text
+    has_learned_columns: bool = False  # whether the model learned its labels from a column for each
     keeps_cells: bool = False  # for an output that copies them
     _untold: list[str] = field(default_factory=list)
 
@@ -56,7 +58,8 @@ class Reader:
     def for_model(args: Namespace, checkpoint: Checkpoint) -> "Reader":
         """One that reads files as this model's training file was read."""
         labels = checkpoint.head.outputs if checkpoint.head else ()
-        return Reader(args, checkpoint.columns, checkpoint.is_multi_label, labels)
+        has_learned_columns = len(checkpoint.columns.get("label", ())) > 1
+        return Reader(args, checkpoint.columns, checkpoint.is_multi_label, labels, has_learned_columns)
 
     def dataset(self, name: str) -> Dataset | None:
         """The dataset of this name, or None if it names a file. Any other name is refused."""
@@ -90,14 +93,29 @@ class Reader:
     # A whole file, with its targets.
 
     def labelled(self, name: str, split: str = "test") -> Split:
-        rows = self._read(read_rows, self._source(name, labelled=True), split)
-        data = as_labelled(name, warn_of_blanks(name, rows), self.multi_label)
-        label_columns = self.columns.get("label", [])
-        if split == "train" and self.multi_label and len(label_columns) > 1:
-            used = set().union(*data.labels)
-            if unused := [label for label in label_columns if label not in used]:
-                warn(f"{display_name(name)}: no row has the label(s) {some(unused)}, so the model will lack them")
-        return data
+        source = self._source(name, labelled=True)
+        first, rows = peek(self._read(read_rows, source, split), 1)
+        texts, labels = as_labelled(name, warn_of_blanks(name, rows), self.multi_label)
+        columns = (first[0].columns or {}).get("label", [])
+        if not self.multi_label or not columns:
+            return Split(texts, labels)
+
+        if len(columns) == 1:
+            if not (self.has_learned_columns and is_one_labels_column(labels, self.known_labels)):
+                return Split(texts, labels)
+            labels = [columns if yes_or_no(cell) else [] for cell in labels]
+        if split != "train":
+            # Dev is scored on what is being learned, and test on all that the model knows.
+            learned = self.columns.get("label", []) if split == "dev" or not self.known_labels else self.known_labels
+            warn_of_lacking(source.name, columns, learned)
+            return Split(texts, labels)
+
+        used = set(self.known_labels).union(*labels)
+        if unused := [label for label in columns if label not in used]:
+            warn(f"{source.name}: no row has the label(s) {some(unused)}, so the model will lack them")
+        if not self.args.label_column and Path(name).is_file():  # A pipe can be read only once.
+            warn_of_unread(source, columns)
+        return Split(texts, labels)
 
     def numbers(self, name: str, split: str) -> Split:
         if self.has_column_per_label:
@@ -189,7 +207,7 @@ class Reader:
         trained_on = self.columns
         first_columns = None
         has_warned = False
-        for number, row in enumerate(read(source)):
+        for number, row in enumerate(self._advised(read, source)):
             if number == 0 and split == "train":
                 self.columns = (row.columns or {}) | reading_of(source)
             elif number == 0 and "pair" in trained_on and isinstance(row.text, str):
@@ -201,6 +219,16 @@ class Reader:
                 warn(f"{shown}, {row.unit} {row.line}: unlike the rows before, this has {describe(row.columns)}")
                 has_warned = True
             yield row
+
+    def _advised(self, read: Callable[[Source], Iterator[Row]], source: Source) -> Iterator[Row]:
+        """A flag holds for all of a command's files, so it may be no remedy for one that differs from the first."""
+        try:
+            yield from read(source)
+        except FlagError as error:
+            first = self.args.data
+            if source.path == first or not (first and Path(first).is_file()):
+                raise
+            raise type(error)(f"{error}; but a flag holds for {first} too, so it is best to save both alike") from None
 
     def _source(self, name: str, labelled: bool) -> Source:
         args = self.args

@@ -140,6 +140,8 @@ def _candidates(columns: Columns, header: Sequence[object]) -> Candidates:
 
     for role in MODEL_ROLES:
         remembered = [free(name) for name in columns.in_training(role)]
+        if role == "label" and sum(map(bool, remembered)) > 1:  # A table may have only some of the labels' columns.
+            remembered = [positions for positions in remembered if positions]
         if not found[role] and all(remembered):
             found[role] = remembered
     if not found["text"] and len(usual("text")) != 1:

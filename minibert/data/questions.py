@@ -92,7 +92,7 @@ def has_questions(source: Source) -> bool:
     # A classifier's labels, such as "no", may be found in some contexts by chance.
     if source.columns.label and len(sound) < MIN_SOUND_SHARE * len(rows):
         return False
-    return any(row.label for row in sound)
+    return len(sound) == len(rows) or any(row.label for row in sound)
 
 
 def read_questions(source: Source) -> Iterator[Row]:

@@ -3,13 +3,25 @@
 import numpy as np
 
 from ..data.labels import to_matrix
-from ..errors import tell, warn
+from ..errors import argument, some, tell, warn
 from ..tasks.classification import Classification
 from ..tasks.tokenized import Truth
+from .forgetting import Risk, unscored_labels
 from .models import FittedModel
 from .validation import Validated, Validation
 
 LIMIT = 4.0  # on the temperature's logarithm, either way
+
+
+def can_calibrate(model: FittedModel, validation: Validation, risk: Risk | None) -> bool:
+    """In an update of the head alone, dev rows of a few labels must not rescale the scores of all the others."""
+    if risk is None:
+        return True
+    unscored = unscored_labels(risk.kept, model.task, validation.dev)
+    if unscored:
+        remedy = f"give rows of every label as {argument('dev')}"
+        warn(f"the model is not calibrated again, since dev has no rows of {some(unscored)}: {remedy}")
+    return not unscored
 
 
 def calibrate(model: FittedModel[Classification], validation: Validation) -> Validated:

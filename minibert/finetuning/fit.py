@@ -19,7 +19,7 @@ from ..training.progress import Progress, Update
 from ..training.resuming import EarlierRun, begin_run, find_earlier_run
 from ..training.run import Run
 from ..training.trainer import EarlyStopping, Recipe, start_training
-from .calibration import calibrate
+from .calibration import calibrate, can_calibrate
 from .forgetting import Risk, describe_risk, risk_of_forgetting
 from .models import Columns, FittedModel, TrainedHead
 from .network import check_freeze, frozen_layers, network_to_train
@@ -51,7 +51,7 @@ def fine_tune(kind: Kind, start: Start, given: Given, options: FitOptions, run: 
     earlier = find_earlier_run(run, start)
     chosen = options_to_choose(options, earlier)  # the names of those for which the user gave no value
     options = with_resumed_options(options, earlier)
-    kept = head_to_keep(start, kind, options, given, run.runtime)
+    kept = head_to_keep(start, kind, options, given, earlier, run.runtime)
     options = with_head_options(options, kept)
 
     # The task, which has the labels; the texts as token ids; and the dev split.
@@ -104,7 +104,7 @@ def train_and_save(
     with run.resumable(), frozen_layers(model.network, options.freeze):
         progress, best = train(model, trained, replay or objective, recipe, validation, run)
         if validation:
-            best = _conclude(model, best, progress.best_epoch, validation, options)
+            best = _conclude(model, best, progress.best_epoch, validation, risk, options)
         model = finish(model, objective, progress, best, options, run)
         model = summarised(model, objective, replay, run)
         run.save_model(model)
@@ -171,10 +171,15 @@ def _task_and_rows(
 
 
 def _conclude(
-    model: FittedModel, best: Validated | None, epoch: int, validation: Validation, options: FitOptions
+    model: FittedModel,
+    best: Validated | None,
+    epoch: int,
+    validation: Validation,
+    risk: Risk | None,
+    options: FitOptions,
 ) -> Validated:
     """The final dev scores, after any calibration. The user is told which epoch is kept, and warned of a poor one."""
-    if options.wants_calibration:
+    if options.wants_calibration and can_calibrate(model, validation, risk):
         best = calibrate(model, validation)
     elif best is None:
         best = validation.validate(model)
@@ -202,4 +207,7 @@ def _finished_model(checkpoint: Checkpoint, kind: Kind, objective: Objective) ->
 def _columns(given: Given, kept: TrainedHead | None, task: Task) -> Columns:
     """The columns that the commands will look for in other files."""
     columns = given.columns or (kept.columns if kept else {})
+    earlier, latest = (kept.columns if kept else {}).get("label", []), columns.get("label", [])
+    if len(earlier) > 1 and not set(latest).isdisjoint(task.names):  # Both tables had a column for each label.
+        columns = columns | {"label": list(dict.fromkeys([*earlier, *latest]))}
     return columns | task.label_columns

@@ -64,11 +64,14 @@ def describe_risk(risk: Risk | None, kept: TrainedHead | None, task: Task, dev: 
             f"update:  the rows have few or none of {some(risk.neglected)}, so only the head is trained, and it "
             "rehearses its earlier answers; with plenty of those too, the whole model would be"
         )
-    if kept and dev:
-        counts = label_occurrences(dev, task)
-        if unscored := [task.names[label] for label in task.kept_labels(kept.task) if not counts[label]]:
-            lines.append(f"dev:     it has no rows of {some(unscored)}, so its score says nothing of them")
+    if kept and dev and (unscored := unscored_labels(kept, task, dev)):
+        lines.append(f"dev:     it has no rows of {some(unscored)}, so its score says nothing of them")
     return lines
+
+
+def unscored_labels(kept: TrainedHead, task: Task, dev: TokenizedSplit) -> list[str]:
+    counts = label_occurrences(dev, task)
+    return [task.names[label] for label in task.kept_labels(kept.task) if not counts[label]]
 
 
 def label_occurrences(split: TokenizedSplit, task: Task) -> np.ndarray:  # [labels]

@@ -24,7 +24,7 @@ MAX_VECTORS = 50_000  # of the new rows, which bounds memory
 DRAWN_PER_EXAMPLE = 8  # of the rows' vectors, and as many of the replayed ones
 # New texts lie further from their label's mean than those that the model was trained on, and new words further still.
 TEXTS_SPREAD, WORDS_SPREAD = 1.2, 1.7
-WORDS_WEIGHT = 0.1  # Sentences that are picked for a new tag have far more of it than others do.
+WORDS_WEIGHT = 0.05  # Sentences that are picked for a new tag have far more of it than others do.
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Replay:
     rows: Vectors
     replayed: np.ndarray  # [draws, hidden]
     old_answers: np.ndarray  # the kept head's, for those
+    new_outputs: list[int]  # those that the kept head lacks
     noise: np.ndarray  # [draws, hidden] that is added to the rows' vectors
     size: int
     used_ids: None = None
@@ -46,9 +47,10 @@ class Replay:
         """The `model` has the kept head, grown to the new task."""
         head, summary = _head_and_summary(model, objective, risk, run)
         task = objective.task
+        kept_outputs = task.places_of(risk.kept.task)
+        new_outputs = sorted(set(range(len(task.head.outputs))) - set(kept_outputs))
 
         def old_answers(vectors: np.ndarray) -> np.ndarray:
-            kept_outputs = task.places_of(risk.kept.task)
             outputs = torch.full((len(vectors), len(task.head.outputs)), -torch.inf)  # It never gave a new label.
             outputs[:, kept_outputs] = head.outputs(vectors)[:, kept_outputs]
             return objective.as_targets(outputs).numpy()
@@ -66,7 +68,7 @@ class Replay:
         noise = np.zeros_like(residuals[:1]) if task.is_per_token else residuals
         plain = task.objective(sampled.split)  # Any class weights are in `rows` already.
         size = head_epoch_size(recipe, run.options)
-        return Replay(head, summary, plain, rows, replayed, old_answers(replayed), noise, size)
+        return Replay(head, summary, plain, rows, replayed, old_answers(replayed), new_outputs, noise, size)
 
     def epoch(self, rng: np.random.Generator) -> np.ndarray:
         return np.arange(self.size)
@@ -79,6 +81,7 @@ class Replay:
         rows, noise, replayed = np.hstack([example.target for example in examples])
         inputs = torch.from_numpy(np.concatenate([self.rows.inputs[rows] + self.noise[noise], self.replayed[replayed]]))
         for_rows, for_replayed = head(inputs.to(self.head.runtime.device)).chunk(2)
+        for_replayed = self.objective.as_rehearsed(for_replayed, self.new_outputs)
 
         losses, weights = self.objective.row_losses_from_host, self.rows.weights[rows]
         learning = losses(for_rows, self.rows.targets[rows], weights).mean()

@@ -1,5 +1,6 @@
 """A warm start: going on from a fine-tuned model, with the head that it has."""
 
+import functools
 from contextlib import suppress
 from typing import TypeVar
 
@@ -7,13 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..checkpoint import migrations
 from ..errors import MinibertError, argument, silent, some, warn
 from ..model.heads import initialize
 from ..runtime import Runtime
 from ..tasks.kinds import Kind
 from ..tasks.options import FitOptions
-from ..tasks.task import Task, UnsuitableHead
-from ..tasks.tokenized import TokenizedSplit
+from ..tasks.task import Task, Trial, UnsuitableHead
+from ..tasks.tokenized import Targets, TokenizedSplit, Truth
+from ..training.resuming import EarlierRun
 from .models import TrainedHead
 from .splits import Given
 from .start import Start
@@ -24,7 +27,9 @@ TRIAL_ROWS = 200
 FOR_A_NEW_HEAD = {"aux": "none", "multi_label": False}
 
 
-def head_to_keep(start: Start, kind: Kind, options: FitOptions, given: Given, runtime: Runtime) -> TrainedHead | None:
+def head_to_keep(
+    start: Start, kind: Kind, options: FitOptions, given: Given, earlier: EarlierRun, runtime: Runtime
+) -> TrainedHead | None:
     """The start's head; or None if the fit is to have a new one.
 
     Unless `warm_start` says otherwise, a head is kept if it can be, and if the rows' targets are like its own.
@@ -38,6 +43,11 @@ def head_to_keep(start: Start, kind: Kind, options: FitOptions, given: Given, ru
             raise
         return None
 
+    trial = functools.partial(_trial, start, kind, head.task, given, runtime)
+    if not head.task.resembles(given.labels) and not migrations.has_older_rules(earlier.required_settings):
+        with silent(), suppress(MinibertError):  # What is wrong with the rows is for the fit itself to say.
+            head = head._replace(task=head.task.reaching(trial))
+
     if changed := _option_that_changes_outputs(head, with_head_options(options, head)):
         if options.warm_start:
             raise UnsuitableHead(f"the head of {start.name} cannot be kept with another {argument(changed)}")
@@ -45,17 +55,16 @@ def head_to_keep(start: Start, kind: Kind, options: FitOptions, given: Given, ru
     elif options.warm_start:
         return head
     elif not head.task.resembles(given.labels):
-        cause, remedy = "the rows have none of them", f"pass {argument('warm_start', True)}"
-    elif _is_unrelated(start, kind, head, given, runtime):
+        cause, remedy = head.task.unlikeness, f"pass {argument('warm_start', True)}"
+    elif _is_unrelated(head, given, trial):
         cause = "it does not predict the rows' labels of the same names"
         remedy = f"pass {argument('warm_start', True)}"
     else:
         return head
-    if head.task.kept_labels(head.task):
-        warn(
-            f"the labels of {start.name} ({some(head.task.names)}) are dropped, since {cause}: to keep them, {remedy}; "
-            f"{argument('warm_start', False)} drops them without this warning"
-        )
+    warn(
+        f"{head.task.describe_dropped(start.name)} are dropped, since {cause}: to keep them, {remedy}; "
+        f"{argument('warm_start', False)} drops them without this warning"
+    )
     return None
 
 
@@ -111,20 +120,28 @@ def _option_that_changes_outputs(head: TrainedHead, options: FitOptions) -> str 
     return next((name for name, value in head.task.implied_options.items() if getattr(options, name) != value), None)
 
 
-def _is_unrelated(start: Start, kind: Kind, head: TrainedHead, given: Given, runtime: Runtime) -> bool:
+def _is_unrelated(head: TrainedHead, given: Given, trial: Trial) -> bool:
     """Unrelated tasks may both call their labels 0 and 1, so the head is tried on some of the rows."""
     task = head.task
     with silent(), suppress(MinibertError):  # What is wrong with the rows is for the fit itself to say.
-        rows = task.as_split(given.texts, given.labels)
-        picked = np.random.default_rng(0).permutation(len(rows.texts))[:TRIAL_ROWS]
-        targets = task.encode([rows.labels[row] for row in picked], "train")
+        _, targets = _trial_rows(task, given)
         found = {label for target in targets.rows for label in task.labels_in(target)}
         if found.issuperset(task.kept_labels(task)):  # It has no label that could be given in error.
             return False
-        model = start.trained_model(kind)
-        model.network.to(runtime.device)
-        split = TokenizedSplit.of(model.inputs([rows.texts[row] for row in picked]), targets, "train")
-        logits = task.as_logits(model.outputs(split.inputs, split.indices, runtime, None))
-        own_score = (model.record.get("dev") or {}).get(task.usual_metric, 1.0)
-        return task.is_unrelated(logits, split.truth(), own_score)
+        own_score = (head.record.get("dev") or {}).get(task.usual_metric, 1.0)
+        return task.is_unrelated(*trial(), own_score)
     return False
+
+
+def _trial(start: Start, kind: Kind, task: Task, given: Given, runtime: Runtime) -> tuple[np.ndarray, Truth]:
+    texts, targets = _trial_rows(task, given)
+    model = start.trained_model(kind)
+    model.network.to(runtime.device)
+    split = TokenizedSplit.of(model.inputs(texts), targets, "train")
+    return task.as_logits(model.outputs(split.inputs, split.indices, runtime, None)), split.truth()
+
+
+def _trial_rows(task: Task, given: Given) -> tuple[list, Targets]:
+    rows = task.as_split(given.texts, given.labels)
+    picked = np.random.default_rng(0).permutation(len(rows.texts))[:TRIAL_ROWS]
+    return [rows.texts[row] for row in picked], task.encode([rows.labels[row] for row in picked], "train")

@@ -184,7 +184,7 @@ class Answering(Task):
         return True
 
     def describe_kept(self) -> str:
-        return ""
+        return ", but it may forget kinds of question that these rows lack, and no dev score will show that"
 
     def settings(self) -> dict[str, Any]:
         return {"answers": {"may_abstain": self.may_abstain, "max_answer_tokens": self.max_answer_tokens}}

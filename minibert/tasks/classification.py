@@ -13,13 +13,14 @@ import torch
 from torch import Tensor, nn
 
 from ..data.arrays import as_list, as_split, column_names
-from ..data.labels import Encoded, Labels, is_matrix, label_key, labels_of
+from ..data.labels import Encoded, Labels, is_matrix, label_key, labels_of, to_matrix
 from ..data.rows import Split
 from ..errors import MinibertError, argument, check_choice, check_positive, in_command, some, tell, warn
 from ..text.auxiliary import AUX_FORMS, QUESTION, TEMPLATE
 from ..text.inputs import InputFormat, Inputs
 from ..text.tokenizer import Tokenizer
 from ..training.options import choice, count, option, switch
+from .likeness import are_unrelated
 from .metrics import METRICS, PAIR_METRICS, best_thresholds, label_counts
 from .options import METRIC_HELP, WholeTextOptions
 from .task import MIN_ROWS_FOR_ADVICE, Objective, Scores, Task
@@ -201,6 +202,11 @@ class Classification(Task):
         else:
             found = (label for row in rows for label in labels_of(row, self.labels.multi_label or not np.isscalar(row)))
         return not set(map(label_key, self.names)).isdisjoint(map(label_key, found))
+
+    def is_unrelated(self, logits: np.ndarray, truth: Truth, own_score: float) -> bool:
+        scores = self.scores(logits)
+        is_true = to_matrix(truth.rows, len(truth.names))[:, : len(self.names)]
+        return are_unrelated(is_true, to_matrix(self.choose(scores), len(self.names)), scores, own_score)
 
     def places_of(self, earlier: Task) -> list[int]:
         return self.kept_labels(earlier)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
@@ -20,8 +20,10 @@ from ..text.inputs import InputFormat
 from ..training.options import choice
 from ..training.state import Weights
 from .options import METRIC_HELP, WholeTextOptions
-from .task import Objective, Scores, Task, UnsuitableHead
+from .task import Objective, Scores, Task, Trial, UnsuitableHead
 from .tokenized import Targets, TokenizedSplit, Truth
+
+MAX_OUTLIERS = 5  # More would be a part of the data.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,12 +39,14 @@ class Regression(Task):
     usual_metric = "r2"
     error_metrics = ("rmse", "mae")
     answer_name = "value"
+    unlikeness = "the rows' are on another scale"
     has_output_per_label = True
 
     offset: float = 0.0
     scale: float = 1.0
     has_units: bool = True  # If not, training takes the targets' mean and standard deviation for the two.
     trained_on: list[float] | None = None  # the targets' mean and standard deviation, if they are known
+    reach: float = field(default=4.0, compare=False)  # how far out, in units of `scale`, later rows may lie
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.offset) and 0 < self.scale < math.inf):
@@ -56,7 +60,7 @@ class Regression(Task):
 
     def encode(self, labels: Sequence[Any], split: str) -> Targets:
         numbers = as_numbers(labels, split)
-        _warn_of_outlier(numbers, split)
+        _warn_of_outliers(numbers, split)
         rows = [(number or 0.0,) for number in numbers]
         return Targets(rows, [number is not None for number in numbers], self.names, unseen=[])
 
@@ -88,17 +92,33 @@ class Regression(Task):
         if not given:
             return False
         in_standard_units = (np.array(given) - self.offset) / self.scale
-        return 0.1 < math.sqrt(np.mean(in_standard_units**2)) < 4
+        return 0.1 < math.sqrt(np.mean(in_standard_units**2)) < self.reach
+
+    def reaching(self, trial: Trial) -> "Regression":
+        """Numbers that lie far out are still on its scale if the head, too, puts their texts far out on that side."""
+        logits, truth = trial()
+        true = self._in_deviations(np.ravel(truth.rows)).mean()
+        predicted = self._in_deviations(self.values(logits)).mean()
+        is_far_end = min(true, predicted) > 1 or max(true, predicted) < -1
+        return replace(self, reach=math.inf) if is_far_end else self
+
+    def describe_dropped(self, model: str) -> str:
+        return f"the numbers of {model}"
 
     def neglected_range(self, earlier: Task, truth: Truth) -> list[str]:
         """Rows from a narrow part of the range would teach the model that every text belongs there."""
         if self != earlier or self == Regression():  # It has new units, or `transformers` saved it without any.
             return []
-        mean, deviation = self.trained_on or (self.offset, self.scale / 2)  # `final_task` rounds the scale up.
-        values = (np.ravel(truth.rows) - mean) / deviation
-        if values.std() < 0.9 and abs(values.mean()) > 0.5:
+        values = self._in_deviations(np.ravel(truth.rows))
+        is_one_sided = np.mean(values * values.mean() > 0) > 0.9
+        if abs(values.mean()) > 0.5 and (values.std() < 0.9 or is_one_sided):
             return ["the low numbers" if values.mean() > 0 else "the high numbers"]
         return ["the low numbers", "the high numbers"] if values.std() < 0.7 else []
+
+    def _in_deviations(self, values: np.ndarray) -> np.ndarray:
+        """How far each lies from the mean of the numbers that it was trained on."""
+        mean, deviation = self.trained_on or (self.offset, self.scale / 2)  # `final_task` rounds the scale up.
+        return (values - mean) / deviation
 
     def settings(self) -> dict[str, Any]:
         settings = {"targets": {"offset": self.offset, "scale": self.scale}}
@@ -150,6 +170,7 @@ class SquaredError(Objective[Regression]):
 
     def final_task(self, task: Regression, head: nn.Linear, quiet: bool) -> Regression:
         """With the bias moved into the offset, and a power of two as the scale, saving and loading round nothing."""
+        task = replace(task, reach=Regression.reach)
         offset = task.offset + task.scale * head.bias.item()
         head.bias.detach().zero_()
         fraction, exponent = math.frexp(task.scale)  # scale = fraction * 2**exponent
@@ -180,20 +201,23 @@ def saved_task(checkpoint: Checkpoint, head: Head, form: InputFormat) -> Regress
     return Regression(**ours.get("targets", {}), trained_on=ours.get("trained_on"))
 
 
-def _warn_of_outlier(numbers: Sequence[float | None], split: str) -> None:
-    """One number far from the rest, such as a spreadsheet's total, decides both the squared error and R²."""
-    rows = [row for row, number in enumerate(numbers) if number is not None]
+def _warn_of_outliers(numbers: Sequence[float | None], split: str) -> None:
+    """A few numbers far from the rest, such as a spreadsheet's totals, decide both the squared error and R²."""
+    rows = np.array([row for row, number in enumerate(numbers) if number is not None])
     if len(rows) < 20:
         return
     values = np.array([numbers[row] for row in rows])
-    farthest = int(abs(values - np.median(values)).argmax())
-    others = np.delete(values, farthest)
-    if abs(values[farthest] - others.mean()) > max(10, math.sqrt(len(others))) * others.std() > 0:
-        warn(
-            f"the {split} row at index {rows[farthest]} has the number {written(values[farthest])}, "
-            f"which outweighs all the others ({written(others.min())} to {written(others.max())}): "
-            "if it is a total or a mistake, remove it"
-        )
+    farthest_first = np.argsort(-abs(values - np.median(values)), kind="stable")
+    for count in range(MAX_OUTLIERS, 0, -1):
+        far, others = values[farthest_first[:count]], values[farthest_first[count:]]
+        if abs(far - others.mean()).min() > max(10, math.sqrt(len(others))) * others.std() > 0:
+            for row in sorted(rows[farthest_first[:count]]):
+                warn(
+                    f"the {split} row at index {row} has the number {written(numbers[row] or 0)}, "
+                    f"which outweighs all the others ({written(others.min())} to {written(others.max())}): "
+                    "if it is a total or a mistake, remove it"
+                )
+            return
 
 
 def written(number: float, digits: int = 15) -> str:

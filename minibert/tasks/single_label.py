@@ -12,11 +12,9 @@ from ..data.labels import Encoded
 from ..errors import argument, warn
 from ..model.batch import send
 from .classification import Classification, ClassifierOptions, LabelObjective
-from .metrics import area_under_roc, single_label_scores
+from .metrics import single_label_scores
 from .task import Scores
 from .tokenized import TokenizedSplit, Truth
-
-MIN_ROWS_TO_COMPARE = 20
 
 
 class SingleLabel(Classification):
@@ -52,22 +50,6 @@ class SingleLabel(Classification):
     def warn_if_poor(self, scores: Scores, truth: Truth) -> None:
         if not warn_if_one_class(scores):
             super().warn_if_poor(scores, truth)
-
-    def is_unrelated(self, logits: np.ndarray, truth: Truth, own_score: float) -> bool:
-        """It is if it does far worse than on its own dev rows, and its scores do not tell the rows' labels apart.
-
-        The second test spares rows that were gathered because it gets them wrong: it tells those apart, the wrong way.
-        """
-        labels = np.ravel(truth.rows)
-        is_shared = labels < len(self.names)
-        if is_shared.sum() < MIN_ROWS_TO_COMPARE or len(set(labels)) < 2:
-            return False
-        shared, counts = np.unique(labels[is_shared], return_counts=True)
-        if np.mean(logits.argmax(axis=1)[is_shared] == labels[is_shared]) > 0.7 * own_score:
-            return False
-        scores = self.scores(logits)
-        areas = np.array([area_under_roc(labels == label, scores[:, label]) for label in shared])
-        return bool(np.average(abs(areas - 0.5), weights=counts) < 0.2)
 
 
 def warn_if_one_class(scores: Scores) -> bool:

@@ -319,6 +319,16 @@ class WordCrossEntropy(Objective[Tagging]):
         targets, has_loss = self.target(tuple(tag for row in truth.rows for tag in row))
         return targets, has_loss * truth.weights.repeat(list(map(len, truth.rows)))
 
+    def as_rehearsed(self, outputs: Tensor, new_outputs: list[int]) -> Tensor:  # outputs: [parts, tags]
+        """The earlier rows gave O to the kinds of entity that are new now. So here a new tag counts as O."""
+        if "O" not in self.task.names:
+            return outputs
+        outside = self.task.names.index("O")
+        merged = outputs.clone()
+        merged[:, outside] = outputs[:, [outside, *new_outputs]].logsumexp(dim=1)
+        merged[:, new_outputs] = -1e4  # Minus infinity, times a target of 0, would be NaN.
+        return merged
+
     def dev_loss(self, dev: TokenizedSplit, outputs: np.ndarray) -> float:
         return float(self.row_losses_from_host(torch.from_numpy(outputs), *self.targets_of(dev)).mean())
 

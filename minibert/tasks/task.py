@@ -7,7 +7,7 @@ What is written out here suits any task that has one target for a whole text. `r
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from ..checkpoint.config import Head
 from ..data.arrays import as_split, as_texts
 from ..data.rows import Split
-from ..errors import MinibertError
+from ..errors import MinibertError, some
 from ..fast.acceleration import Hints
 from ..inference import pack, run_batched
 from ..model.batch import send
@@ -33,6 +33,7 @@ from .tokenized import Targets, TokenizedSplit, Truth
 
 Scores = dict[str, Any]  # by the metric's name: numbers, and tables such as the confusion matrix
 MIN_ROWS_FOR_ADVICE = 10  # On fewer, a good model may look like a poor one.
+Trial = Callable[[], tuple[np.ndarray, Truth]]  # runs a trained head on some new rows, and gives its logits
 AnyTask = TypeVar("AnyTask", bound="Task")
 
 
@@ -53,6 +54,7 @@ class Vectors(NamedTuple):
 class Task(ABC):
     kind: ClassVar[str]  # its name in `kinds.py`, and after `--task`
     error_metrics: ClassVar[tuple[str, ...]] = ()  # those of its metrics that are better when lower
+    unlikeness: ClassVar[str] = "the rows have none of them"  # why its labels are dropped, unless `resembles`
     answer_name: ClassVar[str] = "scores"  # of an exported graph's output
     script: ClassVar[str] = "texts"  # the file in export/script that serves it
     is_per_token: ClassVar[bool] = False  # whether the network has outputs for each token, and not for each text
@@ -138,9 +140,17 @@ class Task(ABC):
         """Whether these are targets like those that it was trained on, so that its head is worth keeping."""
         return False
 
+    def reaching(self, trial: Trial) -> "Task":
+        """For rows that do not resemble its own: a task that they do resemble, if the head knows their like."""
+        return self
+
     def is_unrelated(self, logits: np.ndarray, truth: Truth, own_score: float) -> bool:
         """Whether its `logits` for rows that resemble its own show that the likeness is only one of names."""
         return False
+
+    def describe_dropped(self, model: str) -> str:
+        """What a user loses with the head of that model."""
+        return f"the labels of {model} ({some(self.names)})"
 
     def describe_kept(self) -> str:
         """Words that go on from "its head is kept"."""
@@ -321,6 +331,10 @@ class Objective(ABC, Generic[AnyTask]):
     def as_targets(self, outputs: Tensor) -> Tensor:
         """The soft targets with which the loss holds a head to these outputs."""
         return self.task.answer(outputs)
+
+    def as_rehearsed(self, outputs: Tensor, new_outputs: list[int]) -> Tensor:
+        """The head's outputs, as they are held to those of the earlier head, which lacked the `new_outputs`."""
+        return outputs
 
     # Validation.
 

@@ -115,3 +115,9 @@ def test_post_training_out_of_memory_is_not_sent_to_another_command():
     assert for_command(str(refusal.value), command).endswith(
         "--max-length, or a smaller --batch-size and a larger --accumulate"
     )
+
+
+def test_a_flag_for_a_second_file_is_said_to_hold_for_the_first_too(cli, files):
+    said = cli(*TRAIN.split(), "rows.csv", "--test", "windows.csv").err
+    assert said.endswith("--encoding; but a flag holds for rows.csv too, so it is best to save both alike\n")
+    assert "both alike" not in cli(*TRAIN.split(), "windows.csv").err
