@@ -98,6 +98,7 @@ SCENARIOS = {
     "trec-older": replace(TREC, title="TREC, with no summary", is_older=True, first="trec"),
     "trec-new": replace(TREC, title="TREC, the new label alone", new={"NUM"}, again=set(), rows=20),
     "trec-aa": replace(TREC, title="TREC under AA", options={"aux": "aa"}),
+    "trec-awa": replace(TREC, title="TREC under AWA", options={"aux": "awa"}),
     "agnews": Scenario("AG News", partial(whole_split, "agnews"), {"Sports"}, {"World"}, 40),
     "headlines": Scenario("Reuters, many labels", headlines, {"coffee", "sugar"}, TOPICS, 20),
     "topics": Scenario(
