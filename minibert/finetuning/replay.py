@@ -24,7 +24,6 @@ MAX_VECTORS = 50_000  # of the new rows, which bounds memory
 DRAWN_PER_EXAMPLE = 8  # of the rows' vectors, and as many of the replayed ones
 # New texts lie further from their label's mean than those that the model was trained on, and new words further still.
 TEXTS_SPREAD, WORDS_SPREAD = 1.2, 1.7
-WORDS_WEIGHT = 0.05  # Sentences that are picked for a new tag have far more of it than others do.
 
 
 @dataclass(frozen=True)
@@ -86,8 +85,7 @@ class Replay:
         losses, weights = self.objective.row_losses_from_host, self.rows.weights[rows]
         learning = losses(for_rows, self.rows.targets[rows], weights).mean()
         remembering = losses(for_replayed, self.old_answers[replayed], np.ones_like(weights)).mean()
-        weight = WORDS_WEIGHT if self.objective.task.is_per_token else self.objective.update_weight
-        return weight * learning + remembering
+        return self.objective.update_weight * learning + remembering
 
 
 def summarised(model: FittedModel, objective: Objective, replay: Replay | None, run: Run) -> FittedModel:

@@ -319,6 +319,14 @@ class WordCrossEntropy(Objective[Tagging]):
         targets, has_loss = self.target(tuple(tag for row in truth.rows for tag in row))
         return targets, has_loss * truth.weights.repeat(list(map(len, truth.rows)))
 
+    @property
+    def update_weight(self) -> float:
+        """Sentences that are picked for a new tag have far more of it than others do, so they count little.
+
+        Where a new tag is rehearsed as O, nothing holds it back, and they need count less still.
+        """
+        return 0.01 if "O" in self.task.names else 0.1
+
     def as_rehearsed(self, outputs: Tensor, new_outputs: list[int]) -> Tensor:  # outputs: [parts, tags]
         """The earlier rows gave O to the kinds of entity that are new now. So here a new tag counts as O."""
         if "O" not in self.task.names:

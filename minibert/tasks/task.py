@@ -233,8 +233,6 @@ class Task(ABC):
 class Objective(ABC, Generic[AnyTask]):
     """A task's loss on one split, whose rows it serves to the trainer as `Examples`. An example's key is its row."""
 
-    update_weight: ClassVar[float] = 0.5  # what the rows count in an update, where all that is rehearsed counts 1
-
     task: AnyTask
     split: TokenizedSplit
 
@@ -315,6 +313,11 @@ class Objective(ABC, Generic[AnyTask]):
         return self.row_losses(outputs.float(), target_tensor, weight_tensor)
 
     # An update that trains the head alone.
+
+    @property
+    def update_weight(self) -> float:
+        """What the rows count, where all that is rehearsed counts 1."""
+        return 0.5
 
     def for_update(self, earlier: AnyTask) -> "Objective[AnyTask]":
         """A copy whose task suits such an update of the `earlier` one's head."""
