@@ -16,7 +16,7 @@ from minibert.checkpoint.hub import SUMMARY_FILE
 from minibert.checkpoint.reading import Checkpoint
 from minibert.finetuning.summary import Gaussians
 from minibert.tasks.likeness import are_unrelated
-from tests.support import FAST, FRAMES, edit_json, examples, flat_weights, tagged_examples, tiny, write_csv
+from tests.support import FAST, FRAMES, THINGS, edit_json, examples, flat_weights, tagged_examples, tiny, write_csv
 
 TEXTS, LABELS = examples()
 CITIES = [text for text, label in zip(TEXTS, LABELS, strict=True) if label == "city"]
@@ -173,9 +173,14 @@ def test_a_regressor_keeps_its_head_for_the_far_end_of_its_own_scale_but_not_for
         model = Regressor(tmp_path, **BRIEF, warm_start=warm_start).fit(foods, far_out)
         assert same_encoder(model, first) and model.predict(CITIES).mean() == pytest.approx(20, abs=4)
 
-    with pytest.warns(MinibertWarning, match="the numbers of .* are dropped, since the rows' are on another scale"):
+    with pytest.warns(MinibertWarning, match="the numbers of .* are dropped, since the new ones are on another scale"):
         model = Regressor(tmp_path, **BRIEF, dev_share=0).fit(TEXTS, 100 * numbers)
     assert model.predict(TEXTS).mean() == pytest.approx(2000, rel=0.2)
+
+    model = Regressor(tmp_path, **BRIEF, warm_start=True).fit(foods, 1000 * far_out)
+    assert model.predict(foods).mean() == pytest.approx(90_000, rel=0.3)
+    edit_json(tmp_path / "config.json", lambda config: config.pop("minibert"))  # as `transformers` would save it
+    assert Regressor(tmp_path, **BRIEF, warm_start=True).fit(TEXTS, numbers / 2).scale_ > 1
 
 
 def test_a_classifiers_mistakes_are_seldom_taken_for_another_task_and_another_task_seldom_for_them():
@@ -228,7 +233,16 @@ def test_after_an_update_with_some_columns_a_model_is_scored_on_all(columns, by_
     )
     assert scores["micro_f1"] > 0.85
     said = cli("evaluate", tmp_path / "m", table_of(tmp_path / "old.csv", ["animal", "city", "food"])).err
-    assert "has no column for colour" in said
+    assert "no column is read for colour" in said
+
+
+def test_test_rows_and_a_student_get_the_labels_whose_columns_the_training_table_lacks(by_column, cli, tmp_path):
+    some, whole = table_of(tmp_path / "a.csv", ["animal", "city"]), table_of(tmp_path / "b.csv", list(THINGS))
+    flags = ("--epochs", 1, "--json", "--out")
+    scores = json.loads(cli("train", some, "--model", by_column, "--test", whole, *flags, tmp_path / "m").out)["test"]
+    assert scores["per_label"]["food"]["support"] == 32
+    said = cli("distill", by_column, some, "--copies", 0, *flags, tmp_path / "student").err
+    assert "no column is read for food, so the teacher's answers alone are learned" in said
 
 
 def test_a_new_labels_column_is_not_passed_over_in_silence(by_column, cli, tmp_path):

@@ -104,7 +104,7 @@ def _description(card: Card, is_export: bool) -> str:
         paragraphs += _section(f"Scores on {split} rows, at the end of training", values)
         if values.get("rows") and values.keys() & {"accuracy", "exact_match"}:
             margin = values["rows"] ** -0.5  # half the width of a 95% interval, where that is widest
-            paragraphs.append(f"A share of so many rows is uncertain by up to {margin:.3f}, either way.")
+            paragraphs.append(f"From these rows, the share that is right is uncertain by up to ±{margin:.3f}.")
     return "\n\n".join(paragraphs) + "\n"
 
 

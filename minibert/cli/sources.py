@@ -13,7 +13,7 @@ from ..checkpoint.reading import Checkpoint
 from ..data.columns import MODEL_ROLES, Columns, Names, describe, yes_or_no
 from ..data.datasets import DATASETS, Dataset, load_dataset
 from ..data.files import FlagError, display_name, peek
-from ..data.label_columns import is_one_labels_column, warn_of_lacking, warn_of_unread
+from ..data.label_columns import is_one_labels_column, warn_of_unread, without_column
 from ..data.labels import is_blank
 from ..data.numbers import are_mostly_numbers
 from ..data.origins import split_of
@@ -94,28 +94,36 @@ class Reader:
 
     def labelled(self, name: str, split: str = "test") -> Split:
         source = self._source(name, labelled=True)
+        learned_from = self.columns.get("label", [])
         first, rows = peek(self._read(read_rows, source, split), 1)
         texts, labels = as_labelled(name, warn_of_blanks(name, rows), self.multi_label)
-        columns = (first[0].columns or {}).get("label", [])
-        if not self.multi_label or not columns:
+        columns = self._columns_per_label(first[0], labels)
+        if not columns:
             return Split(texts, labels)
-
         if len(columns) == 1:
-            if not (self.has_learned_columns and is_one_labels_column(labels, self.known_labels)):
-                return Split(texts, labels)
             labels = [columns if yes_or_no(cell) else [] for cell in labels]
-        if split != "train":
-            # Dev is scored on what is being learned, and test on all that the model knows.
-            learned = self.columns.get("label", []) if split == "dev" or not self.known_labels else self.known_labels
-            warn_of_lacking(source.name, columns, learned)
-            return Split(texts, labels)
 
+        if split == "train":
+            self._check_label_columns(source, columns, labels)
+            if self.has_learned_columns:  # A kept head goes on giving the labels whose columns this table lacks.
+                self.columns = self.columns | {"label": list(dict.fromkeys([*learned_from, *columns]))}
+        elif lacking := without_column(self.known_labels or learned_from, columns):
+            warn(f"{source.name}: no column is read for {some(lacking)}, so no row counts as having them")
+        return Split(texts, labels)
+
+    def _columns_per_label(self, first: Row, labels: list[Json]) -> list[str]:
+        """The label columns that were read, if each says yes or no to one label."""
+        columns = (first.columns or {}).get("label", []) if self.multi_label else []
+        if len(columns) == 1 and not (self.has_learned_columns and is_one_labels_column(labels, self.known_labels)):
+            return []
+        return columns
+
+    def _check_label_columns(self, source: Source, columns: list[str], labels: list[list[str]]) -> None:
         used = set(self.known_labels).union(*labels)
         if unused := [label for label in columns if label not in used]:
             warn(f"{source.name}: no row has the label(s) {some(unused)}, so the model will lack them")
-        if not self.args.label_column and Path(name).is_file():  # A pipe can be read only once.
+        if not self.args.label_column and Path(source.path).is_file():  # A pipe can be read only once.
             warn_of_unread(source, columns)
-        return Split(texts, labels)
 
     def numbers(self, name: str, split: str) -> Split:
         if self.has_column_per_label:
@@ -155,6 +163,10 @@ class Reader:
         if not labelled:
             return PartlyLabelled(unlabelled, None, [])
         texts, labels = as_labelled(name, labelled, self.multi_label)
+        columns = self._columns_per_label(labelled[0], labels)
+        if columns and (lacking := without_column(self.known_labels, columns)):
+            warn(f"{source.name}: no column is read for {some(lacking)}, so the teacher's answers alone are learned")
+            return PartlyLabelled(texts, None, [])
         return PartlyLabelled(texts, labels, unlabelled)
 
     def _texts_without_labels(self, source: Source, error: MinibertError) -> list[Text | Words]:

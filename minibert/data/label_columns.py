@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ..errors import silent, some, warn
+from ..errors import silent, warn
 from .columns import quoted, shell_flag, yes_or_no
 from .labels import label_key
 from .rows import Json, Source
@@ -18,10 +18,9 @@ def is_one_labels_column(cells: Sequence[Json], known: Collection[str]) -> bool:
     return not are_names and all(yes_or_no(cell) is not None for cell in cells)
 
 
-def warn_of_lacking(name: str, columns: Collection[str], known: Collection[str]) -> None:
+def without_column(known: Collection[str], columns: Collection[str]) -> list[str]:
     given = set(map(label_key, columns))
-    if lacking := [label for label in known if label_key(label) not in given]:
-        warn(f"{name} has no column for {some(lacking)}, so no row counts as having them")
+    return [label for label in known if label_key(label) not in given]
 
 
 def warn_of_unread(source: Source, columns: list[str]) -> None:

@@ -207,7 +207,4 @@ def _finished_model(checkpoint: Checkpoint, kind: Kind, objective: Objective) ->
 def _columns(given: Given, kept: TrainedHead | None, task: Task) -> Columns:
     """The columns that the commands will look for in other files."""
     columns = given.columns or (kept.columns if kept else {})
-    earlier, latest = (kept.columns if kept else {}).get("label", []), columns.get("label", [])
-    if len(earlier) > 1 and not set(latest).isdisjoint(task.names):  # Both tables had a column for each label.
-        columns = columns | {"label": list(dict.fromkeys([*earlier, *latest]))}
     return columns | task.label_columns

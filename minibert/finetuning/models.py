@@ -20,7 +20,7 @@ from ..inference import groups
 from ..model.config import Config
 from ..model.heads import POOLINGS, FineTunedModel, Model, PretrainingModel
 from ..runtime import Runtime
-from ..tasks.intervals import MIN_CASES
+from ..tasks.intervals import MIN_CASES, independent_cases
 from ..tasks.kinds import Kind, saved_head
 from ..tasks.task import AnyTask, Task, UnsuitableHead
 from ..text.inputs import InputFormat, Inputs
@@ -139,7 +139,7 @@ class FittedModel(Generic[AnyTask]):
         config, head = self._config_and_head()
         record = dict(self.record)
         for split in ("dev", "test"):  # As in a terminal, no score is shown from a handful of rows.
-            if (record.get(split) or {}).get("rows", MIN_CASES) < MIN_CASES:
+            if "rows" in (record.get(split) or {}) and independent_cases(record[split]) < MIN_CASES:
                 del record[split]
         return Card(config, record, head, self.task.names)
 

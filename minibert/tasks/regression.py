@@ -23,6 +23,7 @@ from .options import METRIC_HELP, WholeTextOptions
 from .task import Objective, Scores, Task, Trial, UnsuitableHead
 from .tokenized import Targets, TokenizedSplit, Truth
 
+USUAL_REACH, FAR_REACH = 4.0, 20.0
 MAX_OUTLIERS = 5  # More would be a part of the data.
 
 
@@ -39,14 +40,14 @@ class Regression(Task):
     usual_metric = "r2"
     error_metrics = ("rmse", "mae")
     answer_name = "value"
-    unlikeness = "the rows' are on another scale"
+    unlikeness = "the new ones are on another scale"
     has_output_per_label = True
 
     offset: float = 0.0
     scale: float = 1.0
     has_units: bool = True  # If not, training takes the targets' mean and standard deviation for the two.
     trained_on: list[float] | None = None  # the targets' mean and standard deviation, if they are known
-    reach: float = field(default=4.0, compare=False)  # how far out, in units of `scale`, later rows may lie
+    reach: float = field(default=USUAL_REACH, compare=False)  # how far out later rows may lie, in `scale`s
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.offset) and 0 < self.scale < math.inf):
@@ -96,11 +97,13 @@ class Regression(Task):
 
     def reaching(self, trial: Trial) -> "Regression":
         """Numbers that lie far out are still on its scale if the head, too, puts their texts far out on that side."""
+        if self == Regression():  # `transformers` saved it, so its range is not known.
+            return self
         logits, truth = trial()
         true = self._in_deviations(np.ravel(truth.rows)).mean()
         predicted = self._in_deviations(self.values(logits)).mean()
         is_far_end = min(true, predicted) > 1 or max(true, predicted) < -1
-        return replace(self, reach=math.inf) if is_far_end else self
+        return replace(self, reach=FAR_REACH) if is_far_end else self
 
     def describe_dropped(self, model: str) -> str:
         return f"the numbers of {model}"
@@ -170,7 +173,7 @@ class SquaredError(Objective[Regression]):
 
     def final_task(self, task: Regression, head: nn.Linear, quiet: bool) -> Regression:
         """With the bias moved into the offset, and a power of two as the scale, saving and loading round nothing."""
-        task = replace(task, reach=Regression.reach)
+        task = replace(task, reach=USUAL_REACH)
         offset = task.offset + task.scale * head.bias.item()
         head.bias.detach().zero_()
         fraction, exponent = math.frexp(task.scale)  # scale = fraction * 2**exponent

@@ -323,7 +323,7 @@ class WordCrossEntropy(Objective[Tagging]):
     def update_weight(self) -> float:
         """Sentences that are picked for a new tag have far more of it than others do, so they count little.
 
-        Where a new tag is rehearsed as O, nothing holds it back, and they need count less still.
+        Where it is rehearsed as O, rehearsal does not hold a new tag back, so a smaller weight is enough.
         """
         return 0.01 if "O" in self.task.names else 0.1
 

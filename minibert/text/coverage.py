@@ -80,7 +80,7 @@ def warn_if_unreadable(tokenizer: Tokenizer, texts: Texts, what: str = "the text
     if share > MAX_LOST_SHARE:
         finding = f"{share:.0%} of {what} is lost to this model"
     elif (share := _share_of_lost_texts(tokenizer, texts)) > MAX_LOST_TEXTS:
-        finding = f"in {share:.0%} of the rows, most of {what} is lost to this model"
+        finding = f"{share:.0%} of the rows in {what} are mostly lost to this model"
     else:
         return False
     remedy = "start from a model that was made for its language"

@@ -168,4 +168,4 @@ def test_it_says_how_uncertain_a_score_is_and_gives_none_from_a_handful_of_rows(
     texts, labels = examples()
     tiny(epochs=1).fit(texts, labels, dev=(texts[::16], labels[::16]), test=(texts, labels), out=tmp_path)
     assert {result.dataset_split for result in card(tmp_path).data.eval_results} == {"test"}
-    assert "dev rows" not in card(tmp_path).text and "uncertain by up to 0.102" in card(tmp_path).text
+    assert "dev rows" not in card(tmp_path).text and "uncertain by up to ±0.102" in card(tmp_path).text

@@ -126,6 +126,6 @@ def test_short_texts_that_are_lost_count_among_long_ones_that_are_not():
     english = ["The parcel came much too late, and the box that it came in was torn open at one end."]
     tokenizer = tokenizer_of("bert-tiny")
     assert not can_read(tokenizer, english * 60 + FOREIGN["chinese"] * 20)
-    with pytest.warns(MinibertWarning, match="in 20% of the rows, most of the text is lost"):
+    with pytest.warns(MinibertWarning, match="20% of the rows in the text are mostly lost"):
         warn_if_unreadable(tokenizer, english * 80 + FOREIGN["chinese"] * 10)
     assert not warn_if_unreadable(tokenizer, ENGLISH * 10)
