@@ -345,10 +345,11 @@ class Estimator(NetworkHolder, Generic[AnyTask]):
         origin = origin_of(texts, len(rows.texts)).only(scored)
         scored_texts = TextsWithOrigin((rows.texts[row] for row in scored), origin)
 
+        truth = split.truth()
         blocks = self._logits(model, split.inputs, split.indices)
-        scores, sections = self._scores_and_sections(model.task, scored_texts, split.truth(), blocks)
+        scores, sections = self._scores_and_sections(model.task, scored_texts, truth, blocks)
         with noting_warnings(warnings):
-            scores = _with_advice(model, split, scores)
+            scores = _with_advice(model, split, truth, scores)
         return make_report(self._name, origin, warnings, scores, sections)
 
     def _scores_and_sections(
@@ -400,13 +401,14 @@ def _tokenized(model: FittedModel, rows: Split, sample_weight: Any = None) -> To
 
 
 def _scores(model: FittedModel, split: TokenizedSplit, logits: Iterable[np.ndarray]) -> Scores:
-    return _with_advice(model, split, model.task.evaluate(logits, split.truth()))
+    truth = split.truth()
+    return _with_advice(model, split, truth, model.task.evaluate(logits, truth))
 
 
-def _with_advice(model: FittedModel, split: TokenizedSplit, scores: Scores) -> Scores:
+def _with_advice(model: FittedModel, split: TokenizedSplit, truth: Truth, scores: Scores) -> Scores:
     """Warn of what the scores hide, and add the labels that the model lacks."""
     warn_of_truncation(split.inputs.count_cut(), len(split.inputs), model.form)
-    model.task.advise(scores, split.truth())
+    model.task.advise(scores, truth)
     if "per_label" in scores:
         scores["unseen_labels"] = split.targets.unseen
     return scores

@@ -13,8 +13,8 @@ from ..checkpoint.reading import Checkpoint
 from ..data.columns import MODEL_ROLES, Columns, Names, describe, yes_or_no
 from ..data.datasets import DATASETS, Dataset, load_dataset
 from ..data.files import FlagError, display_name, peek
-from ..data.label_columns import is_one_labels_column, warn_of_unread, without_column
-from ..data.labels import is_blank
+from ..data.label_columns import is_one_labels_column, warn_of_unread
+from ..data.labels import is_blank, without_column
 from ..data.numbers import are_mostly_numbers
 from ..data.origins import split_of
 from ..data.questions import has_questions, read_questions

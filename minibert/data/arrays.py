@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import MinibertError, in_command, some, warn
 from .columns import MODEL_ROLES, Names
 from .files import MAX_ROW_CHARACTERS, placed
-from .labels import Labels, is_blank, is_matrix, label_key
+from .labels import Labels, is_blank, is_matrix, label_key, without_column
 from .remembered import READING_KEYS
 from .rows import Split, Text, Words
 from .spans import MarkedText, Unreachable, as_span, checked_spans, is_span
@@ -87,8 +87,8 @@ def as_split(texts: Any, labels: Any, known: Labels | None = None) -> Split:
         return split
     if known.matrix and not known.columns:  # The known labels have no names, so they go by position.
         return split
-    given = set(map(label_key, columns))
-    if lacking := [name for name in known.names if label_key(name) not in given]:
+    if lacking := without_column(known.names, columns):
+        given = set(map(label_key, columns))
         if not given < known.indices.keys():  # A table may lack some known labels, or have others too, but not both.
             cause = f"the labels' columns are {some(columns)}"
             raise MinibertError(f"{cause}, but in training they were {some(known.names)}")

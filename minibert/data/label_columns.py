@@ -18,11 +18,6 @@ def is_one_labels_column(cells: Sequence[Json], known: Collection[str]) -> bool:
     return not are_names and all(yes_or_no(cell) is not None for cell in cells)
 
 
-def without_column(known: Collection[str], columns: Collection[str]) -> list[str]:
-    given = set(map(label_key, columns))
-    return [label for label in known if label_key(label) not in given]
-
-
 def warn_of_unread(source: Source, columns: list[str]) -> None:
     """The model's own columns are read unasked, so a new label's would be passed over in silence."""
     answers: dict[str, set[bool | None]] = defaultdict(set)  # by column

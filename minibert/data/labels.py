@@ -98,6 +98,12 @@ def is_matrix(rows: Sequence[object]) -> bool:
     return len(widths) <= 1
 
 
+def without_column(known: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """The `known` labels for which a table with a column for each label has none."""
+    given = set(map(label_key, columns))
+    return [label for label in known if label_key(label) not in given]
+
+
 def to_matrix(encoded: Sequence[tuple[int, ...]], width: int) -> np.ndarray:
     """The indicator matrix [rows, width] of each row's indices."""
     matrix = np.zeros((len(encoded), width), dtype=bool)

@@ -47,7 +47,7 @@ class Replay:
         head, summary = _head_and_summary(model, objective, risk, run)
         task = objective.task
         kept_outputs = task.places_of(risk.kept.task)
-        new_outputs = sorted(set(range(len(task.head.outputs))) - set(kept_outputs))
+        new_outputs = task.new_outputs(risk.kept.task)
 
         def old_answers(vectors: np.ndarray) -> np.ndarray:
             outputs = torch.full((len(vectors), len(task.head.outputs)), -torch.inf)  # It never gave a new label.

@@ -109,8 +109,8 @@ def describe_kept_head(kept: Task, task: Task) -> str:
 
 
 def _added_outputs(kept: Task, task: Task) -> list[str]:
-    places = set(task.places_of(kept))
-    return [name for place, name in enumerate(task.head.outputs) if place not in places]
+    names = task.head.outputs
+    return [names[place] for place in task.new_outputs(kept)]
 
 
 def _option_that_changes_outputs(head: TrainedHead, options: FitOptions) -> str | None:

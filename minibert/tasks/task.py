@@ -160,6 +160,11 @@ class Task(ABC):
         """Where each output of an earlier task's head is in this one's."""
         return [self.head.outputs.index(name) for name in earlier.head.outputs]
 
+    def new_outputs(self, earlier: "Task") -> list[int]:
+        """The places of those of its outputs that an earlier task's head lacks."""
+        kept = set(self.places_of(earlier))
+        return [place for place in range(len(self.head.outputs)) if place not in kept]
+
     def kept_labels(self, earlier: "Task") -> list[int]:
         """Where each label of an earlier task is among this one's `names`. A task without labels has none."""
         return []
