@@ -234,6 +234,16 @@ def test_on_a_phone_the_cell_and_its_number_stay_in_view_and_print_opens_every_b
     assert not boxes and picture["height"] > picture["width"] > 300
 
 
+def test_a_reload_opens_at_the_choice_even_if_the_page_is_drawn_before_it_has_loaded(bert, show):
+    html, unpacking = bert.inspect("word " * 60).html, "await Promise.all(data.maps.map(unpack))"
+    assert unpacking in html  # Without this wait, the script always ends before the browser restores a position.
+    tab = show(html.replace(unpacking, "data.maps.map(() => new Uint8Array(count * count))"), on_phone=True)
+    tab.select_option("#from", "50")
+    tab.evaluate("scrollTo(0, 10)")
+    tab.reload()
+    assert in_view(tab, "#cell-mark")
+
+
 def test_every_weight_of_a_large_model_is_right_to_half_a_point(bert, show):
     shares = torch.linspace(0, 1, 128)
     weights = torch.diag(shares) + torch.diag(1 - shares).roll(1, dims=1)

@@ -1,5 +1,8 @@
 // The choice is kept in the address, as in #layer=8&head=10&from=8&to=2&sort=next+token, to be reloaded or sent.
 
+// A reload opens at the choice. The browser's own restoring of the position would race with that, and may come last.
+history.scrollRestoration = "manual";
+
 // Anyone can edit an address, so whatever this page lacks is left unchosen.
 function choiceInAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
