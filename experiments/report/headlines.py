@@ -8,20 +8,21 @@ from .outcomes import Outcome
 
 
 def table8(outcomes: list[Outcome]) -> str:
-    """`outcomes` are the cells that were run."""
-    plain = [outcome for outcome in outcomes if outcome.line.title == "S"]
+    """`outcomes` are the cells that were run. Those on a subset cannot be held against the paper's figures."""
+    complete = [outcome for outcome in outcomes if not outcome.records[0]["subset"]]
+    plain = [outcome for outcome in complete if outcome.line.title == "S"]
     gap = max(abs(_score(outcome) - _in_paper(outcome)) for outcome in plain)
     within = math.ceil(10 * gap) / 10
     sst5 = {outcome.line.title: outcome for outcome in outcomes if outcome.line.cell.dataset == "sst5"}
     alone, paired = sst5["S"], sst5["AA"]
     return (
         "- **Does a second sentence help BERT classify?** BERT4TC's Table 8 compares a text alone with three ways of "
-        f"adding a question or a candidate label, on seven datasets. We ran BERT-base on {len(plain)} of them, SST-2 "
-        f"for only one epoch. With the text alone we are within {within} points of the paper's accuracy, and no "
-        f"added sentence helps measurably. On five-way sentiment the paper goes from {_in_paper(alone):.1f} to "
-        f"{_in_paper(paired):.1f}, and we go from {_score(alone):.1f} to {_score(paired):.1f}. We reach "
-        f"{_score(paired, 'pair_accuracy'):.1f} only by [counting each text and label as a yes-or-no "
-        "question](docs/results.md#per-text-or-per-pair)."
+        f"adding a question or a candidate label, on seven datasets. We ran BERT-base on all the rows of "
+        f"{len(plain)} of them, SST-2 for only one epoch. With the text alone we are within {within} points of the "
+        "paper's accuracy, and no added sentence helps measurably. On five-way sentiment the paper goes from "
+        f"{_in_paper(alone):.1f} to {_in_paper(paired):.1f}, and we go from {_score(alone):.1f} to "
+        f"{_score(paired):.1f}. We reach {_score(paired, 'pair_accuracy'):.1f} only by [counting each text and label "
+        "as a yes-or-no question](docs/results.md#per-text-or-per-pair)."
     )
 
 
