@@ -236,10 +236,15 @@ def test_on_a_phone_the_cell_and_its_number_stay_in_view_and_print_opens_every_b
 
 def test_a_reload_opens_at_the_choice_even_if_the_page_is_drawn_before_it_has_loaded(bert, show):
     html, unpacking = bert.inspect("word " * 60).html, "await Promise.all(data.maps.map(unpack))"
-    assert unpacking in html  # Without this wait, the script always ends before the browser restores a position.
+    assert unpacking in html  # With this wait taken out, the script ends before the browser restores a position.
     tab = show(html.replace(unpacking, "data.maps.map(() => new Uint8Array(count * count))"), on_phone=True)
+    tab.evaluate("scrollTo(0, 30)")
+    tab.reload()
+    tab.wait_for_function("() => scrollY === 30")  # With nothing chosen, the reader keeps their place.
+
     tab.select_option("#from", "50")
     tab.evaluate("scrollTo(0, 10)")
+    assert not in_view(tab, "#cell-mark")
     tab.reload()
     assert in_view(tab, "#cell-mark")
 

@@ -1,7 +1,10 @@
 // The choice is kept in the address, as in #layer=8&head=10&from=8&to=2&sort=next+token, to be reloaded or sent.
 
-// A reload opens at the choice. The browser's own restoring of the position would race with that, and may come last.
-history.scrollRestoration = "manual";
+// A reload opens at the choice, if there is one. The browser could restore the old position later, and undo that.
+function scrollByChoice() {
+  history.scrollRestoration = location.hash ? "manual" : "auto";
+}
+scrollByChoice();
 
 // Anyone can edit an address, so whatever this page lacks is left unchosen.
 function choiceInAddress() {
@@ -26,6 +29,7 @@ function keepInAddress() {
   const address = new URL(location.href);
   address.hash = fields;
   history.replaceState(null, "", address); // Back should leave the page, and not undo each step in it.
+  scrollByChoice();
 }
 
 // Browsers limit how often an address may change, so a key that is held down changes it only when it is let go.
