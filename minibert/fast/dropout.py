@@ -12,8 +12,8 @@ def dropout_mask(like: Tensor, rate: float) -> Tensor:
     random_words = torch.empty(math.ceil(count / 4), dtype=torch.int64).random_(-(2**63), None)
     draws = random_words.view(torch.int16)[:count].view(like.shape)  # evenly from −2¹⁵ to 2¹⁵ − 1
     dropping_draws = min(round(rate * 2**16), 2**16 - 1)
-    mask = torch.empty(like.shape, dtype=like.dtype)
-    return torch.ge(draws, -(2**15) + dropping_draws, out=mask)
+    is_kept = draws.ge_(-(2**15) + dropping_draws)  # A comparison is only quick if it writes its inputs' dtype.
+    return is_kept.to(like.dtype)
 
 
 def cheap_dropout(module: nn.Dropout, x: Tensor) -> Tensor:
