@@ -11,6 +11,7 @@ def table8(outcomes: list[Outcome]) -> str:
     """`outcomes` are the cells that were run. Those on a subset cannot be held against the paper's figures."""
     complete = [outcome for outcome in outcomes if not outcome.records[0]["subset"]]
     plain = [outcome for outcome in complete if outcome.line.title == "S"]
+    brief = [outcome for outcome in plain if outcome.records[0]["settings"]["epochs"] == 1]
     gap = max(abs(_score(outcome) - _in_paper(outcome)) for outcome in plain)
     within = math.ceil(10 * gap) / 10
     sst5 = {outcome.line.title: outcome for outcome in outcomes if outcome.line.cell.dataset == "sst5"}
@@ -18,8 +19,9 @@ def table8(outcomes: list[Outcome]) -> str:
     return (
         "- **Does a second sentence help BERT classify?** BERT4TC's Table 8 compares a text alone with three ways of "
         f"adding a question or a candidate label, on seven datasets. We ran BERT-base on all the data of "
-        f"{len(plain)} of them, SST-2 for only one epoch. With the text alone we are within {within} points of the "
-        "paper's accuracy, and no added sentence helps measurably. On five-way sentiment the paper goes from "
+        f"{len(plain)} of them, {len(brief)} of those for only one epoch. With the text alone we are within {within} "
+        "points of the paper's accuracy, and where we added a sentence, it did not help measurably. "
+        "On five-way sentiment the paper goes from "
         f"{_in_paper(alone):.1f} to {_in_paper(paired):.1f}, and we go from {_score(alone):.1f} to "
         f"{_score(paired):.1f}. We reach {_score(paired, 'pair_accuracy'):.1f} only by [counting each text and label "
         "as a yes-or-no question](docs/results.md#per-text-or-per-pair)."
