@@ -18,9 +18,9 @@ def table8(outcomes: list[Outcome]) -> str:
     alone, paired = sst5["S"], sst5["AA"]
     return (
         "- **Does a second sentence help BERT classify?** BERT4TC's Table 8 compares a text alone with three ways of "
-        f"adding a question or a candidate label, on seven datasets. We ran BERT-base on all the data of "
-        f"{len(plain)} of them, {len(brief)} of those for only one epoch. With the text alone we are within {within} "
-        "points of the paper's accuracy, and where we added a sentence, it did not help measurably. "
+        f"adding a question or a candidate label, on seven datasets. We ran BERT-base on {len(plain)} complete "
+        f"datasets ({len(brief)} for only one epoch). On those, with the text alone, we are within {within} points of "
+        "the paper's accuracy. No added sentence that we ran helps measurably. "
         "On five-way sentiment the paper goes from "
         f"{_in_paper(alone):.1f} to {_in_paper(paired):.1f}, and we go from {_score(alone):.1f} to "
         f"{_score(paired):.1f}. We reach {_score(paired, 'pair_accuracy'):.1f} only by [counting each text and label "

@@ -1,4 +1,4 @@
-"""Dropout for the CPU. PyTorch draws 64 random bits for each element, and 16 set the rate to within 0.00001."""
+"""Dropout for the CPU. PyTorch draws 64 random bits for each element, but 16 give the rate to within 0.00001."""
 
 import math
 
