@@ -14,10 +14,9 @@ def table8(outcomes: list[Outcome]) -> str:
     brief = [outcome for outcome in plain if outcome.records[0]["settings"]["epochs"] == 1]
     gap = max(abs(_score(outcome) - _in_paper(outcome)) for outcome in plain)
     within = math.ceil(10 * gap) / 10
-    sst5 = {outcome.line.title: outcome for outcome in outcomes if outcome.line.cell.dataset == "sst5"}
-    alone, paired = sst5["S"], sst5["AA"]
-    news = {outcome.line.title: outcome for outcome in outcomes if outcome.line.cell.dataset == "agnews"}
-    news_gain = _score(news["AWA"]) - _score(news["S"])
+    cells = {(outcome.line.cell.dataset, outcome.line.title): outcome for outcome in outcomes}
+    alone, paired = cells["sst5", "S"], cells["sst5", "AA"]
+    news_gain = _score(cells["agnews", "AWA"]) - _score(cells["agnews", "S"])
     return (
         "- **Does a second sentence help BERT classify?** BERT4TC's Table 8 compares a text alone with three ways of "
         f"adding a question or a candidate label, on seven datasets. We ran BERT-base on {len(plain)} complete "
