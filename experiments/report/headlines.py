@@ -22,8 +22,8 @@ def table8(outcomes: list[Outcome]) -> str:
         f"adding a question or a candidate label, on seven datasets. We ran BERT-base on {len(plain)} complete "
         f"datasets ({len(brief)} for only one epoch). On those, with the text alone, we are within {within} points of "
         "the paper's accuracy, and no added sentence that we ran helps measurably. On a subset of news articles, one "
-        f"gains {news_gain:.1f} points in a single run. On five-way sentiment the paper goes from "
-        f"{_in_paper(alone):.1f} to {_in_paper(paired):.1f}, and we go from {_score(alone):.1f} to "
+        f"of the three gains {news_gain:.1f} points in a single run. On five-way sentiment a candidate label takes "
+        f"the paper from {_in_paper(alone):.1f} to {_in_paper(paired):.1f}, and us from {_score(alone):.1f} to "
         f"{_score(paired):.1f}. We reach {_score(paired, 'pair_accuracy'):.1f} only by [counting each text and label "
         "as a yes-or-no question](docs/results.md#per-text-or-per-pair)."
     )
